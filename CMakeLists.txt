@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+cmake_minimum_required(VERSION 3.20)
+project(libmana VERSION 0.1.0 LANGUAGES C)
+
+option(MANA_WERROR "Treat compiler warnings as errors" ON)
+option(MANA_PROVIDER_ONLY "Build only the provider and the drain library" OFF)
+option(BUILD_TESTING "Build the tests, examples and benchmark" ON)
+set(MANA_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra $<$<BOOL:${MANA_WERROR}>:-Werror>)
+if(MANA_SANITIZE)
+  add_compile_options(-fsanitize=${MANA_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -UNDEBUG)
+  add_link_options(-fsanitize=${MANA_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include)
+
+include(cmake/Verbs.cmake)
+include(cmake/Publish.cmake)
+
+set(folders libibverbs libibverbs/drain providers/mana)
+if(NOT MANA_PROVIDER_ONLY)
+  list(APPEND folders sim/nic sim/host sim/pci tools/mana-check)
+  if(BUILD_TESTING)
+    enable_testing()
+    include(cmake/Testing.cmake)
+    list(APPEND folders examples bench tests)
+  endif()
+endif()
+foreach(folder ${folders})
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
