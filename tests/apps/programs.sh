@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# How each well-known program is run, and what shows that it worked. Options given to a function
+# follow its own, so they win.
+# shellcheck source=tests/apps/pair.sh
+. "$(dirname "${BASH_SOURCE[0]}")/pair.sh"
+
+# run_symmetric PATTERN COMMAND...: for programs whose client is the server's line and an address.
+run_symmetric() {
+	run_pair "$1" "${@:2}" :: "${@:2}" "$ip"
+}
+
+app_devinfo() {
+	min_messages=0 run_alone 'state:.*PORT_ACTIVE' ibv_devinfo -v -d "$device"
+	expect 'vendor_id:.*0x1414'
+	expect "GID\[ *$gid_index\]:.*::ffff:$ip, RoCE v2"
+}
+
+# app_pingpong rc|uc|srq [OPTION...]
+app_pingpong() {
+	min_messages=2000 min_bytes=$((2000 * 4096)) run_symmetric '^1000 iters in' \
+		"ibv_$1_pingpong" -d "$device" -g "$gid_index" -p "$port" -c "${@:2}"
+	# The server checks the data, but exits with 0 whatever it finds.
+	! grep -q 'invalid data' "$scratch/server.log" || fail "the server received wrong data"
+}
+
+# app_perftest PROGRAM [OPTION...]
+app_perftest() {
+	local iterations=1000 size='[0-9]+'
+
+	if [[ " $* " == *' -a '* ]]; then
+		iterations=5 size=8388608
+	fi
+	min_messages=$iterations run_symmetric "^ *$size +[0-9]+ +[0-9.]+ +[0-9.]+ +[0-9.]+" \
+		"$1" -d "$device" -x "$gid_index" -p "$port" -F -n "$iterations" "${@:2}"
+}
+
+app_rping() {
+	local options=(-a "$ip" -p "$port" -C 10 -V -v "$@")
+
+	min_messages=60 run_pair 'ping data: rdma-ping-9:' \
+		rping -s "${options[@]}" :: rping -c "${options[@]}"
+}
+
+app_rdma_server() {
+	min_messages=2 run_pair 'rdma_client: end 0' \
+		rdma_server -s "$ip" -p "$port" :: rdma_client -s "$ip" -p "$port"
+	expect 'rdma_server: end 0' server
+}
+
+app_ucmatose() {
+	local options=(-p "$port" -c 4 -C 10 "$@")
+
+	min_messages=80 run_pair 'return status 0' \
+		ucmatose -b "$ip" "${options[@]}" :: ucmatose -s "$ip" "${options[@]}"
+}
+
+app_rstream() {
+	local options=(-p "$port" -S 4096 -C 10 -I 10 -T verify "$@")
+
+	min_bytes=$((200 * 4096)) run_pair '^custom +4k' \
+		rstream -b "$ip" "${options[@]}" :: rstream -s "$ip" "${options[@]}"
+}
+
+app_qperf() {
+	run_pair '^rc_rdma_read_bw:' qperf -lp "$port" :: \
+		qperf -lp "$port" -cm1 -t 1 -to 60 "$ip" rc_bw rc_lat rc_rdma_read_bw quit
+	expect 'latency += '
+	(($(grep -cE 'bw += +[1-9]' "$scratch/client.log") == 2)) || fail "a bandwidth is missing"
+}
+
+# app_fi_pingpong INTERFACE PROVIDER ENDPOINT: the interface has $ip, and is not the loopback.
+app_fi_pingpong() {
+	local command=(env FI_VERBS_IFACE="$1" fi_pingpong -p "$2" -e "$3" -c)
+
+	min_bytes=$((20 << 20)) run_pair '^1m +10 +=10 ' \
+		"${command[@]}" -B "$port" :: "${command[@]}" -P "$port" "$ip"
+}
+
+# app_ucx_perftest OPTION...: the server learns the options from its client.
+app_ucx_perftest() {
+	min_messages=1000 run_pair '^Final:' \
+		ucx_perftest -p "$port" :: ucx_perftest -p "$port" "$ip" -n 1000 -w 10 "$@"
+}
