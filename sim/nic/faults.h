@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Faults to inject, and their text form. docs/faults.md describes each item. */
+#ifndef SIM_NIC_FAULTS_H
+#define SIM_NIC_FAULTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Firmware commands that can be refused. In a SPEC: alloc-context, alloc-pd and so on. */
+enum nic_command {
+	NIC_CMD_ANY, /* In a SPEC only. */
+	NIC_CMD_ALLOC_CONTEXT,
+	NIC_CMD_ALLOC_PD,
+	NIC_CMD_DEALLOC_PD,
+	NIC_CMD_REG_MR,
+	NIC_CMD_DEREG_MR,
+	NIC_CMD_ALLOC_MW,
+	NIC_CMD_ALLOC_DM,
+	NIC_CMD_CREATE_CQ,
+	NIC_CMD_DESTROY_CQ,
+	NIC_CMD_CREATE_QP,
+	NIC_CMD_MODIFY_QP,
+	NIC_CMD_DESTROY_QP,
+	NIC_CMD_CREATE_WQ,
+	NIC_CMD_DESTROY_WQ,
+	NIC_CMD_OTHER,
+	NIC_CMD_COUNT,
+};
+
+/* Items without a value. In a SPEC they are in lower case, with hyphens. */
+enum nic_switch {
+	NIC_HOLD_CQES,
+	NIC_REUSE_IDS,
+	NIC_NEAR_WRAP,
+	NIC_NO_EXTENDED_WQES,
+
+	/* The other answer to each question that no source settles. */
+	NIC_NO_ERROR_CQES,
+	NIC_FATAL_BEFORE_CQE,
+	NIC_FATAL_AFTER_CQE,
+	NIC_CQE_ON_ERR,
+	NIC_EXTRA_ERROR_CQES,
+	NIC_UC_ERROR_NO_PSN,
+	NIC_NAK_CQES,
+	NIC_UNKNOWN_CQES,
+	NIC_JUNK_BITS,
+	NIC_LEGACY_FENCE_WAITS,
+	NIC_LEGACY_SEND_INV,
+	NIC_LEGACY_PADDING,
+	NIC_EMPTY_SGES,
+	NIC_INVALIDATE_ANY,
+	NIC_LEGACY_MMQ,
+	NIC_ANY_DOORBELL_PAGE,
+	NIC_SHORT_DOORBELLS,
+	NIC_ANY_TRANSITION,
+	NIC_SWITCH_COUNT,
+};
+
+/* A vendor error for the nth WQE, counted from 1; 0 is none. */
+struct nic_wqe_fault {
+	uint32_t code;
+	uint64_t nth;
+};
+
+/* All zeroes is no fault. It holds no pointer, so it can be copied between processes. */
+struct nic_faults {
+	double loss;
+	double duplicate;
+	double reorder;
+	uint64_t delay_min_ns;
+	uint64_t delay_max_ns;
+	uint64_t dead_peer_nth; /* From the nth packet sent, the wire is cut both ways. */
+	struct nic_wqe_fault send_error;
+	struct nic_wqe_fault recv_error;
+	struct nic_wqe_fault mmq_error;
+	bool refuse;
+	enum nic_command refuse_command;
+	uint64_t refuse_nth; /* 0 is every one. */
+	uint64_t remove_nth; /* At the nth send WQE. */
+	uint64_t remove_after_ns;
+	uint64_t max_cqe;
+	bool on[NIC_SWITCH_COUNT];
+	uint32_t broken; /* Bits of enum nic_assumption. */
+};
+
+/*
+ * Adds the comma-separated items of spec to faults. Returns false with a one-line message in
+ * error, and faults unchanged, if it has a mistake. It allocates nothing.
+ */
+bool nic_faults_parse(struct nic_faults *faults, const char *spec, char *error, size_t error_size);
+
+#endif
