@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Opens and closes the device around each test, and keeps the model's books. */
+#include "tests/support/support.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NS_PER_MS 1000000ULL
+#define PATIENCE_NS (60000 * NS_PER_MS)
+
+struct device dut;
+
+static struct {
+	const char *name;
+	uint64_t start;
+} counters[] = {
+	{ .name = "messages" },		 { .name = "bytes" },
+	{ .name = "driver_errors" },	 { .name = "doorbells" },
+	{ .name = "commands" },		 { .name = "cqes" },
+	{ .name = "error_cqes" },	 { .name = "cq_events" },
+	{ .name = "legacy_wqes" },	 { .name = "mmq_wqes" },
+	{ .name = "extended_wqes" },	 { .name = "rnr_naks" },
+	{ .name = "retransmits" },	 { .name = "packets" },
+	{ .name = "faults_injected" },	 { .name = "qp_errors" },
+	{ .name = "messages_received" },
+};
+
+static struct {
+	const char *name;
+	char *value;
+} saved_variables[8];
+
+static const char *setting(const char *name, const char *otherwise)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : otherwise;
+}
+
+bool have(unsigned int features)
+{
+	const char *kernel = setting("MANA_TEST_KERNEL", "next");
+	bool legacy = strcmp(kernel, "next") || !strcmp(setting("MANA_WQE_FORMAT", ""), "legacy");
+	unsigned int present = legacy ? LEGACY_WQES : EXTENDED_WQES;
+
+	if (mana_sim_counter)
+		present |= MODEL;
+	if (strcmp(kernel, "6.12"))
+		present |= KERNEL_7_3;
+	if (strcmp(setting("MANA_TEST_API", ""), "extended"))
+		present |= CLASSIC_API;
+	if (!setting("MANA_TEST_FAULTS", NULL))
+		present |= NO_FAULTS;
+	return (present & features) == features;
+}
+
+struct ibv_context *open_context(void)
+{
+	const char *name = setting("MANA_TEST_DEVICE", "mana_0");
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	struct ibv_context *context = NULL;
+
+	if (!list)
+		return NULL;
+	errno = ENODEV;
+	for (struct ibv_device **device = list; *device; device++)
+		if (!strcmp(ibv_get_device_name(*device), name))
+			context = ibv_open_device(*device);
+	ibv_free_device_list(list);
+	return context;
+}
+
+static void open_device(void)
+{
+	dut.context = open_context();
+	require(dut.context);
+	dut.pd = make_pd();
+	dut.gid_index = strtoul(setting("MANA_TEST_GID_INDEX", "1"), NULL, 0);
+	assert_ok(ibv_query_gid(dut.context, 1, dut.gid_index, &dut.gid));
+}
+
+static void close_device(void)
+{
+	unsigned int left = 0;
+
+	destroy_all();
+	if (have(MODEL))
+		for (enum mana_sim_object kind = MANA_SIM_PD; kind <= MANA_SIM_IND_TABLE; kind++)
+			left += mana_sim_live_objects(kind);
+	assert_ok(ibv_close_device(dut.context));
+	if (have(MODEL))
+		left += mana_sim_live_objects(MANA_SIM_ANY_OBJECT);
+	if (left)
+		stop("%u kernel objects were leaked", left);
+}
+
+void reopen_device(void)
+{
+	close_device();
+	open_device();
+}
+
+void set_variable(const char *name, const char *value)
+{
+	FOR_EACH(saved, saved_variables) {
+		if (!saved->name) {
+			const char *old = getenv(name);
+
+			saved->name = name;
+			saved->value = old ? strdup(old) : NULL;
+		}
+		if (!strcmp(saved->name, name)) {
+			assert_ok(value ? setenv(name, value, 1) : unsetenv(name));
+			return;
+		}
+	}
+	stop("too many variables");
+}
+
+static void restore_variables(void)
+{
+	FOR_EACH(saved, saved_variables) {
+		if (!saved->name)
+			break;
+		set_variable(saved->name, saved->value);
+		free(saved->value);
+	}
+	memset(saved_variables, 0, sizeof(saved_variables));
+}
+
+void set_faults(const char *format, ...)
+{
+	const char *always = setting("MANA_TEST_FAULTS", "none");
+	char spec[1024];
+	int length = snprintf(spec, sizeof(spec), "%s,", always);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(spec + length, sizeof(spec) - length, format, args);
+	va_end(args);
+	assert_ok(mana_sim_set_faults(spec, 1));
+}
+
+void set_pace(enum mana_sim_pace pace)
+{
+	dut.pace = pace;
+	mana_sim_set_pace(pace);
+}
+
+int device_setup(void **state)
+{
+	if (have(MODEL)) {
+		FOR_EACH(counter, counters)
+			counter->start = mana_sim_counter(counter->name);
+		if (!have(NO_FAULTS))
+			set_faults("none");
+	}
+	open_device();
+	return 0;
+}
+
+int device_teardown(void **state)
+{
+	restore_variables();
+	if (have(MODEL)) {
+		mana_sim_observe_doorbells(NULL, NULL);
+		mana_sim_fail_command(0, 0);
+		set_faults("none");
+		set_pace(MANA_SIM_REAL_TIME);
+		mana_sim_restore_device();
+	}
+	close_device();
+	if (have(MODEL) && counted("driver_errors"))
+		stop("driver error: %s", mana_sim_last_driver_error());
+	return 0;
+}
+
+uint64_t counted(const char *name)
+{
+	FOR_EACH(counter, counters)
+		if (!strcmp(counter->name, name))
+			return mana_sim_counter(name) - counter->start;
+	stop("the counter '%s' is not followed", name);
+}
+
+void expect_carried(uint64_t messages, uint64_t bytes)
+{
+	if (!have(MODEL))
+		return;
+	WAIT_UNTIL(counted("messages") >= messages);
+	assert_int_equal(counted("messages"), messages);
+	assert_int_equal(counted("bytes"), bytes);
+}
+
+void settle(void)
+{
+	if (dut.pace == MANA_SIM_REAL_TIME)
+		usleep(have(MODEL) ? 500 : 5000);
+	else
+		mana_sim_advance(0);
+}
+
+bool keep_waiting(uint64_t *since)
+{
+	struct timespec time;
+	uint64_t now;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	now = time.tv_sec * 1000 * NS_PER_MS + time.tv_nsec;
+	if (!*since)
+		*since = now;
+
+	if (dut.pace != MANA_SIM_REAL_TIME) {
+		uint64_t next_timer_ns = mana_sim_advance(0);
+
+		if (next_timer_ns != UINT64_MAX && now != *since)
+			mana_sim_advance(next_timer_ns);
+	} else if (now - *since < NS_PER_MS) {
+		sched_yield();
+	} else {
+		usleep(200);
+	}
+	return now - *since < PATIENCE_NS;
+}

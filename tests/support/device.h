@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The device under test, and the checks that end every test. The environment describes it:
+ *
+ *	MANA_TEST_DEVICE	its name (mana_0)
+ *	MANA_TEST_GID_INDEX	the GID to connect through (1)
+ *	MANA_TEST_KERNEL	whose features to expect: 6.12, 7.3 or next (next)
+ *	MANA_TEST_FAULTS	faults of the model that are in force in every test (none)
+ *	MANA_TEST_API		classic, or extended for ibv_wr_*() and ibv_start_poll() (classic)
+ */
+#ifndef TESTS_SUPPORT_DEVICE_H
+#define TESTS_SUPPORT_DEVICE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <infiniband/verbs.h>
+
+#include "sim/host/control.h"
+
+/* They are there only under mana-sim. */
+#pragma weak mana_sim_advance
+#pragma weak mana_sim_counter
+#pragma weak mana_sim_fail_command
+#pragma weak mana_sim_last_driver_error
+#pragma weak mana_sim_live_objects
+#pragma weak mana_sim_observe_doorbells
+#pragma weak mana_sim_remove_device
+#pragma weak mana_sim_restore_device
+#pragma weak mana_sim_set_faults
+#pragma weak mana_sim_set_pace
+
+enum feature {
+	MODEL = 1 << 0,	     /* The controls above. */
+	KERNEL_7_3 = 1 << 1, /* UC, error CQEs, windows, device memory and dma-buf. */
+	EXTENDED_WQES = 1 << 2,
+	LEGACY_WQES = 1 << 3,
+	CLASSIC_API = 1 << 4, /* For tests that choose their calls themselves. */
+	NO_FAULTS = 1 << 5,
+};
+
+struct device {
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	union ibv_gid gid;
+	uint8_t gid_index;
+	enum mana_sim_pace pace;
+};
+
+extern struct device dut;
+
+/* Whether this run has all of @features. */
+bool have(unsigned int features);
+
+/* A cmocka setup and teardown. The latter fails on a driver error or a leaked kernel object. */
+int device_setup(void **state);
+int device_teardown(void **state);
+
+/* Ends the test's use of the device, and starts again: for a change of the environment, say. */
+void reopen_device(void);
+
+/* Another context, or NULL. The caller closes it. */
+struct ibv_context *open_context(void);
+
+/* Sets a variable until the test ends; NULL unsets it. */
+void set_variable(const char *name, const char *value);
+
+/* These last until the test ends, and need MODEL. The faults are on top of MANA_TEST_FAULTS. */
+__attribute__((format(printf, 1, 2))) void set_faults(const char *format, ...);
+void set_pace(enum mana_sim_pace pace);
+
+/* How far one of the model's counters has risen during this test. */
+uint64_t counted(const char *name);
+
+/* On the model, checks what the adapter has carried during this test. */
+void expect_carried(uint64_t messages, uint64_t bytes);
+
+/* Gives the device a moment, for a test that then expects nothing to have happened. */
+void settle(void);
+
+/* For wait loops: lets others run, and returns false once *@since (first 0) is too long ago. */
+bool keep_waiting(uint64_t *since);
+
+#define WAIT_UNTIL(condition)                                                                      \
+	for (uint64_t since_ = 0; !(condition);)                                                   \
+		if (!keep_waiting(&since_))                                                        \
+	stop("timed out waiting for %s", #condition)
+
+#endif
