@@ -19,7 +19,8 @@ struct waiter {
 	const struct ibv_drain_attr *attr;
 	unsigned int queues;
 	int64_t deadline_ns;
-	int64_t assume_last_wqe_ns;
+	int64_t grace_ns;
+	int64_t sq_drained_ns;
 	bool found_work;
 };
 
@@ -59,13 +60,13 @@ static int sweep_cqs(struct waiter *waiter)
 
 /*
  * Last WQE Reached comes once. If the QP was in ERR before this call and one of its events has been
- * acknowledged, an earlier drain may have read it, and verbs keep no record of which event that
- * was. Returns the time after which a silent event stream is taken to mean so.
+ * acknowledged, an earlier drain may have read it: verbs keep no record of which event that was.
+ * Returns how long to wait for it in that case.
  */
-static int64_t when_to_assume_last_wqe(const struct waiter *waiter)
+static int64_t last_wqe_grace(const struct waiter *waiter)
 {
 	struct ibv_qp *qp = waiter->drain.qp;
-	int64_t now = now_ns(), half_timeout_ns = (waiter->deadline_ns - now) / 2;
+	int64_t half_timeout_ns = (waiter->deadline_ns - now_ns()) / 2;
 	uint32_t acknowledged;
 
 	if (!waiter->drain.was_in_err || waiter->drain.rq.step != QUEUE_AWAITS_LAST_WQE)
@@ -75,7 +76,22 @@ static int64_t when_to_assume_last_wqe(const struct waiter *waiter)
 	pthread_mutex_unlock(&qp->mutex);
 	if (!acknowledged)
 		return INT64_MAX;
-	return now + (half_timeout_ns < LAST_WQE_GRACE_NS ? half_timeout_ns : LAST_WQE_GRACE_NS);
+	return half_timeout_ns < LAST_WQE_GRACE_NS ? half_timeout_ns : LAST_WQE_GRACE_NS;
+}
+
+/* Silence proves nothing unless the send marker has shown that the device has done its flush. */
+static int note_silence(struct waiter *waiter)
+{
+	if (waiter->drain.sq.step != QUEUE_DRAINED)
+		return 0;
+	if (!waiter->sq_drained_ns)
+		waiter->sq_drained_ns = now_ns();
+	if (now_ns() - waiter->sq_drained_ns < waiter->grace_ns)
+		return 0;
+	if (!(waiter->queues & IBV_DRAIN_SQ))
+		return EALREADY;
+	waiter->drain.rq.step = QUEUE_AWAITS_EMPTY_CQ;
+	return 0;
 }
 
 /* Reads at most one event, and none once ours has come: the rest stay where the program looks. */
@@ -89,10 +105,8 @@ static int read_event(struct waiter *waiter)
 	if (waiter->drain.rq.step != QUEUE_AWAITS_LAST_WQE)
 		return 0;
 	ready = poll(&stream, 1, 0);
-	if (!ready && now_ns() >= waiter->assume_last_wqe_ns)
-		waiter->drain.rq.step = QUEUE_AWAITS_EMPTY_CQ;
 	if (ready <= 0)
-		return 0;
+		return ready ? 0 : note_silence(waiter);
 
 	/* At the end of the stream the verb fails and leaves errno as it was. */
 	errno = EIO;
@@ -152,7 +166,7 @@ static int drain_queues(struct ibv_qp *qp, unsigned int queues, const struct ibv
 	err = drain_init(&waiter.drain, qp, queues, attr);
 	if (err)
 		return err;
-	waiter.assume_last_wqe_ns = when_to_assume_last_wqe(&waiter);
+	waiter.grace_ns = last_wqe_grace(&waiter);
 	err = run(&waiter);
 	drain_cleanup(&waiter.drain);
 	return err;
