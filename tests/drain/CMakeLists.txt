@@ -6,3 +6,5 @@ foreach(subject blocking handle srq)
   mana_test_program(drain-${subject} ${subject}.c LIBS drain_double)
   mana_test(drain-${subject} COMMAND drain-${subject})
 endforeach()
+
+mana_test_program(drain-device device.c LIBS test_support ibverbs-drain)

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The set-up that the examples share. */
+#include "loopback.h"
+
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
+void check(int error, const char *what)
+{
+	if (error)
+		errx(EXIT_FAILURE, "%s: %s", what, strerror(error < 0 ? errno : error));
+}
+
+void *need(void *object, const char *what)
+{
+	if (!object)
+		err(EXIT_FAILURE, "%s", what);
+	return object;
+}
+
+struct ibv_context *open_device(const char *name)
+{
+	struct ibv_device **list =
+		need(ibv_get_device_list(NULL), "no RDMA devices (try mana-sim)");
+	struct ibv_device **device = list;
+	struct ibv_context *context;
+
+	while (*device && name && strcmp(ibv_get_device_name(*device), name))
+		device++;
+	if (!*device)
+		errx(EXIT_FAILURE, "no RDMA device %s", name ? name : "(try mana-sim)");
+	context = need(ibv_open_device(*device), "ibv_open_device");
+	ibv_free_device_list(list);
+	return context;
+}
+
+void connect_loopback(struct ibv_qp *qp, const struct ibv_qp *peer, int gid_index)
+{
+	struct ibv_qp_attr attr = {
+		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
+		.port_num = 1,
+		.dest_qp_num = peer->qp_num,
+		.path_mtu = IBV_MTU_1024,
+		.ah_attr = { .is_global = 1, .port_num = 1, .grh.hop_limit = 1 },
+		.min_rnr_timer = 12,
+		.rnr_retry = 7,
+		.timeout = 18,
+		.retry_cnt = 7,
+	};
+	const int masks[] = {
+		[IBV_QPS_INIT] = IBV_QP_ACCESS_FLAGS | IBV_QP_PORT | IBV_QP_PKEY_INDEX,
+		[IBV_QPS_RTR] = IBV_QP_DEST_QPN | IBV_QP_PATH_MTU | IBV_QP_AV | IBV_QP_RQ_PSN |
+				IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_DEST_RD_ATOMIC,
+		[IBV_QPS_RTS] = IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+				IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC,
+	};
+
+	if (ibv_query_gid(qp->context, 1, gid_index, &attr.ah_attr.grh.dgid))
+		errx(EXIT_FAILURE, "the device has no GID %d", gid_index);
+	attr.ah_attr.grh.sgid_index = gid_index;
+	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
+		check(ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]),
+		      "ibv_modify_qp");
+}
