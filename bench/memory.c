@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Measures the memory that a provider takes for a QP, beyond the rings that it gives the kernel. */
+#include <err.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/bench.h"
+
+/* Enough to spread the cost of a table that grows in steps. */
+#define QPS 256
+
+/* The kernel's stand-in lives in this process, so what grows during its commands is set aside. */
+static long stand_in_bytes;
+
+/* Private writable memory, whether from malloc or from mmap, less what malloc holds free. */
+static long footprint_bytes(void)
+{
+	int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+	char text[4096] = "";
+	const char *field;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0 || !(field = strstr(text, "VmData:")))
+		err(1, "cannot read VmData in /proc/self/status");
+	close(fd);
+	return strtol(field + strlen("VmData:"), NULL, 10) * 1024 - (long)mallinfo2().fordblks;
+}
+
+static void set_command_aside(bool before)
+{
+	stand_in_bytes += before ? -footprint_bytes() : footprint_bytes();
+}
+
+double qp_overhead_bytes(struct ibv_pd *pd, const struct row *row)
+{
+	struct rig *rig = rig_create(pd, row);
+	long bytes = -footprint_bytes();
+	struct ibv_qp *qps[QPS];
+
+	stand_in_bytes = 0;
+	idle_command_hook = set_command_aside;
+	for (int i = 0; i < QPS; i++) {
+		qps[i] = rig_create_qp(rig);
+		idle_connect(qps[i], IBV_MTU_1024, FIRST_PSN);
+		bytes -= (long)idle_qp_of(qps[i])->pinned_bytes;
+	}
+	idle_command_hook = NULL;
+	bytes += footprint_bytes() - stand_in_bytes;
+
+	for (int i = 0; i < QPS; i++)
+		if (ibv_destroy_qp(qps[i]))
+			errx(1, "cannot destroy a QP");
+	rig_destroy(rig);
+	return (double)bytes / QPS;
+}

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Not a suite: the idle adapter, on which the benchmark and the witness tests run.
+add_library(idle_adapter STATIC idle.c tap.c)
+target_link_libraries(idle_adapter PUBLIC verbs ${CMAKE_DL_LIBS})
+target_link_options(idle_adapter INTERFACE -rdynamic)
