@@ -57,6 +57,27 @@ enum nic_switch {
 	NIC_SWITCH_COUNT,
 };
 
+/* What drivers infer about the hardware. break=NAME makes it untrue, to test mana-check. */
+enum nic_assumption {
+	NIC_LOOPBACK,
+	NIC_LATE_PSN_ARM,
+	NIC_LATE_CQ_ARM,
+	NIC_CQ_ROUTING,
+	NIC_READ_DATA,
+	NIC_READ_RING,
+	NIC_READ_FENCE,
+	NIC_EMPTY_WRITE,
+	NIC_LARGE_MESSAGE,
+	NIC_RETRANSMIT,
+	NIC_RESET_POSITIONS,
+	NIC_ERR_STOPS_DMA,
+	NIC_ERROR_CODES,
+	NIC_USER_EXTENDED,
+	NIC_STALE_PADDING,
+	NIC_UC_QUEUE_IDS,
+	NIC_ASSUMPTION_COUNT,
+};
+
 /* A vendor error for the nth WQE, counted from 1; 0 is none. */
 struct nic_wqe_fault {
 	uint32_t code;
