@@ -62,8 +62,9 @@ struct mana_sim_doorbell {
 	uint32_t offset; /* In the page. */
 	uint64_t value;
 	/*
-	 * For a send or receive doorbell of a known queue, the ring as given to the kernel (with its
-	 * rollback area) and the bytes that this doorbell adds, unwrapped. Otherwise NULL and 0.
+	 * For a send or receive doorbell of a known queue, the ring as given to the kernel (with
+	 * its rollback area) and the bytes that this doorbell adds, unwrapped. Otherwise NULL and
+	 * 0.
 	 */
 	const void *ring;
 	size_t ring_bytes;

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/sysmacros.h>
 #include <sys/types.h>
 
 struct host_file;
@@ -19,6 +20,7 @@ struct host_file;
 struct host_file_ops {
 	ssize_t (*read)(struct host_file *file, int fd, void *buffer, size_t bytes);
 	ssize_t (*write)(struct host_file *file, int fd, const void *buffer, size_t bytes);
+	ssize_t (*send)(struct host_file *file, int fd, const void *buffer, size_t bytes);
 	int (*ioctl)(struct host_file *file, unsigned long request, void *argument);
 	int (*mmap)(struct host_file *file, size_t bytes, int protection, int flags, off_t offset,
 		    void **mapping);
@@ -45,7 +47,8 @@ struct host_file {
  */
 int host_file_install(struct host_file *file, int fd);
 
-/* Returns the file behind @fd with a reference, or NULL. If @ops is not NULL, it must have those. */
+/* Returns the file behind @fd with a reference, or NULL. If @ops is not NULL, it must have those.
+ */
 struct host_file *host_file_get(int fd, const struct host_file_ops *ops);
 void host_file_hold(struct host_file *file);
 void host_file_put(struct host_file *file);
@@ -53,13 +56,12 @@ void host_file_put(struct host_file *file);
 /* For the libc entry points: @to is now a duplicate of @from; @fd is about to be closed. */
 void host_file_duplicated(int from, int to);
 void host_file_closing(int fd);
-void host_files_after_fork(void);
 
 /*
  * Opens /dev/infiniband/rdma_cm, whose device number is HOST_CM_RDEV. Returns what
  * host_file_install() does.
  */
-#define HOST_CM_RDEV makedev(10, 121)
+#define HOST_CM_RDEV makedev(1, 7)
 int cm_open(int flags);
 
 #endif

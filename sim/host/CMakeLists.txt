@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
+
+# Callbacks have the parameters that their tables give them.
+add_compile_options(-Wno-unused-parameter)
+
+file(GLOB stand_in CONFIGURE_DEPENDS *.c libc/*.c uverbs/*.c)
+add_library(mana-sim-host SHARED ${stand_in})
+target_link_libraries(mana-sim-host PRIVATE mana_nic PkgConfig::LIBNL Threads::Threads
+                      ${CMAKE_DL_LIBS})
+set_target_properties(mana-sim-host PROPERTIES C_VISIBILITY_PRESET hidden)
+# It defines the functions that fortifying would rename.
+set_source_files_properties(libc/descriptors.c libc/paths.c PROPERTIES
+  COMPILE_OPTIONS "-U_FORTIFY_SOURCE;-fno-delete-null-pointer-checks")
+# Binding lazily would enter the loader from a signal handler, and under the model's lock.
+target_link_options(mana-sim-host PRIVATE LINKER:-z,now,-z,nodelete,--exclude-libs,ALL)
+
+# Programs must get the libibverbs that the provider was built for.
+if(NOT VERBS_LIBRARY_DIR IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+  set(foreign_verbs_dir ${VERBS_LIBRARY_DIR})
+endif()
+# gcc's runtimes are libraries, which must be loaded ahead of an instrumented preload.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND MANA_SANITIZE MATCHES "address|thread")
+  string(SUBSTRING ${CMAKE_MATCH_0} 0 1 letter)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${letter}san.so
+                  OUTPUT_VARIABLE sanitizer_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/libmana)
+
+file(GLOB launcher CONFIGURE_DEPENDS launcher/*.c)
+add_executable(mana-sim ${launcher} fabric.c)
+target_link_libraries(mana-sim PRIVATE mana_nic)
+target_compile_definitions(mana-sim PRIVATE
+  MANA_VERSION="${PROJECT_VERSION}" VERBS_PRIVATE_ABI="${VERBS_PRIVATE_ABI}"
+  BIN_TO_LIB="${bin_to_lib}" BIN_TO_DATA="${bin_to_data}"
+  FOREIGN_VERBS_DIR="${foreign_verbs_dir}" SANITIZER_RUNTIME="${sanitizer_runtime}")
+add_dependencies(mana-sim mana-sim-host)
+
+install(TARGETS mana-sim)
+install(TARGETS mana-sim-host LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mana-sim)
+set_target_properties(mana-sim mana-sim-host PROPERTIES INSTALL_RPATH "")
+include(ucx.cmake)

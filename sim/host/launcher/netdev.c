@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Gives the device its identity. Only addresses are borrowed: no packet touches the interface. */
+#include <errno.h>
+#include <ifaddrs.h>
+#include <netpacket/packet.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "launcher.h"
+
+#define LOCALLY_ADMINISTERED 2
+
+/* Returns whether the interface has an IPv4 address. */
+static bool read_addresses(struct host_config *config)
+{
+	static const uint8_t none[sizeof(config->mac)];
+	struct ifaddrs *all;
+	bool found = false;
+
+	if (getifaddrs(&all))
+		return false;
+	for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+		const struct sockaddr_ll *link = (const void *)each->ifa_addr;
+
+		if (!each->ifa_addr || strcmp(each->ifa_name, config->netdev))
+			continue;
+		if (each->ifa_addr->sa_family == AF_INET && !found) {
+			config->address = ((const struct sockaddr_in *)each->ifa_addr)->sin_addr;
+			found = true;
+		} else if (each->ifa_addr->sa_family == AF_PACKET &&
+			   link->sll_halen == sizeof(none) &&
+			   memcmp(link->sll_addr, none, sizeof(none))) {
+			memcpy(config->mac, link->sll_addr, sizeof(config->mac));
+		}
+	}
+	freeifaddrs(all);
+	return found;
+}
+
+/* The driver rounds the interface's MTU down, and allows nothing for headers. */
+static void read_mtu(struct host_config *config)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq request = { 0 };
+
+	memcpy(request.ifr_name, config->netdev, sizeof(request.ifr_name));
+	if (fd < 0 || ioctl(fd, SIOCGIFMTU, &request))
+		fail("cannot read the MTU of %s: %s", config->netdev, strerror(errno));
+	close(fd);
+	config->netdev_mtu_bytes = request.ifr_mtu;
+	config->active_mtu = 1;
+	while (config->active_mtu < 5 && 256U << config->active_mtu <= config->netdev_mtu_bytes)
+		config->active_mtu++;
+}
+
+static void derive_gids(struct host_config *config)
+{
+	const uint8_t *mac = config->mac;
+	const uint8_t eui64[] = {
+		mac[0] ^ LOCALLY_ADMINISTERED, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]
+	};
+	struct in6_addr *link_local = &config->gid[HOST_GID_LINK_LOCAL];
+	struct in6_addr *mapped = &config->gid[HOST_GID_IPV4];
+
+	memcpy(&config->node_guid_be, eui64, sizeof(eui64));
+	link_local->s6_addr16[0] = htons(0xfe80);
+	memcpy(&link_local->s6_addr[8], eui64, sizeof(eui64));
+	mapped->s6_addr16[5] = 0xffff;
+	mapped->s6_addr32[3] = config->address.s_addr;
+}
+
+void netdev_adopt(struct host_config *config, const char *name)
+{
+	static const uint8_t default_mac[] = { LOCALLY_ADMINISTERED, 'M', 'A', 'N', 'A', 0x10 };
+
+	config->ifindex = if_nametoindex(name ? name : "lo");
+	if (!config->ifindex || !if_indextoname(config->ifindex, config->netdev))
+		fail("--netdev: there is no interface '%s'", name ? name : "lo");
+	memcpy(config->mac, default_mac, sizeof(config->mac));
+	config->address.s_addr = htonl(INADDR_LOOPBACK);
+	if (name && !read_addresses(config))
+		fail("--netdev: %s has no IPv4 address", name);
+	read_mtu(config);
+	derive_gids(config);
+}

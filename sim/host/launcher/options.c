@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The command line. */
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher.h"
+#include "sim/nic/faults.h"
+
+static const char usage[] =
+	"Usage: mana-sim [OPTION...] -- COMMAND [ARG...]\n"
+	"Runs COMMAND and its children with a model of a MANA adapter, mana_0.\n"
+	"\n"
+	"  --kernel=6.12|7.3|next      whose ABI and quirks to show (default: next)\n"
+	"  --provider=ours|system      system leaves the choice to libibverbs\n"
+	"  --doorbell=call|defer|trap  call: the caller's thread does the work (the default)\n"
+	"                              defer: only the model's thread works, which exposes races\n"
+	"                              trap: real stores to a protected page\n"
+	"  --fabric=DIR                runs that share DIR reach each other (default: one per user)\n"
+	"  --netdev=NAME               take that interface's address and MTU (default: 127.0.0.1)\n"
+	"  --stats=FILE                write the counters' totals as JSON\n"
+	"  --pcap=FILE                 write the packets sent\n"
+	"  --fault=SPEC                inject faults, such as loss=1%,delay=2ms\n"
+	"  --seed=N                    seed the faults (default: 1)\n"
+	"  -h, --help\n"
+	"  -V, --version\n"
+	"\n"
+	"The exit status is COMMAND's, or 125 if mana-sim itself fails. See mana-sim(1).\n";
+
+/* Returns the place of @value among @choices, which are separated by '|'. */
+static int choose(const char *option, const char *value, const char *choices)
+{
+	const char *choice = choices;
+
+	for (int place = 0; *choice; place++) {
+		size_t length = strcspn(choice, "|");
+
+		if (strlen(value) == length && !strncasecmp(value, choice, length))
+			return place;
+		choice += length + (choice[length] == '|');
+	}
+	fail("--%s takes %s, not '%s'", option, choices, value);
+}
+
+static uint64_t parse_seed(const char *value)
+{
+	uint64_t seed;
+	char *end;
+
+	errno = 0;
+	seed = strtoull(value, &end, strncasecmp(value, "0x", 2) ? 10 : 16);
+	if (!isdigit((unsigned char)*value) || *end || errno)
+		fail("--seed takes a number from 0 to 2^64 - 1, not '%s'", value);
+	return seed;
+}
+
+/* The option may be given again, and its items add up. */
+static void add_faults(struct host_config *config, const char *spec)
+{
+	const char *all = *config->faults ? text("%s,%s", config->faults, spec) : spec;
+	struct nic_faults faults = { 0 };
+	char mistake[256];
+
+	if (strlen(all) >= sizeof(config->faults))
+		fail("--fault takes at most %zu characters", sizeof(config->faults) - 1);
+	if (!nic_faults_parse(&faults, all, mistake, sizeof(mistake)))
+		fail("--fault: %s", mistake);
+	memcpy(config->faults, all, strlen(all) + 1);
+}
+
+static const char *named(const char *option, const char *value)
+{
+	if (!*value)
+		fail("--%s needs a name", option);
+	return value;
+}
+
+static void take_option(struct options *options, int letter, const char *value)
+{
+	switch (letter) {
+	case 'k':
+		options->config.kernel = choose("kernel", value, "6.12|7.3|next");
+		break;
+	case 'p':
+		options->system_provider = choose("provider", value, "ours|system");
+		break;
+	case 'd':
+		options->config.doorbell = choose("doorbell", value, "call|defer|trap");
+		break;
+	case 'F':
+		options->fabric = named("fabric", value);
+		break;
+	case 'n':
+		options->netdev = named("netdev", value);
+		break;
+	case 'S':
+		options->stats = named("stats", value);
+		break;
+	case 'P':
+		options->pcap = named("pcap", value);
+		break;
+	case 'f':
+		add_faults(&options->config, value);
+		break;
+	case 's':
+		options->config.seed = parse_seed(value);
+		break;
+	case 'h':
+		fputs(usage, stdout);
+		exit(EXIT_SUCCESS);
+	default:
+		puts("mana-sim " MANA_VERSION);
+		exit(EXIT_SUCCESS);
+	}
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "kernel", required_argument, NULL, 'k' },
+		{ "provider", required_argument, NULL, 'p' },
+		{ "doorbell", required_argument, NULL, 'd' },
+		{ "fabric", required_argument, NULL, 'F' },
+		{ "netdev", required_argument, NULL, 'n' },
+		{ "stats", required_argument, NULL, 'S' },
+		{ "pcap", required_argument, NULL, 'P' },
+		{ "fault", required_argument, NULL, 'f' },
+		{ "seed", required_argument, NULL, 's' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+
+	options->config.kernel = HOST_KERNEL_NEXT;
+	options->config.seed = 1;
+	for (;;) {
+		const char *word = argv[optind];
+		int letter = getopt_long(argc, argv, "+:hV", known, NULL);
+
+		if (letter == -1)
+			break;
+		if (letter == ':')
+			fail("%s needs a value", word);
+		if (letter == '?')
+			fail("unknown option '%s'; try --help", word);
+		take_option(options, letter, optarg);
+	}
+	if (optind == argc)
+		fail("no COMMAND to run; try --help");
+	options->command = argv + optind;
+}

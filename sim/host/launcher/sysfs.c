@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Lays out, in the run's folder, the parts of /sys and /dev that RDMA programs read. */
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "kernel-headers/mana_abi.h"
+#include "launcher.h"
+
+#define PCI_FUNCTION "sys/devices/pci7870:00/7870:00:00.0"
+
+__attribute__((format(printf, 3, 4))) static void put(const char *folder, const char *name,
+						      const char *format, ...)
+{
+	const char *path = text("%s/%s", folder, name);
+	FILE *file = fopen(path, "we");
+	va_list arguments;
+
+	if (!file) {
+		make_parents(path);
+		file = fopen(path, "we");
+	}
+	if (!file)
+		fail("%s: %s", path, strerror(errno));
+	va_start(arguments, format);
+	vfprintf(file, format, arguments);
+	va_end(arguments);
+	if (fputc('\n', file) == EOF || fclose(file))
+		fail("%s: %s", path, strerror(errno));
+}
+
+static void put_link(const char *folder, const char *name, const char *target)
+{
+	const char *path = text("%s/%s", folder, name);
+
+	make_parents(path);
+	if (symlink(target, path))
+		fail("%s: %s", path, strerror(errno));
+}
+
+/* GUIDs and GIDs are groups of four digits, with nothing left out. */
+static const char *in_groups(const void *address, size_t bytes)
+{
+	const uint8_t *byte = address;
+	const char *groups = "";
+
+	for (size_t i = 0; i < bytes; i += 2)
+		groups = text("%s:%02x%02x", groups, byte[i], byte[i + 1]);
+	return groups + 1;
+}
+
+static const char *every_cpu(void)
+{
+	int cpus = get_nprocs_conf(), first = (cpus - 1) % 32 + 1;
+	const char *mask = text("%x", UINT32_MAX >> (32 - first));
+
+	for (cpus -= first; cpus; cpus -= 32)
+		mask = text("%s,ffffffff", mask);
+	return mask;
+}
+
+static void put_pci_function(const struct host_config *config, const char *folder)
+{
+	const uint8_t *mac = config->mac;
+	const char *net = text("%s/net/%s", folder, config->netdev);
+
+	put(folder, "vendor", "0x%04x", MANA_PCI_VENDOR);
+	put(folder, "device", "0x%04x", MANA_PCI_DEVICE);
+	put(folder, "modalias", "pci:v%08Xd%08Xsv%08Xsd000000B9bc02sc00i00", MANA_PCI_VENDOR,
+	    MANA_PCI_DEVICE, MANA_PCI_VENDOR);
+	put(folder, "numa_node", "-1");
+	put(folder, "local_cpus", "%s", every_cpu());
+	put(folder, "current_link_speed", "16.0 GT/s PCIe");
+	put(folder, "current_link_width", "16");
+	put(net, "address", "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3], mac[4],
+	    mac[5]);
+	put(net, "dev_port", "0");
+}
+
+static void put_gids(const struct host_config *config, const char *port)
+{
+	static const struct in6_addr unused;
+
+	for (int i = 0; i < HOST_GID_TABLE; i++) {
+		put(port, text("gids/%d", i), "%s",
+		    in_groups(i < HOST_GIDS_IN_USE ? &config->gid[i] : &unused, sizeof(unused)));
+		if (i >= HOST_GIDS_IN_USE)
+			continue;
+		put(port, text("gid_attrs/types/%d", i), "RoCE v2");
+		put(port, text("gid_attrs/ndevs/%d", i), "%s", config->netdev);
+	}
+}
+
+static void put_device(const struct host_config *config, unsigned int device, const char *function)
+{
+	const char *name = host_device_name(device);
+	const char *folder = text("%s/sys/class/infiniband/%s", config->run, name);
+	const char *verbs = text("%s/sys/class/infiniband_verbs/uverbs%u", config->run, device);
+	const char *port = text("%s/ports/1", folder);
+	uint64_t guid_be = host_device_guid_be(config, device);
+	dev_t number = host_device_number(device);
+
+	put(folder, "node_type", "1: CA");
+	put(folder, "node_guid", "%s", in_groups(&guid_be, sizeof(guid_be)));
+	put_link(folder, "device", function);
+	put(port, "state", "4: ACTIVE");
+	put(port, "phys_state", "5: LinkUp");
+	put(port, "link_layer", "Ethernet");
+	put(port, "rate", "100 Gb/sec (4X EDR)");
+	put(port, "pkeys/0", "0xffff");
+	if (device == HOST_DEVICE_RDMA)
+		put_gids(config, port);
+
+	put(verbs, "ibdev", "%s", name);
+	put(verbs, "dev", "%u:%u", major(number), minor(number));
+	put(verbs, "abi_version", "%d", MANA_UVERBS_ABI_VERSION);
+	put_link(verbs, "device", function);
+	put_link(config->run, text("dev/infiniband/uverbs%u", device),
+		 device ? "/dev/zero" : "/dev/null");
+}
+
+void sysfs_lay_out(const struct host_config *config)
+{
+	const char *function = text("%s/" PCI_FUNCTION, config->run);
+
+	put_pci_function(config, function);
+	for (unsigned int device = 0; device < host_device_count(config); device++)
+		put_device(config, device, function);
+	put(config->run, "sys/class/infiniband_verbs/abi_version", "6");
+	put(config->run, "sys/class/misc/rdma_cm/abi_version", "4");
+	put_link(config->run, "dev/infiniband/rdma_cm", "/dev/full");
+}

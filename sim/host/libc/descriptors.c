@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The libc calls that take a descriptor: ours go to their file, and the rest pass through. */
+#include <linux/netlink.h>
+#include <pthread.h>
+#include <stdarg.h>
+
+#include "next.h"
+#include "sim/host/config.h"
+#include "sim/host/doorbell.h"
+#include "sim/host/file.h"
+#include "sim/host/netlink.h"
+
+/* Returns the file behind @fd, with a reference, if it has that operation. */
+#define file_with(fd, operation)                                                                   \
+	({                                                                                         \
+		struct host_file *found = host_file_get(fd, NULL);                                 \
+                                                                                                   \
+		if (found && !found->ops->operation) {                                             \
+			host_file_put(found);                                                      \
+			found = NULL;                                                              \
+		}                                                                                  \
+		found;                                                                             \
+	})
+
+static long finish(struct host_file *file, long result)
+{
+	host_file_put(file);
+	return libc_result(result);
+}
+
+static void put_when_cancelled(void *file)
+{
+	host_file_put(file);
+}
+
+LIBC_ENTRY ssize_t read(int fd, void *buffer, size_t bytes)
+{
+	struct host_file *volatile file = file_with(fd, read);
+	volatile ssize_t result;
+
+	if (!file)
+		return libc()->read(fd, buffer, bytes);
+	pthread_cleanup_push(put_when_cancelled, file);
+	result = file->ops->read(file, fd, buffer, bytes);
+	pthread_cleanup_pop(false);
+	return finish(file, result);
+}
+
+LIBC_ENTRY ssize_t __read_chk(int fd, void *buffer, size_t bytes, size_t room_bytes)
+{
+	if (bytes > room_bytes)
+		abort();
+	return read(fd, buffer, bytes);
+}
+
+LIBC_ENTRY ssize_t write(int fd, const void *buffer, size_t bytes)
+{
+	struct host_file *volatile file = file_with(fd, write);
+	volatile ssize_t result;
+
+	if (!file)
+		return libc()->write(fd, buffer, bytes);
+	pthread_cleanup_push(put_when_cancelled, file);
+	result = file->ops->write(file, fd, buffer, bytes);
+	pthread_cleanup_pop(false);
+	return finish(file, result);
+}
+
+LIBC_ENTRY int ioctl(int fd, unsigned long request, ...)
+{
+	struct host_file *file = NULL;
+	va_list arguments;
+	void *argument;
+
+	va_start(arguments, request);
+	argument = va_arg(arguments, void *);
+	va_end(arguments);
+
+	/* The kernel answers these for every file, before it asks the driver. */
+	if (request != FIONBIO && request != FIOCLEX && request != FIONCLEX)
+		file = file_with(fd, ioctl);
+	if (!file)
+		return libc()->ioctl(fd, request, argument);
+	return finish(file, file->ops->ioctl(file, (unsigned int)request, argument));
+}
+
+LIBC_ENTRY void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
+{
+	struct host_file *file = flags & MAP_ANONYMOUS ? NULL : file_with(fd, mmap);
+
+	if (!file)
+		return libc()->mmap(address, bytes, protection, flags, fd, offset);
+	if (finish(file, file->ops->mmap(file, bytes, protection, flags, offset, &address)))
+		return MAP_FAILED;
+	return address;
+}
+LIBC_ALIAS(mmap64, mmap);
+
+LIBC_ENTRY int munmap(void *address, size_t bytes)
+{
+	doorbell_unmapping(address, bytes);
+	return libc()->munmap(address, bytes);
+}
+
+LIBC_ENTRY int fstat(int fd, struct stat *status)
+{
+	struct host_file *file;
+
+	if (libc()->fstat(fd, status))
+		return -1;
+	file = host_file_get(fd, NULL);
+	if (!file)
+		return 0;
+	if (file->rdev) {
+		status->st_mode = S_IFCHR | DEFFILEMODE;
+		status->st_rdev = file->rdev;
+	}
+	return finish(file, 0);
+}
+LIBC_ALIAS(fstat64, fstat);
+
+/* What programs built before glibc 2.33 call. */
+LIBC_ENTRY int __fxstat(int version, int fd, struct stat *status)
+{
+	(void)version;
+	return fstat(fd, status);
+}
+LIBC_ALIAS(__fxstat64, __fxstat);
+
+LIBC_ENTRY int close(int fd)
+{
+	host_file_closing(fd);
+	return libc()->close(fd);
+}
+
+static int duplicated(int from, int to)
+{
+	if (to >= 0 && to != from)
+		host_file_duplicated(from, to);
+	return to;
+}
+
+LIBC_ENTRY int dup(int fd)
+{
+	return duplicated(fd, libc()->dup(fd));
+}
+
+LIBC_ENTRY int dup2(int from, int to)
+{
+	return duplicated(from, libc()->dup2(from, to));
+}
+
+LIBC_ENTRY int dup3(int from, int to, int flags)
+{
+	return duplicated(from, libc()->dup3(from, to, flags));
+}
+
+LIBC_ENTRY int fcntl(int fd, int command, ...)
+{
+	va_list arguments;
+	int result;
+
+	va_start(arguments, command);
+	result = libc()->fcntl(fd, command, va_arg(arguments, void *));
+	va_end(arguments);
+	return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? duplicated(fd, result) : result;
+}
+LIBC_ALIAS(fcntl64, fcntl);
+
+LIBC_ENTRY int socket(int domain, int type, int protocol)
+{
+	if (domain == AF_NETLINK && protocol == NETLINK_RDMA && host_config())
+		return libc_result(netlink_open(type));
+	return libc()->socket(domain, type, protocol);
+}
+
+LIBC_ENTRY ssize_t sendto(int fd, const void *buffer, size_t bytes, int flags,
+			  __CONST_SOCKADDR_ARG address, socklen_t address_bytes)
+{
+	struct host_file *file = file_with(fd, send);
+
+	if (!file)
+		return libc()->sendto(fd, buffer, bytes, flags, address, address_bytes);
+	return finish(file, file->ops->send(file, fd, buffer, bytes));
+}
+
+LIBC_ENTRY ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+	struct host_file *file = file_with(fd, send);
+
+	if (!file)
+		return libc()->sendmsg(fd, message, flags);
+	if (message->msg_iovlen != 1)
+		return finish(file, -EOPNOTSUPP);
+	return finish(file, file->ops->send(file, fd, message->msg_iov->iov_base,
+					    message->msg_iov->iov_len));
+}
