@@ -12,8 +12,13 @@ set_target_properties(mana-sim-host PROPERTIES C_VISIBILITY_PRESET hidden)
 # It defines the functions that fortifying would rename.
 set_source_files_properties(libc/descriptors.c libc/paths.c PROPERTIES
   COMPILE_OPTIONS "-U_FORTIFY_SOURCE;-fno-delete-null-pointer-checks")
+# ThreadSanitizer calls sigaction() before it is ready to watch anything.
+set_source_files_properties(libc/next.c libc/signals.c PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=thread)
 # Binding lazily would enter the loader from a signal handler, and under the model's lock.
 target_link_options(mana-sim-host PRIVATE LINKER:-z,now,-z,nodelete,--exclude-libs,ALL)
+# A sanitizer's fstat() calls our __fxstat(), whose call of fstat() must not go back to it.
+target_link_options(mana-sim-host PRIVATE LINKER:-Bsymbolic-functions)
 
 # Programs must get the libibverbs that the provider was built for.
 if(NOT VERBS_LIBRARY_DIR IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)

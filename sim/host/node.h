@@ -32,7 +32,8 @@ struct node_ring {
 };
 
 struct node_channel {
-	_Alignas(NODE_ALIGN) struct node_ring lane[NIC_LANES];
+	struct node_ring lane[NIC_LANES];
+	char padding[NODE_ALIGN - NIC_LANES * sizeof(struct node_ring) % NODE_ALIGN];
 };
 
 /* What it takes to have a node look at its rings. */
@@ -43,14 +44,17 @@ enum node_attention {
 };
 
 struct node_header {
-	_Alignas(NODE_ALIGN) atomic_uint attention; /* Its thread's futex. */
+	atomic_uint attention; /* Its thread's futex. */
 	_Alignas(128) atomic_ullong senders[NODE_COUNT / 64];
 	atomic_bool takes_frames;
 	atomic_bool frame_takers_changed;
 };
 
 struct node_file {
-	struct node_header header;
+	union {
+		struct node_header header;
+		char padding[NODE_ALIGN];
+	};
 	struct node_channel from[NODE_COUNT];
 };
 
