@@ -77,6 +77,7 @@ void idle_connect(struct ibv_qp *qp, enum ibv_mtu mtu, uint32_t psn)
 
 	if (ibv_query_gid(qp->context, PORT, 0, &attr.ah_attr.grh.dgid))
 		err(1, "ibv_query_gid");
+	idle_qp_of(qp)->rq_consumed_bytes = 0;
 	modify(qp, &attr, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, 0);
 	modify(qp, &attr, IBV_QPS_RTR,
 	       IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
