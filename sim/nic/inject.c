@@ -6,6 +6,11 @@ enum {
 	REORDER_NS = 100000
 };
 
+void nic_seed(struct nic *nic, uint64_t seed)
+{
+	nic->random = seed;
+}
+
 /* SplitMix64. */
 uint32_t nic_random(struct nic *nic)
 {

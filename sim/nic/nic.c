@@ -162,8 +162,10 @@ static unsigned int serve_timers(struct nic *nic)
 
 void nic_schedule(struct nic *nic, struct nic_wq *wq)
 {
-	if (!wq->ready)
-		TAILQ_INSERT_TAIL(&nic->ready, wq, ready_link);
+	if (wq->ready)
+		return;
+	TAILQ_INSERT_TAIL(&nic->ready, wq, ready_link);
+	nic->blocked = false;
 	wq->ready = true;
 }
 
@@ -201,7 +203,8 @@ static unsigned int serve_queues(struct nic *nic, unsigned int budget)
 		unsigned int granted = MIN(budget, TURN_PACKETS), left = granted;
 		enum turn turn;
 
-		if (wq == first_blocked)
+		nic->blocked = wq == first_blocked;
+		if (nic->blocked)
 			return flags | NIC_RUN_BLOCKED;
 		if (!budget)
 			return flags | NIC_RUN_MORE;
@@ -238,7 +241,7 @@ unsigned int nic_run(struct nic *nic, unsigned int budget)
 
 bool nic_has_work(const struct nic *nic)
 {
-	return !nic->removed && (!TAILQ_EMPTY(&nic->ready) || nic->delay[NIC_LANE_REQUEST].stalled);
+	return !nic->removed && !nic->blocked && !TAILQ_EMPTY(&nic->ready);
 }
 
 uint64_t nic_deadline(const struct nic *nic)

@@ -145,7 +145,7 @@ enum nic_run_flags {
 /* Serves timers, then sends about budget packets at most. Returns nic_run_flags. */
 unsigned int nic_run(struct nic *nic, unsigned int budget);
 
-/* Whether nic_run() has anything to do before the deadline. Reads no clock. */
+/* Whether nic_run() has work that waits for neither the deadline nor room on the wire. */
 bool nic_has_work(const struct nic *nic);
 
 /* When nic_run() is next needed, or NIC_NEVER. It may be early, and seldom moves earlier. */
@@ -372,6 +372,7 @@ void nic_eth_receive(struct nic *nic, const struct nic_steering *steering, const
  */
 void nic_set_faults(struct nic *nic, const struct nic_faults *faults);
 const struct nic_faults *nic_faults(const struct nic *nic);
+void nic_seed(struct nic *nic, uint64_t seed);
 
 /* Call once before each firmware command. True: refuse it, as firmware would. */
 bool nic_refuses(struct nic *nic, enum nic_command command);

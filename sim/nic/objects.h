@@ -184,6 +184,7 @@ struct nic {
 	uint32_t features;
 	bool error_cqes;
 	bool removed;
+	bool blocked; /* Every ready queue has found the wire full. */
 	uint64_t now; /* Read at most once a call; NIC_NEVER until then. */
 	uint64_t next_timer;
 	uint64_t remove_at;
