@@ -126,8 +126,9 @@ static uint32_t create_wq(struct command *c)
 		return STATUS_REFUSED;
 	if ((in->type != QUEUE_SQ && in->type != QUEUE_RQ) || !c->adapter->port.configured)
 		return bad_command(c, "the type is unknown, or the port is not configured");
-	if (in->wq_bytes != ring->memory.length || in->cq_bytes != cq_ring->memory.length)
-		return bad_command(c, "a size is not that of its region");
+	if (ring == cq_ring || in->wq_bytes != ring->memory.length ||
+	    in->cq_bytes != cq_ring->memory.length)
+		return bad_command(c, "each ring needs a region of its own, of its size");
 
 	wq = object_new(c->adapter, OBJECT_WQ, sizeof(*wq), BIT(space) | BIT(ID_CQ));
 	if (!wq)

@@ -28,7 +28,8 @@ static bool parse_slow(struct function_faults *faults, const char *value, char *
 	if (at) {
 		snprintf(spec, sizeof(spec), "refuse=%.*s,delay=%s", (int)(at - value), value,
 			 at + 1);
-		if (nic_faults_parse(&parsed, spec, error, error_size) && !parsed.refuse_nth) {
+		if (nic_faults_parse(&parsed, spec, error, error_size) && !parsed.refuse_nth &&
+		    parsed.delay_min_ns == parsed.delay_max_ns) {
 			faults->slow_command = parsed.refuse_command;
 			faults->slow_ns = parsed.delay_max_ns;
 			return true;
@@ -84,6 +85,7 @@ bool faults_set(struct adapter *adapter, const char *spec, char *error, size_t e
 
 	nic_set_faults(&adapter->nic, &models);
 	adapter->faults = ours;
+	adapter->hwc.reply_due_ns = 0; /* A reply that the old faults held can go. */
 	if (!ours.remove_at_ns && !ours.remove_at_wqe)
 		set_removed(adapter, false);
 	return true;

@@ -60,7 +60,9 @@ static void add_endpoint(const char *path, struct adapter *adapter)
 		errx(EXIT_USAGE, "'%s': a socket's path has 1 to %zu characters", path,
 		     sizeof(address.sun_path) - 1);
 	memcpy(address.sun_path, path, strlen(path));
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, 1))
+	/* The file takes the socket's mode, so only this user can connect. */
+	if (fd < 0 || fchmod(fd, S_IRWXU) ||
+	    bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, 1))
 		err(EXIT_USAGE, "cannot listen on %s", path);
 	endpoints[endpoint_count++] = (struct endpoint){ path, fd, -1, adapter };
 }
@@ -247,8 +249,6 @@ int main(int argc, char **argv)
 	sigset_t unblocked;
 
 	catch_signals(&unblocked);
-	/* The sockets are for this user alone. */
-	umask(umask(0) | S_IRWXG | S_IRWXO);
 	atexit(remove_sockets);
 	while (optind < argc)
 		add_adapter(argv[optind++], &options);

@@ -60,6 +60,12 @@ static bool find_rings(struct adapter *adapter, struct qp_request *request, stru
 		rings[i] = ring_find(adapter, request->regions[i]);
 		if (!rings[i])
 			return false;
+		for (unsigned int earlier = 0; earlier < i; earlier++) {
+			if (rings[earlier] == rings[i]) {
+				driver_error(adapter, NIC_ERR_COMMAND, "two rings share a region");
+				return false;
+			}
+		}
 		request->attr.rings[request->queues[i]] = rings[i]->memory;
 	}
 	return true;
