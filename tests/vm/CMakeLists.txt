@@ -1,3 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # What scripts/vm builds for its guest.
-add_custom_target(guest)
+set(mpi_source ${PROJECT_SOURCE_DIR}/tests/mpi/exercise.c)
+set(mpi_program ${PROJECT_BINARY_DIR}/bin/mpi-exercise)
+add_custom_command(OUTPUT ${mpi_program} DEPENDS ${mpi_source}
+  COMMAND mpicc -O3 -o ${mpi_program} ${mpi_source})
+
+add_custom_target(guest DEPENDS ${mpi_program})
+add_dependencies(guest drain-device example-teardown)

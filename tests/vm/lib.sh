@@ -19,5 +19,30 @@ expect_log() {
 
 # both_adapters COUNTER: prints its sum.
 both_adapters() {
-	echo $(($(mana-stats 0 "$1") + $(mana-stats 1 "$1")))
+	local n sum=0
+
+	for n in 0 1; do
+		ask_model "stats $n"
+		[[ " $answer" =~ \ $1=([0-9]+) ]] || fail "there is no counter '$1'"
+		sum=$((sum + BASH_REMATCH[1]))
+	done
+	echo $sum
+}
+
+# raises COUNTER COMMAND...: runs the command, which must make the adapters count something.
+raises() {
+	local before
+
+	before=$(both_adapters "$1")
+	"${@:2}"
+	(($(both_adapters "$1") > before)) || fail "'${*:2}' did not raise $1"
+}
+
+# keeps COUNTER COMMAND...: the opposite.
+keeps() {
+	local before
+
+	before=$(both_adapters "$1")
+	"${@:2}"
+	(($(both_adapters "$1") == before)) || fail "'${*:2}' changed $1"
 }

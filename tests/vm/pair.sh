@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# Points the programs of tests/apps at the guest's adapters: a client on mana_0, its server on mana_1.
+# shellcheck source=tests/vm/lib.sh
+. "${BASH_SOURCE[0]%/*}/lib.sh"
+# shellcheck source=tests/apps/programs.sh
+. "$top/tests/apps/programs.sh"
+
+ip=192.0.2.2
+# For $server_env or $client_env.
+# shellcheck disable=SC2034 # The jobs read it.
+debians_provider=(RDMAV_DRIVERS=mana LD_LIBRARY_PATH=)
+
+on_device() {
+	local -n variables=$1_env
+	local command=("${@:2}")
+
+	[[ $1 == client ]] || command=("${command[@]/#mana_0/mana_1}")
+	exec timeout -k 5 "$time_limit" env "${variables[@]}" "${command[@]}"
+}
+
+listening() {
+	grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$port") [0-9A-F:]+ 0A " /proc/net/tcp{,6} ||
+		[[ $(rdma resource show cm_id) == *LISTEN*":$port "* ]]
+}
+
+begin_run() {
+	echo "+ $*"
+	rm -f "$scratch"/*.log
+	messages_before=$(both_adapters messages) bytes_before=$(both_adapters bytes)
+}
+
+check_device() {
+	local messages=$(($(both_adapters messages) - messages_before))
+	local bytes=$(($(both_adapters bytes) - bytes_before))
+
+	((messages >= min_messages && bytes >= min_bytes)) ||
+		fail "the adapters carried $messages messages and $bytes bytes," \
+			"not $min_messages and $min_bytes or more"
+}
+
+# perftest PROGRAM [OPTION...]
+perftest() {
+	local attempt
+
+	for attempt in 1 2 3; do
+		(trap stop_server EXIT && app_perftest "$@") && new_port && return
+		# It times the CPU's clock for its report, and gives up if the host interrupts that.
+		grep -qs 'Correlation coefficient' "$scratch"/*.log || exit
+		echo "attempt $attempt could not measure the clock"
+		new_port
+	done
+	exit 1
+}
