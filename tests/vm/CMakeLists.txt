@@ -5,5 +5,8 @@ set(mpi_program ${PROJECT_BINARY_DIR}/bin/mpi-exercise)
 add_custom_command(OUTPUT ${mpi_program} DEPENDS ${mpi_source}
   COMMAND mpicc -O3 -o ${mpi_program} ${mpi_source})
 
+add_executable(uverbs-survey EXCLUDE_FROM_ALL survey.c)
+target_link_libraries(uverbs-survey PRIVATE verbs)
+
 add_custom_target(guest DEPENDS ${mpi_program})
-add_dependencies(guest drain-device example-teardown)
+add_dependencies(guest mana-sim uverbs-survey drain-device example-teardown)
