@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The provider's own limits, and what the environment may set. libmana(7) lists both. */
+#ifndef MANA_CONFIG_H
+#define MANA_CONFIG_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MANA_MAX_INLINE_BYTES 256
+#define MANA_MAX_SRQ_WR 65536
+/* The kernel's max_cqe is only its max_qp_wr again, and binds Ethernet CQs alone. */
+#define MANA_MAX_CQE 65536
+
+enum mana_format {
+	MANA_FORMAT_AUTO,
+	MANA_FORMAT_LEGACY,
+	MANA_FORMAT_EXTENDED,
+};
+
+struct mana_config {
+	enum mana_format format;
+	uint32_t cq_spare;
+	uint32_t srq_depth;
+	uint32_t srq_min_bytes;
+	uint32_t srq_max_bytes;
+};
+
+/* Returns false, having told stderr why, if a variable has a bad value. */
+bool mana_config_read(struct mana_config *config);
+
+#endif

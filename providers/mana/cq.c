@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Creates and destroys CQs. */
+#include "cq.h"
+
+#include <stdlib.h>
+
+#define SUPPORTED_WC_FLAGS IBV_WC_STANDARD_FLAGS
+#define HIDDEN_CQ_ENTRIES 32
+
+/* One CQ as the kernel and the device know it. */
+struct kernel_cq {
+	struct mana_buf buf;
+	uint32_t entries;
+	uint32_t handle;
+	uint32_t id;
+};
+
+static uint32_t entries_for(uint32_t needed)
+{
+	return mana_ring_bytes(needed * sizeof(struct gdma_cqe)) / sizeof(struct gdma_cqe);
+}
+
+static int kernel_create(struct mana_cq *cq, struct kernel_cq *made, bool ethernet)
+{
+	struct mana_context *ctx = cq->ctx;
+	struct ib_uverbs_create_cq req = {
+		.user_handle = (uintptr_t)(cq->stands_for ? &cq->stands_for->ibv : &cq->ibv),
+		.cqe = made->entries,
+		.comp_vector = cq->vector,
+		.comp_channel = cq->ibv.channel ? cq->ibv.channel->fd : -1,
+	};
+	struct ib_uverbs_create_cq_resp resp = { 0 };
+	struct mana_abi_cq_req driver_req = { .flags = ethernet ? 0 : MANA_IB_CREATE_RNIC_CQ };
+	struct mana_abi_cq_resp driver_resp = { .id = MANA_ABI_NO_ID };
+	int err;
+
+	err = mana_buf_alloc(&made->buf, entries_for(made->entries) * sizeof(struct gdma_cqe),
+			     MANADV_RES_TYPE_CQ, cq->pd, cq->stands_for ? NULL : &ctx->allocators);
+	if (err)
+		return err;
+	driver_req.ring = (uintptr_t)made->buf.data;
+	err = uverbs_cmd(&ctx->kernel, IB_USER_VERBS_CMD_CREATE_CQ, .request = UVERBS_SPAN(req),
+			 .response = UVERBS_SPAN(resp), .driver_request = UVERBS_SPAN(driver_req),
+			 .driver_response = UVERBS_SPAN(driver_resp));
+	if (err)
+		mana_buf_free(&made->buf);
+	made->handle = resp.cq_handle;
+	made->id = driver_resp.id;
+	return err;
+}
+
+static int kernel_destroy(struct mana_cq *cq, uint32_t handle)
+{
+	struct ib_uverbs_destroy_cq req = { .cq_handle = handle };
+	struct ib_uverbs_destroy_cq_resp resp = { 0 };
+	int err;
+
+	err = uverbs_cmd(&cq->ctx->kernel, IB_USER_VERBS_CMD_DESTROY_CQ,
+			 .request = UVERBS_SPAN(req), .response = UVERBS_SPAN(resp));
+	/* The application acknowledges a hidden CQ's events on its own. */
+	(cq->stands_for ? cq->stands_for : cq)->comp_events += resp.comp_events_reported;
+	return uverbs_destroyed(err);
+}
+
+/*
+ * The device overwrites a full ring, and it writes CQEs that the application does not count: for
+ * unsignalled sends, for errors, and for an SRQ's private receives. Hence the @spare entries.
+ */
+static int make_rdma_ring(struct mana_cq *cq, struct kernel_cq *made, uint32_t spare)
+{
+	uint32_t least = entries_for(cq->ibv.cqe + MIN(spare, 8));
+	int err;
+
+	/* How large a ring the firmware takes is not known, so we settle for less if we must. */
+	for (made->entries = entries_for(cq->ibv.cqe + spare);; made->entries /= 2) {
+		err = kernel_create(cq, made, false);
+		if (!err || made->entries <= least ||
+		    made->entries <= (uint32_t)cq->ctx->attr.orig_attr.max_cqe)
+			return err;
+	}
+}
+
+static int make_ring(struct mana_cq *cq, struct kernel_cq *made, bool ethernet, uint32_t spare)
+{
+	if (!ethernet)
+		return make_rdma_ring(cq, made, spare);
+	/* DPDK, which brings allocators, expects exactly the count that it asked for. */
+	made->entries =
+		cq->ctx->allocators.alloc ? (uint32_t)cq->ibv.cqe : entries_for(cq->ibv.cqe);
+	return kernel_create(cq, made, true);
+}
+
+static void adopt(struct mana_cq *cq, const struct kernel_cq *made)
+{
+	bool ethernet = made->id == MANA_ABI_NO_ID;
+
+	mana_lock(&cq->lock);
+	cq->buf = made->buf;
+	cq->entries = made->entries;
+	cq->id = made->id;
+	cq->ibv.handle = made->handle;
+	mana_cq_start_ring(cq);
+	store_relaxed(&cq->attention,
+		      (ethernet ? MANA_CQ_ETHERNET : 0) | (cq->ctx->seam.work ? MANA_CQ_SEAM : 0));
+	mana_unlock(&cq->lock);
+}
+
+int64_t mana_cq_room(const struct mana_cq *cq)
+{
+	return (int64_t)cq->entries - cq->ibv.cqe - cq->promised;
+}
+
+static bool kind_is_open(const struct mana_context *ctx)
+{
+	uint32_t part = ctx->attr.orig_attr.vendor_part_id;
+
+	return part != MANA_PART_ETHERNET && part != MANA_PART_RDMA;
+}
+
+/*
+ * A CQ is created before we know what it is for, and cannot be resized. But while no queue uses it
+ * we can still put another behind the application's handle: one of the other kind, on Linux 6.12
+ * where a device has both, or one with the @spare entries that an SRQ wants.
+ */
+int mana_cq_suit(struct mana_cq *cq, bool ethernet, uint32_t spare)
+{
+	bool wrong_kind = mana_cq_is_ethernet(cq) != ethernet;
+	struct kernel_cq made;
+	bool was_armed;
+	int err;
+
+	if (wrong_kind && (cq->users || !kind_is_open(cq->ctx)))
+		return EINVAL;
+	if (!wrong_kind && (cq->users || !spare || mana_cq_room(cq) >= spare))
+		return 0;
+
+	err = make_ring(cq, &made, ethernet, MAX(spare, cq->ctx->config.cq_spare));
+	if (!err && (err = kernel_destroy(cq, cq->ibv.handle))) {
+		kernel_destroy(cq, made.handle);
+		mana_buf_free(&made.buf);
+	}
+	if (err)
+		return wrong_kind ? err : 0;
+
+	/* Another thread's empty poll, which takes no lock, may still be reading the old ring. */
+	mana_buf_free(&cq->old_buf);
+	cq->old_buf = cq->buf;
+	mana_lock(&cq->backlog_lock);
+	was_armed = cq->armed;
+	mana_unlock(&cq->backlog_lock);
+	adopt(cq, &made);
+	return was_armed && !ethernet ? mana_req_notify_cq(&cq->ibv, 0) : 0;
+}
+
+static void report_overflow(struct mana_chore *chore)
+{
+	struct mana_cq *cq = container_of(chore, struct mana_cq, report_overflow);
+
+	verbs_log(cq->ibv.context, VERBS_LOG_ERROR, "CQ %u, made for %d completions, overflowed",
+		  cq->id, cq->ibv.cqe);
+	if (!cq->stands_for)
+		mana_event_raise(cq->ctx, &cq->ibv, &cq->async_events, IBV_EVENT_CQ_ERR);
+}
+
+static struct mana_cq *cq_create(struct mana_context *ctx, const struct ibv_cq_init_attr_ex *attr,
+				 struct mana_cq *stands_for)
+{
+	struct mana_cq *cq = mana_zalloc_aligned(sizeof(*cq));
+	struct kernel_cq made;
+	bool ethernet;
+	int err;
+
+	if (!cq)
+		return verbs_refuse_null(to_ibv_context(ctx), ENOMEM, "create CQ");
+	cq->ibv.context = to_ibv_context(ctx);
+	cq->ibv.channel = attr->channel;
+	cq->ibv.cqe = attr->cqe;
+	cq->ctx = ctx;
+	cq->pd = attr->parent_domain ? to_pd(attr->parent_domain) : NULL;
+	cq->vector = attr->comp_vector;
+	cq->stands_for = stands_for;
+	cq->lock.elided = (attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
+			  mana_pd_is_single_threaded(cq->pd);
+	cq->session.elided = cq->lock.elided;
+	cq->wake.run = mana_cq_wake;
+	cq->report_overflow.run = report_overflow;
+	TAILQ_INIT(&cq->backlog);
+
+	mana_control_lock(ctx);
+	/* Where the device does not say, allocators are the best hint. mana_cq_suit() corrects it.
+	 */
+	ethernet = kind_is_open(ctx) ? ctx->allocators.alloc && !stands_for :
+				       ctx->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET;
+	err = make_ring(cq, &made, ethernet, stands_for ? 0 : ctx->config.cq_spare);
+	mana_control_unlock(ctx);
+	if (err) {
+		free(cq);
+		return verbs_refuse_null(to_ibv_context(ctx), err,
+					 "create CQ: no ring of %u entries", made.entries);
+	}
+	adopt(cq, &made);
+	if (cq->pd)
+		mana_pd_hold(cq->pd);
+	return cq;
+}
+
+struct mana_cq *mana_cq_create_hidden(struct mana_cq *visible)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = HIDDEN_CQ_ENTRIES,
+		.channel = visible->ibv.channel,
+		.comp_vector = visible->vector,
+	};
+
+	return cq_create(visible->ctx, &attr, visible);
+}
+
+static int check_attr(struct ibv_context *ibv, const struct ibv_cq_init_attr_ex *attr)
+{
+	struct ibv_device_attr_ex device;
+
+	mana_query_device_ex(ibv, NULL, &device, sizeof(device));
+	if (!attr->cqe || attr->cqe > (uint32_t)device.orig_attr.max_cqe)
+		return verbs_refuse(ibv, EINVAL, "create CQ: cqe %d is not from 1 to %d",
+				    (int)attr->cqe, device.orig_attr.max_cqe);
+	if (attr->comp_vector >= (uint32_t)ibv->num_comp_vectors)
+		return verbs_refuse(ibv, EINVAL, "create CQ: vector %d is not below %d",
+				    (int)attr->comp_vector, ibv->num_comp_vectors);
+	if (attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
+		return verbs_refuse(ibv, EINVAL, "create CQ: unknown comp_mask");
+	if (attr->wc_flags & ~(uint64_t)SUPPORTED_WC_FLAGS)
+		return verbs_refuse(ibv, EOPNOTSUPP,
+				    "create CQ: CQEs have only the standard fields");
+	if (attr->flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED)
+		return verbs_refuse(ibv, EOPNOTSUPP, "create CQ: SINGLE_THREADED is the only flag");
+	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) &&
+	    (!attr->parent_domain || attr->parent_domain->context != ibv ||
+	     to_pd(attr->parent_domain)->base == to_pd(attr->parent_domain)))
+		return verbs_refuse(ibv, EINVAL,
+				    "create CQ: that is no parent domain of this context");
+	return 0;
+}
+
+struct ibv_cq_ex *mana_create_cq_ex(struct ibv_context *ibv, struct ibv_cq_init_attr_ex *given)
+{
+	/* A caller with an older header has no room for the fields that it does not name. */
+	struct ibv_cq_init_attr_ex attr = { 0 };
+	struct mana_cq *cq;
+
+	memcpy(&attr, given, offsetof(struct ibv_cq_init_attr_ex, flags));
+	if (given->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS)
+		attr.flags = given->flags;
+	if (given->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD)
+		attr.parent_domain = given->parent_domain;
+	if (check_attr(ibv, &attr))
+		return NULL;
+	cq = cq_create(to_context(ibv), &attr, NULL);
+	if (!cq)
+		return NULL;
+	mana_cq_offer_ex(cq);
+	return &cq->ex;
+}
+
+struct ibv_cq *mana_create_cq(struct ibv_context *ibv, int cqe, struct ibv_comp_channel *channel,
+			      int vector)
+{
+	struct ibv_cq_init_attr_ex attr = { .cqe = cqe, .channel = channel, .comp_vector = vector };
+
+	return ibv_cq_ex_to_cq(mana_create_cq_ex(ibv, &attr));
+}
+
+static int cq_unlink(struct mana_cq *cq)
+{
+	int err;
+
+	if (cq->users)
+		return verbs_refuse(cq->ibv.context, EBUSY, "destroy CQ: a queue still uses it");
+	/* The hidden CQ goes first, as its events name this one. */
+	err = mana_waker_destroy(cq);
+	if (!err)
+		err = kernel_destroy(cq, cq->ibv.handle);
+	if (err)
+		return verbs_refuse(cq->ibv.context, err, "destroy CQ: the kernel refused");
+	mana_chore_cancel(cq->ctx, &cq->wake);
+	mana_chore_cancel(cq->ctx, &cq->report_overflow);
+	mana_events_recall(cq->ctx, &cq->ibv, &cq->async_events);
+	return 0;
+}
+
+int mana_destroy_cq(struct ibv_cq *ibv)
+{
+	struct mana_cq *cq = to_cq(ibv);
+	int err;
+
+	mana_control_lock(cq->ctx);
+	err = cq_unlink(cq);
+	mana_control_unlock(cq->ctx);
+	if (err)
+		return err;
+
+	mana_events_await(&ibv->mutex, &ibv->cond, &ibv->comp_events_completed, cq->comp_events);
+	mana_events_await(&ibv->mutex, &ibv->cond, &ibv->async_events_completed, cq->async_events);
+	mana_buf_free(&cq->buf);
+	mana_buf_free(&cq->old_buf);
+	if (cq->pd)
+		mana_pd_release(cq->pd);
+	free(cq);
+	return 0;
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The poller's side of a failure: reads error CQEs, and flushes.
+ *
+ * The device flushes nothing. Once it has stopped a QP, each side that still has records becomes a
+ * debtor of its CQ, and gives every WR a completion: the error to the one that failed, if we know
+ * which, and WR_FLUSH_ERR to the rest.
+ */
+#include "retire.h"
+#include "srq.h"
+
+void mana_sq_flush_later(struct mana_qp *qp)
+{
+	if (load_acquire(&qp->sq.posted) != load_relaxed(&qp->sq.retired))
+		mana_cq_owe(mana_send_cq(qp), &qp->sq.debtor);
+}
+
+void mana_rq_flush_later(struct mana_qp *qp)
+{
+	if (qp->member)
+		mana_srq_release_held(qp);
+	else if (load_acquire(&qp->rq.posted) != load_relaxed(&qp->rq.retired))
+		mana_cq_owe(mana_recv_cq(qp), &qp->rq.debtor);
+}
+
+/* Call only when the device is known to have ended all DMA for the QP. */
+void mana_qp_stop(struct mana_qp *qp)
+{
+	atomic_fetch_or(&qp->detour, MANA_QP_STOPPED);
+	mana_sq_flush_later(qp);
+	mana_rq_flush_later(qp);
+}
+
+bool mana_sq_flush(struct mana_debtor *debtor, struct mana_wcs *wcs)
+{
+	struct mana_qp *qp = container_of(debtor, struct mana_qp, sq.debtor);
+	struct mana_sq *sq = &qp->sq;
+	uint32_t posted = load_acquire(&sq->posted), index = load_relaxed(&sq->retired);
+
+	sq->blamed = true;
+	for (; index != posted && wcs->next != wcs->end; index++, wcs->next++) {
+		const struct mana_send_record *record = mana_send_record(sq, index);
+		bool guilty = sq->vendor_err && index == sq->culprit;
+
+		mana_wc_start(wcs->next, qp, record->wr_id, mana_send_wc_opcode(record->op));
+		mana_wc_fail(wcs->next, guilty ? sq->vendor_err : MANA_ERR_SW_FLUSHED);
+	}
+	sq->scanned = index;
+	store_release(&sq->retired, index);
+	return index == posted;
+}
+
+bool mana_rq_flush(struct mana_debtor *debtor, struct mana_wcs *wcs)
+{
+	struct mana_qp *qp = container_of(debtor, struct mana_qp, rq.debtor);
+	struct mana_rq *rq = &qp->rq;
+	uint32_t posted = load_acquire(&rq->posted), index = load_relaxed(&rq->retired);
+
+	rq->blamed = true;
+	for (; index != posted && wcs->next != wcs->end; index++, wcs->next++) {
+		mana_wc_start(wcs->next, qp, mana_recv_record(rq, index)->wr_id, IBV_WC_RECV);
+		mana_wc_fail(wcs->next, rq->vendor_err ? rq->vendor_err : MANA_ERR_SW_FLUSHED);
+		rq->vendor_err = 0;
+	}
+	store_release(&rq->retired, index);
+	return index == posted;
+}
+
+/*
+ * Finds the WR that holds @sequence, an FSN if @on_mmq and else a PSN. What ends before it on the
+ * same queue succeeded, and so did whatever it was fenced behind on the other.
+ */
+static bool find_culprit(struct mana_sq *sq, uint32_t sequence, bool on_mmq)
+{
+	uint32_t posted = load_acquire(&sq->posted), fsn = sq->retired_fsn;
+
+	for (uint32_t index = load_relaxed(&sq->retired); index != posted; index++) {
+		uint32_t op = mana_send_record(sq, index)->op;
+		bool is_mmq = op & MANA_RECORD_MMQ;
+		uint32_t last = is_mmq ? fsn + SEQ_ONE : op & SEQ_MASK;
+
+		if (is_mmq == on_mmq && !is_before(last, sequence)) {
+			sq->culprit = index;
+			sq->done_fsn = fsn;
+			if (!on_mmq)
+				sq->acked_psn = sequence - SEQ_ONE;
+			else if (op & GDMA_OP_FENCE)
+				sq->acked_psn = op & SEQ_MASK;
+			return true;
+		}
+		if (is_mmq)
+			fsn = last;
+	}
+	return false;
+}
+
+/* Returns whether a completion will carry the error. */
+static bool blame_send(struct mana_qp *qp, const struct gdma_cqe *cqe, bool on_mmq,
+		       uint32_t vendor_err)
+{
+	struct mana_sq *sq = &qp->sq;
+
+	if (sq->blamed)
+		return true;
+	sq->blamed = true;
+	/* On UC, whose error CQEs may have no PSN, or if the PSN fits no WR, it is the oldest. */
+	if (qp->verbs.ibv.qp_type != IBV_QPT_RC ||
+	    !find_culprit(sq, seq_from_number(cqe->sequence), on_mmq))
+		sq->culprit = load_relaxed(&sq->retired);
+	if (sq->culprit != load_acquire(&sq->posted))
+		sq->vendor_err = vendor_err;
+	return sq->vendor_err;
+}
+
+static bool blame_receive(struct mana_qp *qp, uint32_t vendor_err)
+{
+	enum ibv_wc_status status = mana_vendor_err_status(vendor_err);
+	struct mana_rq *rq = &qp->rq;
+
+	if (rq->blamed)
+		return true;
+	rq->blamed = true;
+	/* A peer's bad request is no fault of a receive that happens to be waiting. */
+	if (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR)
+		return false;
+	if (qp->member)
+		return mana_srq_take_error(qp, vendor_err);
+	if (load_relaxed(&rq->retired) != load_acquire(&rq->posted))
+		rq->vendor_err = vendor_err;
+	return rq->vendor_err;
+}
+
+/* One fault may give an error CQE on each of a QP's queues. The first on each side counts. */
+bool mana_take_error(struct mana_cq *cq, struct mana_qp *qp, struct gdma_cqe *cqe,
+		     struct mana_wcs *wcs)
+{
+	uint32_t queue = load_relaxed(&cqe->info) & GDMA_CQE_QUEUE;
+	uint32_t vendor_err = gdma_cqe_vendor_err(cqe);
+	struct mana_sq *sq = &qp->sq;
+	bool on_mmq = queue == (GDMA_CQE_IS_SEND | sq->mmq.id);
+	bool send_side =
+		on_mmq || queue == (GDMA_CQE_IS_SEND | sq->ring.id) || queue == sq->read_ring.id;
+	bool is_flush, reported = false;
+
+	if (cq != mana_send_cq(qp) && cq != mana_recv_cq(qp))
+		return true;
+	if (!vendor_err)
+		vendor_err = MANA_ERR_SW_NO_CODE;
+	/* The device's own flush code says nothing of how far the WRs had come. */
+	is_flush = mana_vendor_err_status(vendor_err) == IBV_WC_WR_FLUSH_ERR;
+	send_side = send_side && cq == mana_send_cq(qp);
+	if (is_flush)
+		reported = true;
+	else if (send_side)
+		reported = blame_send(qp, cqe, on_mmq, vendor_err);
+	else if (queue == qp->rq.ring.id && cq == mana_recv_cq(qp))
+		reported = blame_receive(qp, vendor_err);
+
+	mana_qp_stop(qp);
+	mana_qp_fail_later(qp, is_flush ? 0 : vendor_err, reported);
+	return !send_side || mana_sq_retire_any(qp, wcs);
+}

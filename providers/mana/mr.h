@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Memory regions, windows and device memory. */
+#ifndef MANA_MR_H
+#define MANA_MR_H
+
+#include "pd.h"
+
+/* How the CPU reaches an MR, for the SRQ, which must do the device's checks itself. */
+struct mana_mr_view {
+	uint32_t lkey;
+	uint64_t iova;
+	uint64_t length;
+	char *data; /* NULL for a dma-buf or device memory. */
+};
+
+struct mana_mr {
+	struct verbs_mr verbs;
+	struct mana_mr_view view;
+	/* Under the context's MR lock. */
+	LIST_ENTRY(mana_mr) link;
+	bool viewed;
+};
+
+/* Finds an MR of @pd that the device could write to. Its end is reported to every SRQ. */
+bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view);
+
+/* Deregisters an MR of our own, which no queue uses any more, whatever the kernel says. */
+void mana_mr_abandon(struct ibv_mr *mr);
+
+struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access);
+struct ibv_mr *mana_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
+				  int fd, int access);
+struct ibv_mr *mana_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length,
+			      unsigned int access);
+int mana_dereg_mr(struct verbs_mr *verbs);
+
+/* dm.c */
+uint32_t mana_dm_handle(struct ibv_dm *ibv);
+struct ibv_dm *mana_alloc_dm(struct ibv_context *ibv, struct ibv_alloc_dm_attr *attr);
+int mana_free_dm(struct ibv_dm *ibv);
+
+/* mw.c */
+struct ibv_mw *mana_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type);
+int mana_dealloc_mw(struct ibv_mw *mw);
+
+#endif

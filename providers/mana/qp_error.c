@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The control side of a failure: moves a QP to ERR, starts its flush, and raises its events. All
+ * but mana_qp_fail_later() run under the control lock.
+ */
+#include "qp.h"
+#include "vendor_err.h"
+
+static void raise_event(struct mana_qp *qp, enum ibv_event_type type)
+{
+	/* The kernel and we may both have seen the one failure. A waker's QP is no one's business.
+	 */
+	if ((type == IBV_EVENT_QP_FATAL && qp->fatal_raised) || mana_send_cq(qp)->stands_for)
+		return;
+	qp->fatal_raised |= type == IBV_EVENT_QP_FATAL;
+	mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, type);
+}
+
+/* Pairs with mana_qp_is_direct(): afterwards a post either shows, or will see that we stopped. */
+static void fence_posters(struct mana_qp *qp)
+{
+	if (qp->ctx->can_fence_threads && mana_fence_threads())
+		return;
+	/* Without the kernel's help, creation left the locks on. */
+	mana_lock(&qp->sq.lock);
+	mana_unlock(&qp->sq.lock);
+	mana_lock(&qp->rq.lock);
+	mana_unlock(&qp->rq.lock);
+}
+
+/* Call only when the device is known to have ended all DMA for the QP. */
+void mana_qp_enter_error(struct mana_qp *qp)
+{
+	if (load_relaxed(&qp->state) == IBV_QPS_ERR)
+		return;
+	atomic_fetch_or(&qp->detour, MANA_QP_STOPPED);
+	store_relaxed(&qp->state, IBV_QPS_ERR);
+	fence_posters(qp);
+	mana_qp_stop(qp);
+	/* Messages that the QP has received are as good as in the CQ: the next poll finds them. */
+	if (qp->member)
+		raise_event(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+}
+
+static int kernel_error(struct mana_qp *qp)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+
+	if (load_relaxed(&qp->state) == IBV_QPS_ERR)
+		return 0;
+	return mana_qp_kernel_modify(qp, &attr, IBV_QP_STATE);
+}
+
+/* If the kernel refuses, DMA may go on and we must not flush, unless the device has said otherwise.
+ */
+int mana_qp_force_error(struct mana_qp *qp)
+{
+	int err = kernel_error(qp);
+
+	if (err && !mana_qp_is_stopped(qp))
+		return err;
+	mana_qp_enter_error(qp);
+	return 0;
+}
+
+void mana_qp_fatal_event(struct mana_qp *qp)
+{
+	/* An event from before a reset must not fail the QP's next life. */
+	if (mana_qp_is_raw(qp) || load_relaxed(&qp->state) == IBV_QPS_RESET) {
+		mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, IBV_EVENT_QP_FATAL);
+		return;
+	}
+	verbs_log(qp->verbs.ibv.context, VERBS_LOG_ERROR, "QP %u: the device reports a fatal error",
+		  qp->verbs.ibv.qp_num);
+	/* The event means that the QP is in error already. The command waits for its last CQEs. */
+	kernel_error(qp);
+	raise_event(qp, IBV_EVENT_QP_FATAL);
+	mana_qp_enter_error(qp);
+}
+
+/* For the datapath. @reported says whether a completion carries the error; if not, an event will.
+ */
+void mana_qp_fail_later(struct mana_qp *qp, uint32_t vendor_err, bool reported)
+{
+	unsigned int none = 0;
+
+	if (atomic_compare_exchange_strong(&qp->failure, &none,
+					   vendor_err | (reported ? 0 : MANA_FAILURE_UNREPORTED)))
+		mana_chore_add(qp->ctx, &qp->fail);
+}
+
+static enum ibv_event_type event_for(enum ibv_wc_status status)
+{
+	if (status == IBV_WC_REM_ACCESS_ERR)
+		return IBV_EVENT_QP_ACCESS_ERR;
+	return status == IBV_WC_REM_INV_REQ_ERR ? IBV_EVENT_QP_REQ_ERR : IBV_EVENT_QP_FATAL;
+}
+
+void mana_qp_fail_chore(struct mana_chore *chore)
+{
+	struct mana_qp *qp = container_of(chore, struct mana_qp, fail);
+	struct ibv_qp *ibv = &qp->verbs.ibv;
+	unsigned int failure = qp->failure;
+	uint32_t vendor_err = failure & ~MANA_FAILURE_UNREPORTED;
+	enum ibv_wc_status status = mana_vendor_err_status(vendor_err);
+	int err;
+
+	if (vendor_err)
+		verbs_log(ibv->context, VERBS_LOG_ERROR, "QP %u: %s, vendor error %#x (%s)",
+			  ibv->qp_num, ibv_wc_status_str(status), vendor_err,
+			  manadv_vendor_err_str(vendor_err));
+	if (failure & MANA_FAILURE_UNREPORTED)
+		raise_event(qp, event_for(status));
+	err = mana_qp_force_error(qp);
+	if (err)
+		verbs_log(ibv->context, VERBS_LOG_ERROR, "QP %u: cannot be moved to ERR: %s",
+			  ibv->qp_num, strerror(err));
+}

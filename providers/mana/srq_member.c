@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A QP's place on an SRQ, and its private buffers. */
+#include <stdlib.h>
+
+#include "srq.h"
+#include "wqe.h"
+
+/* A CQ that is still unused grows to hold the private receives of so many QPs. */
+#define QPS_PER_CQ 256
+/* On a crowded CQ, a QP takes at most this share of the room that is left. */
+#define CROWDED_SHARE 16
+
+static uint32_t depth_for(struct mana_qp *qp)
+{
+	uint32_t depth =
+		MIN(qp->ctx->config.srq_depth, (uint32_t)qp->ctx->attr.orig_attr.max_qp_wr);
+	struct mana_cq *cq = mana_recv_cq(qp);
+
+	mana_cq_suit(cq, false, QPS_PER_CQ * (depth + 4));
+	if (mana_cq_room(cq) < 2)
+		return 0;
+	return MAX(MIN(depth, mana_cq_room(cq) / CROWDED_SHARE), 1);
+}
+
+int mana_srq_join(struct mana_qp *qp)
+{
+	struct mana_srq *srq = to_srq(qp->verbs.ibv.srq);
+	uint32_t depth = depth_for(qp), buffers = roundup_pow2(depth);
+	struct mana_srq_member *member;
+
+	if (!depth)
+		return verbs_refuse(
+			srq->ibv.context, ENOMEM,
+			"create QP: its receive CQ has no room for another SRQ member; raise MANA_CQ_SPARE or lower MANA_SRQ_DEPTH");
+	member = mana_zalloc_aligned(sizeof(*member) + buffers * sizeof(member->held[0]));
+	if (!member)
+		return verbs_refuse(srq->ibv.context, ENOMEM, "create QP");
+	member->srq = srq;
+	member->qp = qp;
+	member->depth = depth;
+	member->buffer_mask = buffers - 1;
+	LIST_INSERT_HEAD(&srq->members, member, link);
+	qp->member = member;
+	return 0;
+}
+
+static void count_filled(struct mana_srq *srq, int change)
+{
+	mana_lock(&srq->lock);
+	srq->filled += change;
+	mana_unlock(&srq->lock);
+}
+
+/* The ring holds a whole number of rounds of the buffers, so its WQEs never have to change. */
+static int make_buffers(struct mana_srq_member *member)
+{
+	const struct mana_ring *ring = &member->qp->rq.ring;
+	struct mana_buf *buffers = &member->buffers;
+	struct mana_srq *srq = member->srq;
+	uint32_t position = MANA_FIRST_POSITION;
+	int err;
+
+	/* This also holds buffer_bytes still. */
+	count_filled(srq, 1);
+	member->buffer_stride = roundup(srq->buffer_bytes, CACHE_LINE_BYTES);
+	err = mana_buf_alloc_registered(
+		buffers, (member->buffer_mask + 1UL) * member->buffer_stride, MANADV_RES_TYPE_SRQ,
+		to_pd(member->qp->verbs.ibv.pd), IBV_ACCESS_LOCAL_WRITE);
+	if (err) {
+		count_filled(srq, -1);
+		return verbs_refuse(
+			srq->ibv.context, err, "QP %u: no %u private buffers of %u bytes",
+			member->qp->verbs.ibv.qp_num, member->depth, member->buffer_stride);
+	}
+
+	for (uint32_t i = 0; i <= ring->mask / GDMA_UNIT_BYTES; i++) {
+		struct ibv_sge sge = { (uintptr_t)mana_srq_buffer(member, i), srq->buffer_bytes,
+				       buffers->mr->lkey };
+
+		position = mana_put_recv_wqe(ring, position, (struct gdma_recv_head){ 0 },
+					     (struct mana_payload){ .sges = &sge, .count = 1 });
+	}
+	return 0;
+}
+
+static int fill(struct mana_srq_member *member)
+{
+	struct mana_cq *cq = mana_recv_cq(member->qp);
+	int err = member->buffers.data ? 0 : make_buffers(member);
+
+	member->unfilled = false;
+	if (err)
+		return err;
+	mana_lock(&cq->lock);
+	member->posted = member->depth;
+	mana_srq_ring(member->qp);
+	mana_unlock(&cq->lock);
+	return 0;
+}
+
+/* On the way to RTR. An SRQ declares no message size, so we may have to wait for its first WR. */
+int mana_srq_start(struct mana_qp *qp)
+{
+	struct mana_srq_member *member = qp->member;
+	struct mana_srq *srq = member->srq;
+
+	mana_lock(&srq->lock);
+	member->unfilled = !srq->sized;
+	mana_unlock(&srq->lock);
+	return member->unfilled ? 0 : fill(member);
+}
+
+void mana_srq_fill_chore(struct mana_chore *chore)
+{
+	struct mana_srq *srq = container_of(chore, struct mana_srq, fill);
+	struct mana_srq_member *member;
+
+	/* A QP with no buffers could never receive, and no caller is left to tell. */
+	LIST_FOREACH(member, &srq->members, link)
+		if (member->unfilled && !mana_qp_is_stopped(member->qp) && fill(member))
+			mana_qp_fail_later(member->qp, 0, false);
+}
+
+/* Drops the QP's messages, which have taken no WR of the SRQ. Needs the receive CQ's lock too. */
+void mana_srq_rewind(struct mana_qp *qp)
+{
+	struct mana_srq_member *member = qp->member;
+
+	mana_lock(&member->srq->lock);
+	mana_srq_unstarve(member);
+	mana_unlock(&member->srq->lock);
+	member->posted = member->rung = member->arrived = member->delivered = 0;
+	member->unfilled = false;
+}
+
+void mana_srq_leave(struct mana_qp *qp)
+{
+	struct mana_srq_member *member = qp->member;
+
+	mana_control_lock(qp->ctx);
+	if (member->buffers.data)
+		count_filled(member->srq, -1);
+	LIST_REMOVE(member, link);
+	mana_control_unlock(qp->ctx);
+	mana_buf_free(&member->buffers);
+	free(member);
+}
