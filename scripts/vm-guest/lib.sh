@@ -55,9 +55,9 @@ route_over_the_wire() {
 
 # adapter_ready 0|1: its port is active, and GID 1 is its IPv4 address.
 adapter_ready() {
-	local port=/sys/class/infiniband/mana_$1/ports/1 state gid
+	local sysfs=/sys/class/infiniband/mana_$1/ports/1 state gid
 
-	{ read -r state <"$port/state" && read -r gid <"$port/gids/1"; } 2>/dev/null &&
+	{ read -r state <"$sysfs/state" && read -r gid <"$sysfs/gids/1"; } 2>/dev/null &&
 		[[ $state == *ACTIVE && $gid == *:ffff:c000:020$(($1 + 1)) ]]
 }
 
@@ -88,12 +88,12 @@ check_taint() {
 
 # ask_model REQUEST: sends it to mana-sim-pci's control socket, and sets $answer to the reply.
 ask_model() {
-	local port=(/dev/vport*p1) verdict
+	local node=(/dev/vport*p1) verdict
 
 	# The port can be open only once at a time.
 	{
 		/usr/bin/flock 4
-		{ echo "$1" >&3 && read -r verdict answer <&3; } 3<>"${port[0]}"
+		{ echo "$1" >&3 && read -r verdict answer <&3; } 3<>"${node[0]}"
 	} 4>/run/mana-control.lock
 	[[ $verdict != ok ]] || return 0
 	echo "${0##*/}: $answer" >&2

@@ -7,9 +7,15 @@
 . "$top/tests/apps/programs.sh"
 
 ip=192.0.2.2
-# For $server_env or $client_env.
-# shellcheck disable=SC2034 # The jobs read it.
 debians_provider=(RDMAV_DRIVERS=mana LD_LIBRARY_PATH=)
+
+# use_providers SERVER CLIENT: each is "ours" or "debian".
+use_providers() {
+	echo "The server's provider: $1; the client's: $2"
+	server_env=() client_env=()
+	[[ $1 == ours ]] || server_env=("${debians_provider[@]}")
+	[[ $2 == ours ]] || client_env=("${debians_provider[@]}")
+}
 
 on_device() {
 	local -n variables=$1_env
