@@ -10,6 +10,7 @@ ip=192.0.2.2
 debians_provider=(RDMAV_DRIVERS=mana LD_LIBRARY_PATH=)
 
 # use_providers SERVER CLIENT: each is "ours" or "debian".
+# shellcheck disable=SC2034 # on_device reads them by name.
 use_providers() {
 	echo "The server's provider: $1; the client's: $2"
 	server_env=() client_env=()
