@@ -3,7 +3,6 @@
 #ifndef SIM_HOST_CONFIG_H
 #define SIM_HOST_CONFIG_H
 
-#include <endian.h>
 #include <limits.h>
 #include <net/if.h>
 #include <netinet/in.h>
@@ -79,7 +78,7 @@ static inline dev_t host_device_number(unsigned int device)
 
 static inline uint64_t host_device_guid_be(const struct host_config *config, unsigned int device)
 {
-	return config->node_guid_be ^ htobe64(device);
+	return device == HOST_DEVICE_RDMA ? config->node_guid_be : 0;
 }
 
 /* Never changes. NULL outside mana-sim, where no device can be opened. */

@@ -172,7 +172,7 @@ int model_set_faults(const char *spec, uint64_t seed)
 	int error = parse_faults(spec, seed);
 
 	if (!error) {
-		model_nic()->random = seed;
+		nic_seed(model_nic(), seed);
 		nic_set_faults(model_nic(), &model.faults);
 	}
 	return error;

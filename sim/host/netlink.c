@@ -15,6 +15,7 @@
 #include "file.h"
 #include "kernel-headers/mana_abi.h"
 #include "libc/next.h"
+#include "model.h"
 #include "uverbs/uverbs.h"
 
 #define CM_ABI_VERSION 4
@@ -76,16 +77,37 @@ static unsigned int devices_present(void)
 	return uverbs_is_present() ? host_device_count(host_config()) : 0;
 }
 
-static int describe_device(const struct request *request, unsigned int device, struct nl_msg *reply)
+/* The port's index also serves as the count of ports. */
+static void identify(unsigned int device, struct nl_msg *reply)
 {
-	uint64_t guid = be64toh(host_device_guid_be(host_config(), device));
-
-	if (device >= devices_present())
-		return EINVAL;
 	nla_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, device);
 	nla_put_string(reply, RDMA_NLDEV_ATTR_DEV_NAME, host_device_name(device));
 	nla_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, 1);
-	nla_put_u64(reply, RDMA_NLDEV_ATTR_CAP_FLAGS, uverbs_device_flags(device));
+}
+
+static int describe_port(const struct request *request, unsigned int device, struct nl_msg *reply)
+{
+	if (device >= devices_present())
+		return EINVAL;
+	identify(device, reply);
+	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_STATE, UVERBS_PORT_ACTIVE);
+	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, UVERBS_LINK_UP);
+	nla_put_u32(reply, RDMA_NLDEV_ATTR_NDEV_INDEX, host_config()->ifindex);
+	nla_put_string(reply, RDMA_NLDEV_ATTR_NDEV_NAME, host_config()->netdev);
+	return 0;
+}
+
+static int describe_device(const struct request *request, unsigned int device, struct nl_msg *reply)
+{
+	uint64_t guid = be64toh(host_device_guid_be(host_config(), device)), flags;
+
+	if (device >= devices_present())
+		return EINVAL;
+	model_lock();
+	flags = uverbs_device_flags(device);
+	model_unlock();
+	identify(device, reply);
+	nla_put_u64(reply, RDMA_NLDEV_ATTR_CAP_FLAGS, flags);
 	nla_put_u64(reply, RDMA_NLDEV_ATTR_NODE_GUID, guid);
 	nla_put_u64(reply, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, 0);
 	nla_put_u8(reply, RDMA_NLDEV_ATTR_DEV_NODE_TYPE, RDMA_NODE_IB_CA);
@@ -159,6 +181,13 @@ static int answer(struct request *request)
 		if (header->nlmsg_flags & NLM_F_DUMP)
 			return dump_devices(request);
 		error = send_description(request, describe_device, device, 0);
+		break;
+	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET):
+		if (header->nlmsg_flags & NLM_F_DUMP)
+			return send_status(
+				request, NLMSG_DONE, NLM_F_MULTI,
+				send_description(request, describe_port, device, NLM_F_MULTI));
+		error = send_description(request, describe_port, device, 0);
 		break;
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET_CHARDEV):
 		error = send_description(request, describe_node, device, 0);

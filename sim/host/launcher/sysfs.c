@@ -70,6 +70,7 @@ static void put_pci_function(const struct host_config *config, const char *folde
 	put(folder, "device", "0x%04x", MANA_PCI_DEVICE);
 	put(folder, "modalias", "pci:v%08Xd%08Xsv%08Xsd000000B9bc02sc00i00", MANA_PCI_VENDOR,
 	    MANA_PCI_DEVICE, MANA_PCI_VENDOR);
+	put(folder, "class", "0x020000");
 	put(folder, "numa_node", "-1");
 	put(folder, "local_cpus", "%s", every_cpu());
 	put(folder, "current_link_speed", "16.0 GT/s PCIe");
@@ -104,14 +105,20 @@ static void put_device(const struct host_config *config, unsigned int device, co
 
 	put(folder, "node_type", "1: CA");
 	put(folder, "node_guid", "%s", in_groups(&guid_be, sizeof(guid_be)));
+	put(folder, "sys_image_guid", "0000:0000:0000:0000");
+	put(folder, "node_desc", "%s", "");
+	put(folder, "fw_ver", "%s", "");
 	put_link(folder, "device", function);
 	put(port, "state", "4: ACTIVE");
 	put(port, "phys_state", "5: LinkUp");
 	put(port, "link_layer", "Ethernet");
-	put(port, "rate", "100 Gb/sec (4X EDR)");
+	put(port, "lid", "0x0");
+	put(port, "sm_lid", "0x0");
 	put(port, "pkeys/0", "0xffff");
-	if (device == HOST_DEVICE_RDMA)
+	if (device == HOST_DEVICE_RDMA) {
+		put(port, "rate", "100 Gb/sec (4X EDR)");
 		put_gids(config, port);
+	}
 
 	put(verbs, "ibdev", "%s", name);
 	put(verbs, "dev", "%u:%u", major(number), minor(number));

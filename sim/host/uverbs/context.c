@@ -116,7 +116,7 @@ int object_destroy(struct context *context, enum mana_sim_object kind, uint64_t 
 	int error;
 
 	if (!object)
-		return EINVAL;
+		return handle < context->handles && context->objects[handle] ? EINVAL : ENOENT;
 	if (object->users)
 		return EBUSY;
 	error = firmware_releases(kind);

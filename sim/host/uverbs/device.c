@@ -11,8 +11,6 @@
 
 /* The kernel's numbers. */
 enum {
-	PORT_ACTIVE = 4,
-	PHYSICAL_LINK_UP = 5,
 	MTU_4096 = 5,
 	WIDTH_4X = 2,
 	SPEED_EDR = 32,
@@ -71,17 +69,18 @@ int device_query_port(struct context *context, uint64_t port,
 	if (port != ONLY_PORT)
 		return EINVAL;
 	*response = (struct ib_uverbs_query_port_resp){
-		.state = PORT_ACTIVE,
-		.phys_state = PHYSICAL_LINK_UP,
+		.state = UVERBS_PORT_ACTIVE,
+		.phys_state = UVERBS_LINK_UP,
 		.max_mtu = MTU_4096,
 		.active_mtu = host_config()->active_mtu,
-		.active_width = WIDTH_4X,
-		.active_speed = SPEED_EDR,
+
 		.pkey_tbl_len = 1,
 		.link_layer = LINK_LAYER_ETHERNET,
 	};
 	if (context->device != HOST_DEVICE_RDMA)
 		return 0;
+	response->active_width = WIDTH_4X;
+	response->active_speed = SPEED_EDR;
 	response->gid_tbl_len = HOST_GID_TABLE;
 	response->port_cap_flags = IB_UVERBS_PCF_IP_BASED_GIDS;
 	if (kernel_is_recent()) {

@@ -15,7 +15,9 @@ enum {
 		      IB_UVERBS_ACCESS_REMOTE_READ,
 	ACCESS_7_3 = ACCESS_6_12 | IB_UVERBS_ACCESS_REMOTE_ATOMIC | IB_UVERBS_ACCESS_MW_BIND |
 		     IB_UVERBS_ACCESS_ZERO_BASED,
-	ACCESS_OF_CORE = ACCESS_7_3 | IB_UVERBS_ACCESS_ON_DEMAND | IB_UVERBS_ACCESS_HUGETLB,
+	/* On-demand paging and the two kinds of flush, which the device does not claim. */
+	ACCESS_UNCLAIMED = IB_UVERBS_ACCESS_ON_DEMAND | 1 << 8 | 1 << 9,
+	ACCESS_OF_CORE = ACCESS_7_3 | ACCESS_UNCLAIMED | IB_UVERBS_ACCESS_HUGETLB,
 };
 
 struct mr {
@@ -70,6 +72,8 @@ static int check_access(uint32_t access, int refusal)
 	if (access & ~ACCESS_OF_CORE ||
 	    (access & changes_memory && !(access & IB_UVERBS_ACCESS_LOCAL_WRITE)))
 		return EINVAL;
+	if (access & ACCESS_UNCLAIMED)
+		return EOPNOTSUPP;
 	return access & ~(kernel_is_recent() ? ACCESS_7_3 : ACCESS_6_12) ? refusal : 0;
 }
 
@@ -138,7 +142,8 @@ static int add_key(struct context *context, uint32_t pd_handle, struct nic_mr_at
 static int check_range(const struct ib_uverbs_reg_mr *request)
 {
 	if ((request->start ^ request->hca_va) % getpagesize() || !request->length ||
-	    request->start + request->length < request->start)
+	    request->start + request->length < request->start ||
+	    request->hca_va + request->length < request->hca_va)
 		return EINVAL;
 	return 0;
 }

@@ -6,6 +6,12 @@
 #include "sim/host/control.h"
 #include "sim/nic/nic.h"
 
+/* The states of every port, in the kernel's numbers. */
+enum {
+	UVERBS_PORT_ACTIVE = 4,
+	UVERBS_LINK_UP = 5,
+};
+
 /* These need no lock. The first opens a device node, and returns a descriptor or a negative errno.
  */
 int uverbs_open(unsigned int device, int flags);
