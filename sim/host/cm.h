@@ -91,6 +91,7 @@ struct cm_id {
 
 	bool reuse_address, family_only, has_ack_timeout;
 	uint8_t type_of_service, ack_timeout;
+	uint8_t retry_count; /* The requester chooses it for both ends. */
 	struct cm_offer local, remote;
 };
 

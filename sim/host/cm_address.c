@@ -282,7 +282,7 @@ static void attr_for_rts(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
 		return;
 	attr->qp_attr_mask |=
 		IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT;
-	attr->retry_cnt = clamp_retries(id->local.param.retry_count);
+	attr->retry_cnt = clamp_retries(id->retry_count);
 	attr->rnr_retry = clamp_retries(id->remote.param.rnr_retry_count);
 	attr->max_rd_atomic = id->local.param.initiator_depth;
 	attr->timeout = id->has_ack_timeout ? id->ack_timeout : ACK_TIMEOUT;

@@ -133,6 +133,7 @@ int cm_connect(struct cm_id *id, const struct rdma_ucm_connect *command)
 		error = cm_socket_connect(id, ntohs(id->destination.in.sin_port));
 	if (error && error != ECONNREFUSED)
 		return error;
+	id->retry_count = command->conn_param.retry_count;
 	id->state = CM_REQUEST_SENT;
 	if (error || !transmit(id, MESSAGE_REQUEST, 0))
 		become_rejected_for(id, REJECT_NO_LISTENER);
@@ -143,8 +144,6 @@ static int send_reply(struct cm_id *id, const struct rdma_ucm_accept *command)
 {
 	int error = make_offer(id, MESSAGE_REPLY, &command->conn_param, &command->ece);
 
-	/* The requester chooses this for both ends. */
-	id->local.param.retry_count = id->remote.param.retry_count;
 	if (!error)
 		error = cm_socket_watch(id);
 	if (error)
@@ -241,6 +240,7 @@ static void receive_request(struct cm_id *id, const struct message *message)
 	id->destination = message->source;
 	id->qp_type = message->qp_type;
 	id->type_of_service = message->type_of_service;
+	id->retry_count = message->offer.param.retry_count;
 	id->on_device = true;
 	id->state = CM_REQUEST_RECEIVED;
 	/* An id can have no event until its owner accepts, and so gives it a name. */
