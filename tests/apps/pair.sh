@@ -19,26 +19,41 @@ set -euo pipefail
 	server_env=() client_env=()                        # NAME=VALUE; MANA_BUILD may be among them
 	one_shell=false                                    # both sides under a single mana-sim
 	min_messages=1 min_bytes=0                         # what the adapter must have carried
-	time_limit=240                                     # seconds, for each side
+	time_limit=${time_limit:-240}                      # seconds, for each side
 }
 
 scratch=$(mktemp -d)
-server_pid=
-trap 'stop_server; rm -rf "$scratch"' EXIT
+server_pid='' client_pid=''
+trap 'stop_sides; rm -rf "$scratch"' EXIT
 trap 'exit 1' INT TERM
 
+stop_side() {
+	local -n pid=$1_pid
+
+	[[ -n $pid ]] || return 0
+	kill "$pid" 2>/dev/null || true
+	wait "$pid" || true
+	pid=
+}
+
 stop_server() {
-	[[ -n $server_pid ]] || return 0
-	kill "$server_pid" 2>/dev/null || true
-	wait "$server_pid" || true
-	server_pid=
+	stop_side server
+}
+
+stop_sides() {
+	stop_side client
+	stop_server
 }
 
 fail() {
 	local log
 
-	for log in "$scratch"/*.log "$scratch"/*.json; do
+	stop_sides
+	for log in "$scratch"/*.log; do
 		[[ ! -s $log ]] || printf -- '--- %s\n%s\n' "${log##*/}" "$(tail -n 60 "$log")"
+	done >&2
+	for log in "$scratch"/*.json; do
+		[[ ! -s $log ]] || echo "--- ${log##*/}: $(grep -v ': 0,$' "$log" | tr -d ' \n')"
 	done >&2
 	echo "FAILED: $*" >&2
 	exit 1
@@ -95,35 +110,50 @@ begin_run() {
 	rm -f "$scratch"/*.log "$scratch"/*.json
 }
 
+# start_side SIDE COMMAND...: in the background, so that a signal to this script is seen at once.
+start_side() {
+	on_device "$@" >"$scratch/$1.log" 2>&1 &
+	declare -g "$1_pid=$!"
+}
+
+finish_side() {
+	local -n pid=$1_pid
+
+	wait "$pid" || fail "the $1's exit status is $?"
+	pid=
+}
+
 # run_alone PATTERN COMMAND...: a program that needs no server. It counts as the client.
 run_alone() {
 	begin_run "${@:2}"
-	(on_device client "${@:2}") >"$scratch/client.log" 2>&1 || fail "exit status $?"
+	start_side client "${@:2}"
+	finish_side client
 	expect "$1"
 	check_device
 }
 
 # run_sides: runs ${server[@]} and, once that listens, ${client[@]}.
 run_sides() {
-	on_device server "${server[@]}" >"$scratch/server.log" 2>&1 &
-	server_pid=$!
+	start_side server "${server[@]}"
 	until listening; do
-		kill -0 "$server_pid" 2>/dev/null || fail "the server ended without listening on $port"
+		kill -0 "$server_pid" 2>/dev/null ||
+			fail "the server ended without listening on $port"
 		sleep 0.02
 	done
-	(on_device client "${client[@]}") >"$scratch/client.log" 2>&1 ||
-		fail "the client's exit status is $?"
-	wait "$server_pid" || fail "the server's exit status is $?"
-	server_pid=
+	start_side client "${client[@]}"
+	finish_side client
+	finish_side server
 }
 
 # The same, from a shell that is itself under mana-sim.
 run_sides_in_one_shell() {
-	(on_device client bash -euc "
-		$(declare -p scratch port server client; declare -f run_sides listening stop_server fail)
+	on_device client bash -euc "
+		$(declare -p scratch port server client {server,client}_pid && declare -f)
 		on_device() { exec \"\${@:2}\"; }
-		trap stop_server EXIT
-		run_sides") || exit
+		trap stop_sides EXIT
+		run_sides" &
+	client_pid=$!
+	finish_side client
 }
 
 # run_pair PATTERN SERVER... :: CLIENT...: the server must listen on $port. A new one is then chosen.

@@ -24,15 +24,25 @@ app_pingpong() {
 	! grep -q 'invalid data' "$scratch/server.log" || fail "the server received wrong data"
 }
 
-# app_perftest PROGRAM [OPTION...]
-app_perftest() {
-	local iterations=1000 size='[0-9]+'
+perftest_once() {
+	local iterations=${iterations:-1000} size='[0-9]+'
 
 	if [[ " $* " == *' -a '* ]]; then
 		iterations=5 size=8388608
 	fi
-	min_messages=$iterations run_symmetric "^ *$size +[0-9]+ +[0-9.]+ +[0-9.]+ +[0-9.]+" \
+	min_messages=$iterations run_symmetric "^ *$size(\s+[0-9.]+){4}" \
 		"$1" -d "$device" -x "$gid_index" -p "$port" -F -n "$iterations" "${@:2}"
+}
+
+# app_perftest PROGRAM [OPTION...]: $iterations may lower the count.
+app_perftest() {
+	for _ in 1 2 3; do
+		new_port
+		(trap stop_sides EXIT && perftest_once "$@") && new_port && return
+		# It times the processor's clock for its report, and gives up if that is interrupted.
+		grep -qs 'Correlation coefficient' "$scratch"/*.log || break
+	done
+	exit 1
 }
 
 app_rping() {
@@ -69,9 +79,10 @@ app_qperf() {
 	(($(grep -cE 'bw += +[1-9]' "$scratch/client.log") == 2)) || fail "a bandwidth is missing"
 }
 
-# app_fi_pingpong INTERFACE PROVIDER ENDPOINT: the interface has $ip, and is not the loopback.
+# app_fi_pingpong INTERFACE msg|rdm: the interface has $ip, and is not the loopback.
 app_fi_pingpong() {
-	local command=(env FI_VERBS_IFACE="$1" fi_pingpong -p "$2" -e "$3" -c)
+	local -A providers=([msg]=verbs [rdm]='verbs;ofi_rxm')
+	local command=(env FI_VERBS_IFACE="$1" fi_pingpong -p "${providers[$2]}" -e "$2" -c)
 
 	min_bytes=$((20 << 20)) run_pair '^1m +10 +=10 ' \
 		"${command[@]}" -B "$port" :: "${command[@]}" -P "$port" "$ip"
@@ -81,4 +92,17 @@ app_fi_pingpong() {
 app_ucx_perftest() {
 	min_messages=1000 run_pair '^Final:' \
 		ucx_perftest -p "$port" :: ucx_perftest -p "$port" "$ip" -n 1000 -w 10 "$@"
+}
+
+# app_mpi RANKS [MPIRUN OPTION...]: builds tests/mpi/exercise.c with mpicc, and runs it.
+app_mpi() {
+	local program=$scratch/exercise
+
+	[[ -x $program ]] ||
+		mpicc -O3 -Wall -Wextra -o "$program" "$(dirname "${BASH_SOURCE[0]}")/../mpi/exercise.c"
+	((EUID != 0)) || export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+	# Each rank sends 80 MiB and more. Over TCP or shared memory the adapter would see none.
+	min_bytes=$(($1 * (80 << 20))) run_alone "^$1 ranks: all passed" \
+		mpirun -np "$1" --oversubscribe "${@:2}" "$program"
+	! grep -qE 'UCX +(WARN|ERROR)' "$scratch/client.log" || fail "UCX complained"
 }

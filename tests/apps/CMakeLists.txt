@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Unmodified programs on the model. See ./run for the arguments.
+
+# app_test(TIER ARG...): named after its arguments. Most of these spin on two cores.
+function(app_test tier)
+  string(REGEX REPLACE "[-;=:, ]+" "-" name "${tier}-${ARGN}")
+  string(REGEX REPLACE "^quick-" "apps-" name ${name})
+  string(REGEX REPLACE "MANA_WQE_FORMAT-|perftest-ib_" "" name ${name})
+  mana_test(${name} TIER ${tier} SERIAL COMMAND ${PROJECT_SOURCE_DIR}/tests/apps/run ${ARGN})
+endfunction()
+
+set(legacy MANA_WQE_FORMAT=legacy)
+set(extended MANA_WQE_FORMAT=extended)
+
+app_test(quick devinfo)
+app_test(quick pingpong rc)
+app_test(quick --one-shell ${legacy} pingpong rc -e)
+app_test(quick perftest ib_send_bw)
+app_test(quick perftest ib_write_lat)
+app_test(quick perftest ib_read_bw -R)
+
+foreach(kernel 6.12 7.3)
+  app_test(apps --kernel=${kernel} devinfo)
+  app_test(apps --kernel=${kernel} pingpong rc -e)
+  app_test(apps --kernel=${kernel} rping)
+endforeach()
+
+foreach(doorbell call defer trap)
+  foreach(format ${legacy} ${extended})
+    app_test(apps --doorbell=${doorbell} ${format} pingpong rc -e)
+  endforeach()
+endforeach()
+app_test(apps pingpong rc -N)
+app_test(apps pingpong uc)
+app_test(apps pingpong srq)
+app_test(apps pingpong srq -e)
+
+foreach(verb send write read)
+  set(bw perftest ib_${verb}_bw)
+  set(lat perftest ib_${verb}_lat)
+  app_test(apps ${legacy} ${bw} -q 4 -l 8 -Q 8)
+  app_test(apps ${extended} --one-shell ${bw} -q 4 -l 8 -Q 8)
+  app_test(apps ${legacy} --doorbell=trap ${bw})
+  app_test(apps ${extended} --doorbell=defer ${bw} -R)
+  app_test(apps ${legacy} --one-shell ${lat} -R)
+  app_test(apps ${extended} --doorbell=trap ${lat})
+  app_test(apps ${extended} ${bw} -a)
+  app_test(apps ${legacy} ${lat} -a)
+  if(NOT verb STREQUAL write)
+    app_test(apps ${bw} -e)
+    app_test(apps --doorbell=defer ${lat} -e)
+  endif()
+  if(NOT verb STREQUAL read)
+    app_test(apps ${bw} -c UC)
+    app_test(apps ${lat} -c UC)
+  endif()
+endforeach()
+app_test(apps perftest ib_send_bw --use-srq -q 4)
+
+foreach(program rping rdma_server ucmatose rstream qperf)
+  app_test(apps ${program})
+endforeach()
+app_test(apps --veth fi_pingpong veth0 msg)
+app_test(apps --veth fi_pingpong veth0 rdm)
+
+# UCX's transport layer alone needs no wire-up, so the distribution's release serves.
+app_test(apps ucx_perftest -t am_lat -x rc_verbs -d mana_0:1)
+app_test(apps ucx_perftest -t put_bw -D zcopy -s 65536 -x rc_verbs -d mana_0:1)
