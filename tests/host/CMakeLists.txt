@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+mana_test_program(host_abi abi.c kernel.c LIBS mana-sim-host)
+mana_test_program(host_stores stores.c kernel.c LIBS mana-sim-host Threads::Threads)
+mana_test_program(host_fabric fabric.c LIBS test_support)
+mana_test_program(host_traffic traffic.c LIBS test_support)
+
+# These tests fork from a process with threads, and start more in the child.
+set(forks "TSAN_OPTIONS=die_after_fork=0")
+set(kernels 6.12 7.3 next)
+set(modes trap defer call)
+foreach(kernel mode IN ZIP_LISTS kernels modes)
+  mana_sim_test(host/abi-${kernel} PROGRAM host_abi SIM --kernel=${kernel} ARGS ${kernel})
+  mana_sim_test(host/stores-${kernel}-${mode} PROGRAM host_stores ENV ${forks}
+                SIM --kernel=${kernel} --doorbell=${mode} ARGS ${kernel})
+  mana_sim_test(host/fabric-${mode} PROGRAM host_fabric ENV ${forks} SIM --doorbell=${mode})
+endforeach()
+mana_test(host/launcher COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/launcher.sh)
+
+# The rest bring their own allocator, runtime or debugger.
+if(NOT MANA_SANITIZE)
+  mana_test_program(host_hooks hooks.c LIBS test_support ${CMAKE_DL_LIBS})
+  set_target_properties(host_hooks PROPERTIES ENABLE_EXPORTS ON)
+  mana_sim_test(host/hooks PROGRAM host_hooks)
+
+  mana_test_program(host_traffic_asan traffic.c LIBS test_support)
+  target_compile_options(host_traffic_asan PRIVATE -fsanitize=address)
+  target_link_options(host_traffic_asan PRIVATE -fsanitize=address)
+  foreach(tool gdb valgrind asan tshark)
+    mana_test(host/${tool} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools.sh ${tool})
+  endforeach()
+endif()
+
+# The fuzz tier links this with libFuzzer. Compiling it here keeps it from rotting.
+add_library(host_fuzzers OBJECT fuzz_commands.c)
+target_compile_options(host_fuzzers PRIVATE -Wno-unused-parameter)
