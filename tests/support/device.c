@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #define NS_PER_MS 1000000ULL
-#define PATIENCE_NS (60000 * NS_PER_MS)
 
 struct device dut;
 
@@ -151,6 +150,8 @@ void set_pace(enum mana_sim_pace pace)
 
 int device_setup(void **state)
 {
+	/* Otherwise nothing can be destroyed after a removal. libibverbs reads it only once. */
+	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 1);
 	if (have(MODEL)) {
 		FOR_EACH(counter, counters)
 			counter->start = mana_sim_counter(counter->name);
@@ -222,5 +223,6 @@ bool keep_waiting(uint64_t *since)
 	} else {
 		usleep(200);
 	}
-	return now - *since < PATIENCE_NS;
+	return now - *since <
+	       strtoul(setting("MANA_TEST_PATIENCE", "60"), NULL, 0) * 1000 * NS_PER_MS;
 }

@@ -7,6 +7,7 @@
  *	MANA_TEST_KERNEL	whose features to expect: 6.12, 7.3 or next (next)
  *	MANA_TEST_FAULTS	faults of the model that are in force in every test (none)
  *	MANA_TEST_API		classic, or extended for ibv_wr_*() and ibv_start_poll() (classic)
+ *	MANA_TEST_PATIENCE	the seconds after which a wait fails (60)
  */
 #ifndef TESTS_SUPPORT_DEVICE_H
 #define TESTS_SUPPORT_DEVICE_H
@@ -82,8 +83,10 @@ void settle(void);
 bool keep_waiting(uint64_t *since);
 
 #define WAIT_UNTIL(condition)                                                                      \
-	for (uint64_t since_ = 0; !(condition);)                                                   \
-		if (!keep_waiting(&since_))                                                        \
-	stop("timed out waiting for %s", #condition)
+	do {                                                                                       \
+		for (uint64_t since_ = 0; !(condition);)                                           \
+			if (!keep_waiting(&since_))                                                \
+				stop("timed out waiting for %s", #condition);                      \
+	} while (0)
 
 #endif

@@ -103,17 +103,35 @@ struct ibv_comp_channel *make_channel(void)
 	return own(ibv_create_comp_channel(dut.context));
 }
 
-struct ibv_cq *make_cq(int entries, struct ibv_comp_channel *channel)
+struct ibv_cq *make_cq_in(struct ibv_pd *parent, int entries, struct ibv_comp_channel *channel,
+			  uint32_t flags)
 {
 	struct ibv_cq_init_attr_ex attr = {
 		.cqe = entries,
 		.channel = channel,
 		.wc_flags = COMMON_WC_FIELDS,
+		.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS | (parent ? IBV_CQ_INIT_ATTR_MASK_PD : 0),
+		.flags = flags,
+		.parent_domain = parent,
 	};
 
+	return ibv_cq_ex_to_cq(own(ibv_create_cq_ex(dut.context, &attr)));
+}
+
+struct ibv_cq *make_cq(int entries, struct ibv_comp_channel *channel)
+{
 	if (have(CLASSIC_API))
 		return own(ibv_create_cq(dut.context, entries, NULL, channel, 0));
-	return ibv_cq_ex_to_cq(own(ibv_create_cq_ex(dut.context, &attr)));
+	return make_cq_in(NULL, entries, channel, 0);
+}
+
+struct ibv_pd *make_thread_domain(void)
+{
+	struct ibv_td_init_attr td = {};
+	struct ibv_parent_domain_init_attr attr = { .pd = dut.pd };
+
+	attr.td = own(ibv_alloc_td(dut.context, &td));
+	return own(ibv_alloc_parent_domain(dut.context, &attr));
 }
 
 struct ibv_srq *make_srq(uint32_t max_wr, uint32_t max_sge)

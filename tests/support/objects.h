@@ -54,6 +54,11 @@ struct ibv_mr *make_mr(struct ibv_pd *pd, void *address, size_t bytes, unsigned 
 struct ibv_comp_channel *make_channel(void);
 /* With MANA_TEST_API=extended it is an ibv_cq_ex. */
 struct ibv_cq *make_cq(int entries, struct ibv_comp_channel *channel);
+/* An ibv_cq_ex with these flags of ibv_create_cq_ex(), in @parent unless that is NULL. */
+struct ibv_cq *make_cq_in(struct ibv_pd *parent, int entries, struct ibv_comp_channel *channel,
+			  uint32_t flags);
+/* A parent domain over dut.pd, with a thread domain of its own. */
+struct ibv_pd *make_thread_domain(void);
 struct ibv_srq *make_srq(uint32_t max_wr, uint32_t max_sge);
 
 /* Page-aligned memory that holds the pattern of @seed. */

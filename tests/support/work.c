@@ -88,12 +88,19 @@ void expect_usable(struct end *end)
 {
 	static uint32_t seed = 1U << 31;
 	const uint64_t id = 0xfeedfacecafe;
-	const uint32_t bytes = 48;
+	enum {
+		BYTES = 48
+	};
+	uint8_t source[BYTES], target[BYTES];
 
-	fill_pattern(end->data, bytes, ++seed);
-	post_recv(end->peer, id, bytes, bytes);
-	post(end, IBV_WR_SEND, id + 1, 0, bytes);
-	assert_int_equal(expect_success(end->peer->recv_cq, id).byte_len, bytes);
+	memcpy(source, end->data, BYTES);
+	memcpy(target, end->peer->data + BYTES, BYTES);
+	fill_pattern(end->data, BYTES, ++seed);
+	post_recv(end->peer, id, BYTES, BYTES);
+	post(end, IBV_WR_SEND, id + 1, 0, BYTES);
+	assert_int_equal(expect_success(end->peer->recv_cq, id).byte_len, BYTES);
 	expect_success(end->send_cq, id + 1);
-	expect_pattern(end->peer->data + bytes, bytes, seed, 0);
+	expect_pattern(end->peer->data + BYTES, BYTES, seed, 0);
+	memcpy(end->data, source, BYTES);
+	memcpy(end->peer->data + BYTES, target, BYTES);
 }

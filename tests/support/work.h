@@ -55,7 +55,7 @@ size_t slot_of(const struct end *end, uint64_t id);
 void post_many(struct end *end, enum ibv_wr_opcode opcode, uint64_t first, uint32_t count);
 void post_many_recvs(struct end *end, uint64_t first, uint32_t count);
 
-/* Sends fresh bytes to the peer and checks them. Neither end may have anything outstanding. */
+/* Checks that a SEND arrives, leaving both buffers as they were. No WR may be outstanding. */
 void expect_usable(struct end *end);
 
 #endif

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+mana_test_program(verbs-test main.c
+  bad_input.c cqes.c device.c domains.c errors.c extended_api.c flush.c format.c inline.c logging.c
+  memory.c qp.c queues.c reset.c srq.c threads.c transfer.c wakeup.c
+  LIBS test_support ${CMAKE_DL_LIBS})
+# Optimising the tests themselves would only double the time that they take to build.
+target_compile_options(verbs-test PRIVATE -O0)
+
+# verbs_run(NAME KERNEL DOORBELL [LEGACY] [EXTENDED_API] [WRAP] [FAULTS ITEM...] [ARGS ARG...])
+function(verbs_run name kernel doorbell)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "LEGACY;EXTENDED_API;WRAP" "" "FAULTS;ARGS")
+  set(env MANA_TEST_KERNEL=${kernel})
+  if(arg_LEGACY)
+    list(APPEND env MANA_WQE_FORMAT=legacy)
+  endif()
+  if(arg_EXTENDED_API)
+    list(APPEND env MANA_TEST_API=extended)
+  endif()
+  if(arg_WRAP)
+    list(APPEND env RDMAV_DRIVERS=${PROJECT_BINARY_DIR}/tests/wrap/libmana)
+    list(APPEND arg_FAULTS near-wrap)
+  endif()
+  list(JOIN arg_FAULTS , faults)
+  mana_sim_test(verbs-${name} PROGRAM verbs-test ARGS ${arg_ARGS}
+    SIM --kernel=${kernel} --doorbell=${doorbell} ENV ${env} MANA_TEST_FAULTS=${faults})
+endfunction()
+
+# The other answer to every question about the hardware, but for those that change which
+# completions a failure can give. Those have tests of their own.
+set(other_answers fatal-after-cqe cqe-on-err extra-error-cqes uc-error-no-psn nak-cqes unknown-cqes
+  junk-bits legacy-fence-waits legacy-send-inv legacy-padding empty-sges invalidate-any legacy-mmq
+  any-doorbell-page short-doorbells any-transition reuse-ids)
+
+verbs_run(next next call)
+verbs_run(next-defer next defer EXTENDED_API)
+verbs_run(next-trap next trap)
+verbs_run(next-wrap next call WRAP)
+verbs_run(next-other-answers next call FAULTS ${other_answers})
+verbs_run(next-legacy-wrap next call LEGACY EXTENDED_API WRAP FAULTS ${other_answers})
+verbs_run(7.3-defer 7.3 defer)
+verbs_run(7.3-trap 7.3 trap EXTENDED_API)
+verbs_run(6.12 6.12 call)

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Inline data is taken at the post, from any memory. */
+#include "tests/support/support.h"
+
+static void post_inline(struct end *a, enum ibv_wr_opcode opcode, uint64_t id, size_t offset,
+			uint32_t bytes)
+{
+	uint8_t stack[MAX_INLINE_BYTES];
+	uint32_t cut = id % (bytes + 1);
+	struct send send;
+
+	fill_pattern(stack, bytes, id);
+	build_send(&send, a, opcode, id, offset, 0)->send_flags |= IBV_SEND_INLINE;
+	send.sge[0] = (struct ibv_sge){ (uintptr_t)stack, cut, 0xbad };
+	send.sge[1] = (struct ibv_sge){ (uintptr_t)stack + cut, bytes - cut, 0xbad };
+	send.wr.num_sge = cut == bytes ? 1 : 2;
+	assert_ok(submit(a, &send.wr));
+	explicit_bzero(stack, sizeof(stack));
+}
+
+static void send_every_size(enum ibv_qp_type type, uint32_t asked, uint32_t step)
+{
+	struct end *a = make_pair(&(struct end_attr){ .type = type, .inline_bytes = asked });
+
+	assert_in_range(a->cap.max_inline_data, asked, MAX_INLINE_BYTES);
+	for (int bytes = a->cap.max_inline_data; bytes >= 0; bytes -= step) {
+		uint64_t id = 1000 + bytes;
+
+		post_recv(a->peer, id, 0, MAX_INLINE_BYTES);
+		post_inline(a, id % 2 ? IBV_WR_SEND : IBV_WR_SEND_WITH_IMM, id, 0, bytes);
+		assert_int_equal(expect_success(a->peer->recv_cq, id).byte_len, bytes);
+		expect_success(a->send_cq, id);
+		expect_pattern(a->peer->data, bytes, id, 0);
+	}
+}
+
+TEST(every_granted_size_works, 0)
+{
+	for (uint32_t asked = 0; asked < MAX_INLINE_BYTES; asked = 2 * asked + 1)
+		send_every_size(IBV_QPT_RC, asked, 37);
+	send_every_size(IBV_QPT_RC, MAX_INLINE_BYTES, 1);
+}
+
+TEST(uc_sends_inline, KERNEL_7_3)
+{
+	send_every_size(IBV_QPT_UC, MAX_INLINE_BYTES, 16);
+}
+
+TEST(a_full_queue_of_inline_data_survives_retransmission, 0)
+{
+	const uint32_t bytes = MAX_INLINE_BYTES;
+	struct end *a = make_pair(&(struct end_attr){ .send_wr = 11, .inline_bytes = bytes });
+	uint32_t depth = a->cap.max_send_wr;
+
+	for (uint64_t first = 0; first < 3 * depth; first += depth) {
+		/* No receive is there yet, so all of these are sent again. */
+		for (uint32_t i = 0; i < depth; i++)
+			post_inline(a, i ? IBV_WR_RDMA_WRITE : IBV_WR_SEND, first + i, i * bytes,
+				    bytes);
+		assert_int_equal(try_post(a, IBV_WR_SEND, 0, 0, bytes, IBV_SEND_INLINE), ENOMEM);
+		expect_empty(a->send_cq);
+		post_recv(a->peer, 0, 0, bytes);
+		expect_successes(a->send_cq, first, depth);
+		for (uint32_t i = 0; i < depth; i++)
+			expect_pattern(a->peer->data + i * bytes, bytes, first + i, 0);
+	}
+	expect_carried(3 * depth, 3 * depth * bytes);
+}
+
+TEST(inline_wrs_are_flushed_like_others, 0)
+{
+	struct end *a = make_pair(&(struct end_attr){ .inline_bytes = 64 });
+
+	post_inline(a, IBV_WR_SEND, 0, 0, 64);
+	move(a, IBV_QPS_ERR);
+	post_inline(a, IBV_WR_SEND, 1, 0, 64);
+	expect_flushes(a->send_cq, 0, 2);
+	reconnect(a);
+	post_inline(a, IBV_WR_RDMA_WRITE, 2, 0, 64);
+	expect_success(a->send_cq, 2);
+	expect_pattern(a->peer->data, 64, 2, 0);
+}
+
+TEST(a_read_never_lands_in_the_inline_ring, CLASSIC_API)
+{
+	struct end *a = make_pair(&(struct end_attr){ .inline_bytes = 64 });
+	int error = try_post(a, IBV_WR_RDMA_READ, 1, 0, 64, IBV_SEND_INLINE | IBV_SEND_SIGNALED);
+
+	/* The flag is "valid only for Send and RDMA Write". */
+	assert_int_equal(error, EINVAL);
+	expect_usable(a);
+}
+
+TEST(only_a_qp_with_inline_data_costs_an_mr, MODEL)
+{
+	unsigned int before = mana_sim_live_objects(MANA_SIM_MR);
+
+	/* Each end has one for its buffer. */
+	make_end(NULL);
+	assert_int_equal(mana_sim_live_objects(MANA_SIM_MR), before + 1);
+	make_end(&(struct end_attr){ .inline_bytes = 1 });
+	assert_int_equal(mana_sim_live_objects(MANA_SIM_MR), before + 3);
+}
