@@ -146,6 +146,7 @@ TEST(any_state_and_any_number_of_calls, 0)
 		drain(a);
 		assert_int_equal(seen.count, 0);
 		expect_nothing_left(a);
+		assert_ok(drain_with(ibv_drain_rq, a, 0));
 	}
 }
 
