@@ -8,3 +8,12 @@ foreach(subject blocking handle srq)
 endforeach()
 
 mana_test_program(drain-device device.c LIBS test_support ibverbs-drain)
+foreach(kernel 6.12 7.3 next)
+  mana_sim_test(drain-device-${kernel} PROGRAM drain-device
+    SIM --kernel=${kernel} ENV MANA_TEST_KERNEL=${kernel})
+endforeach()
+mana_sim_test(drain-device-deferred PROGRAM drain-device SIM --doorbell=defer)
+
+# It fails if a message is wrong or a buffer does not come back.
+mana_sim_test(example-teardown PROGRAM example-teardown)
+mana_sim_test(example-teardown-bad-wire PROGRAM example-teardown SIM --fault=dup=5%,reorder=1% --seed=1)

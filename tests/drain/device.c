@@ -301,10 +301,10 @@ TEST(a_removed_device_gives_everything_back, MODEL)
 {
 	struct end *a = make_pair(NULL);
 
-	set_variable("RDMAV_ALLOW_DISASSOC_DESTROY", "1");
 	post_many(a, IBV_WR_SEND, FIRST_SEND, 3);
 	post_many_recvs(a, FIRST_RECV, 4);
 	mana_sim_remove_device();
+	expect_async_event(IBV_EVENT_DEVICE_FATAL, NULL);
 	drain(a);
 	assert_int_equal(expect_seen(a, FIRST_SEND, 3) + expect_seen(a, FIRST_RECV, 4), 0);
 }
