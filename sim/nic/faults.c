@@ -72,7 +72,6 @@ static const char *const assumption_names[NIC_ASSUMPTION_COUNT] = {
 	[NIC_ERROR_CODES] = "error-codes",
 	[NIC_USER_EXTENDED] = "user-extended",
 	[NIC_STALE_PADDING] = "stale-padding",
-	[NIC_UC_QUEUE_IDS] = "uc-queue-ids",
 };
 
 #define INDEX_OF(names, name) index_of(names, ARRAY_SIZE(names), name)

@@ -82,10 +82,8 @@ static void reset(struct nic *nic, struct nic_qp *qp)
 	qp->resp = (struct nic_responder){ 0 };
 }
 
-static uint32_t id_of(const struct nic *nic, const struct nic_qp_attr *attr, enum nic_queue kind)
+static uint32_t id_of(const struct nic_qp_attr *attr, enum nic_queue kind)
 {
-	if (kind == NIC_SQ && attr->type == NIC_QP_UC && nic_breaks(nic, NIC_UC_QUEUE_IDS))
-		return attr->sq_id + 3;
 	if (kind <= NIC_MMQ)
 		return attr->sq_id + kind;
 	return attr->rq_id + (kind == NIC_REQUESTER_RQ);
@@ -156,7 +154,7 @@ int nic_qp_create(struct nic *nic, struct nic_qp *qp, const struct nic_qp_attr *
 	for (int kind = 0; kind < NIC_QUEUES; kind++)
 		if (attr->rings[kind].length &&
 		    nic_table_find(kind <= NIC_MMQ ? &nic->send_queues : &nic->recv_queues,
-				   id_of(nic, attr, kind)))
+				   id_of(attr, kind)))
 			return EEXIST;
 
 	*qp = (struct nic_qp){
@@ -168,7 +166,7 @@ int nic_qp_create(struct nic *nic, struct nic_qp *qp, const struct nic_qp_attr *
 	};
 	for (int kind = 0; kind < NIC_QUEUES; kind++) {
 		qp->queues[kind] = (struct nic_wq){
-			.entry.id = id_of(nic, attr, kind),
+			.entry.id = id_of(attr, kind),
 			.ring = nic_region_view(&attr->rings[kind]),
 			.size_bytes = ring_bytes(nic, attr, kind),
 			.doorbell_page = attr->doorbell_page,
