@@ -73,7 +73,7 @@ static size_t build(uint8_t *frame, const struct flow *flow, uint8_t protocol, s
 	uint16_t ports[] = { htons(flow->ports[0]), htons(flow->ports[1]) };
 
 	memset(frame, 0, transport + 20 - frame);
-	memcpy(frame + 12, ipv6 ? "\x86\xdd\x60" : "\x08\x00\x45", 3);
+	memcpy(frame + 12, ipv6 ? (uint8_t[]){ 0x86, 0xdd, 0x60 } : (uint8_t[]){ 8, 0, 0x45 }, 3);
 	memcpy(ip + (ipv6 ? 4 : 2), &length, 2);
 	ip[ipv6 ? 6 : 9] = protocol;
 	inet_pton(ipv6 ? AF_INET6 : AF_INET, flow->source, ip + (ipv6 ? 8 : 12));

@@ -257,7 +257,8 @@ static void check_batch(struct side *side, const struct request *batch)
 /* NIC_SEEDS asks for more seeds. */
 static void random_traffic_survives_a_bad_wire(void **state)
 {
-	unsigned int seeds = getenv("NIC_SEEDS") ? strtoul(getenv("NIC_SEEDS"), NULL, 10) : 24;
+	const char *asked = getenv("NIC_SEEDS");
+	unsigned int seeds = asked ? strtoul(asked, NULL, 10) : 24;
 	uint64_t retransmits = 0, duplicates = 0;
 
 	for (unsigned int first = 1; first <= seeds; first++) {
