@@ -61,6 +61,14 @@ static void spin_until(struct side *side, unsigned int value)
 		;
 }
 
+static _Noreturn void answer_for_ever(struct side *sides)
+{
+	for (unsigned int turn = 1;; turn++) {
+		spin_until(&sides[1], turn);
+		ring(&sides[0], turn);
+	}
+}
+
 /* Returns 0 in a child that dies with its parent. */
 static pid_t start_peer(void)
 {
@@ -92,10 +100,8 @@ static double hand_off_us(void)
 		err(1, "mmap");
 	peer = start_peer();
 	start_deliverer(&sides[!peer]);
-	for (unsigned int turn = 1; !peer; turn++) {
-		spin_until(&sides[1], turn);
-		ring(&sides[0], turn);
-	}
+	if (!peer)
+		answer_for_ever(sides);
 	do {
 		uint64_t start = now_ns();
 
@@ -113,8 +119,8 @@ static double copy_gbit_per_s(void)
 	pid_t peer = start_peer();
 	double samples[SAMPLES];
 
-	while (!peer)
-		pause();
+	if (!peer)
+		_exit(pause());
 	memset(block, 1, sizeof(block));
 	for (int i = 0; i < SAMPLES; i++) {
 		uint64_t start = now_ns();
