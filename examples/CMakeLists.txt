@@ -4,3 +4,9 @@ target_link_libraries(example_loopback PUBLIC verbs)
 
 add_executable(example-teardown teardown.c)
 target_link_libraries(example-teardown PRIVATE example_loopback ibverbs-drain)
+
+add_executable(example-polling polling.c)
+target_link_libraries(example-polling PRIVATE example_loopback)
+
+add_executable(example-raw-packet raw_packet.c)
+target_link_libraries(example-raw-packet PRIVATE example_loopback mana)

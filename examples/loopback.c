@@ -35,6 +35,17 @@ struct ibv_context *open_device(const char *name)
 	return context;
 }
 
+struct ibv_context *open_from_arguments(int argc, char **argv, int *gid_index)
+{
+	char *rest = "";
+	long index = argc > 2 ? strtol(argv[2], &rest, 0) : 1;
+
+	if (argc > 3 || *rest || index < 0 || index > UINT8_MAX || (argc > 1 && *argv[1] == '-'))
+		errx(2, "usage: %s [DEVICE [GID_INDEX]]", argv[0]);
+	*gid_index = index;
+	return open_device(argv[1]);
+}
+
 void connect_loopback(struct ibv_qp *qp, const struct ibv_qp *peer, int gid_index)
 {
 	struct ibv_qp_attr attr = {

@@ -12,6 +12,9 @@ __attribute__((returns_nonnull)) void *need(void *object, const char *what);
 /* Opens the device of that name, or the first one if the name is NULL. */
 struct ibv_context *open_device(const char *name);
 
+/* The same, for a program whose arguments are [DEVICE [GID_INDEX]]. The index defaults to 1. */
+struct ibv_context *open_from_arguments(int argc, char **argv, int *gid_index);
+
 /* Takes a new RC QP to RTS, facing another on port 1 of the same device. */
 void connect_loopback(struct ibv_qp *qp, const struct ibv_qp *peer, int gid_index);
 
