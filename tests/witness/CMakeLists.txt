@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+mana_test_program(worked-examples worked_examples.c LIBS idle_adapter)
+mana_sim_test(witness/worked-examples PROGRAM worked-examples ARGS ${PROJECT_BINARY_DIR}/lib)
+
+mana_test_program(witness-stream stream.c LIBS idle_adapter)
+
+# The rest need the provider that comes with this libibverbs to be a witness worth having.
+if(VERBS_RELEASE LESS 65)
+  return()
+endif()
+mana_sim_test(witness/worked-examples-upstream TIER witness PROGRAM worked-examples
+  SIM --provider=system ARGS ${VERBS_LIBRARY_DIR} legacy_*)
+mana_test(witness/same-wqes TIER witness
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/same-wqes ${VERBS_LIBRARY_DIR} 1 200)
+foreach(role alone server client)
+  mana_test(witness/perftest-upstream-${role} TIER witness SERIAL
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/perftest ${role})
+endforeach()
