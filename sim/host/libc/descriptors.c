@@ -3,6 +3,7 @@
 #include <linux/netlink.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <sys/syscall.h>
 
 #include "next.h"
 #include "sim/host/config.h"
@@ -100,6 +101,29 @@ LIBC_ENTRY int munmap(void *address, size_t bytes)
 {
 	doorbell_unmapping(address, bytes);
 	return libc()->munmap(address, bytes);
+}
+
+/* UCX 1.13 overwrites our mmap() and munmap() with hooks, which end in this call. */
+LIBC_ENTRY __attribute__((no_sanitize_address)) long syscall(long number, ...)
+{
+	struct host_file *file = NULL;
+	va_list arguments;
+	void *address;
+	long a[6];
+
+	va_start(arguments, number);
+	for (int i = 0; i < 6; i++)
+		a[i] = va_arg(arguments, long);
+	va_end(arguments);
+
+	if (number == SYS_munmap)
+		doorbell_unmapping((void *)a[0], a[1]);
+	else if (number == SYS_mmap && !(a[3] & MAP_ANONYMOUS))
+		file = file_with(a[4], mmap);
+	if (!file)
+		return libc()->syscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+	return finish(file, file->ops->mmap(file, a[1], a[2], a[3], a[5], &address)) ?:
+										       (long)address;
 }
 
 LIBC_ENTRY int fstat(int fd, struct stat *status)
