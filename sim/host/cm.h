@@ -38,6 +38,7 @@ enum cm_state {
 	CM_ROUTE_RESOLVED,
 	CM_LISTENING,
 	CM_INCOMING, /* A listener took the socket, and its request has yet to come. */
+	CM_CALLING,  /* The request has found no listener yet. */
 	CM_REQUEST_SENT,
 	CM_REQUEST_RECEIVED,
 	CM_REPLY_SENT,
@@ -82,6 +83,8 @@ struct cm_id {
 	uint32_t events_reported;
 	enum cm_state state;
 	int socket;
+	int timer; /* While it is calling. */
+	unsigned int calls_left;
 
 	uint16_t port_space;
 	uint8_t qp_type;
@@ -108,6 +111,7 @@ void cm_events_move(struct cm_id *owner, struct cm_channel *to);
 int cm_socket_claim_port(struct cm_id *id, uint16_t port);
 int cm_socket_listen(struct cm_id *id);
 int cm_socket_connect(struct cm_id *id, uint16_t port);
+int cm_socket_start_timer(struct cm_id *id, long delay_ms);
 int cm_socket_accept(struct cm_id *listener);
 int cm_socket_watch(struct cm_id *id);
 void cm_socket_unwatch(struct cm_id *id);

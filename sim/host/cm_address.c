@@ -244,7 +244,7 @@ static void attr_for_init(const struct cm_id *id, struct ib_uverbs_qp_attr *attr
 {
 	attr->qp_attr_mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
 	attr->port_num = PORT_NUMBER;
-	if (id->state >= CM_REQUEST_SENT)
+	if (id->state >= CM_CALLING)
 		attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
 	if (id->local.param.responder_resources)
 		attr->qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;

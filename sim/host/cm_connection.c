@@ -23,6 +23,16 @@ enum {
 	REJECT_VENDOR_OPTION = 35,
 };
 
+/*
+ * perftest and qperf give out their port a moment before they listen on it, and count on a request
+ * taking longer than that to arrive. Between processes that share cores it may not, so a request
+ * that finds no listener is held back for a while before it is rejected.
+ */
+enum {
+	CALL_INTERVAL_MS = 5,
+	CALL_PATIENCE_MS = 1000,
+};
+
 /* The wire carries no length, so the receiver is always shown this much, padded with zeros. */
 static const uint8_t private_bytes[] = {
 	[MESSAGE_REQUEST] = 56,
@@ -120,23 +130,30 @@ static void become_rejected_for(struct cm_id *id, uint8_t reason)
 	become_rejected(id, &(struct message){ .type = MESSAGE_REJECT, .reject_reason = reason });
 }
 
+static void call_listener(struct cm_id *id)
+{
+	int error = cm_socket_connect(id, ntohs(id->destination.in.sin_port));
+
+	if (error == ECONNREFUSED && id->calls_left-- &&
+	    !cm_socket_start_timer(id, CALL_INTERVAL_MS))
+		id->state = CM_CALLING;
+	else if (!error && transmit(id, MESSAGE_REQUEST, 0))
+		id->state = CM_REQUEST_SENT;
+	else
+		become_rejected_for(id, REJECT_NO_LISTENER);
+}
+
 int cm_connect(struct cm_id *id, const struct rdma_ucm_connect *command)
 {
-	int error;
-
 	if (id->state != CM_ROUTE_RESOLVED)
 		return EINVAL;
 	if (id->qp_type == IBV_QPT_UD)
 		return EOPNOTSUPP;
-	error = make_offer(id, MESSAGE_REQUEST, &command->conn_param, &command->ece);
-	if (!error)
-		error = cm_socket_connect(id, ntohs(id->destination.in.sin_port));
-	if (error && error != ECONNREFUSED)
-		return error;
+	if (make_offer(id, MESSAGE_REQUEST, &command->conn_param, &command->ece))
+		return EINVAL;
 	id->retry_count = command->conn_param.retry_count;
-	id->state = CM_REQUEST_SENT;
-	if (error || !transmit(id, MESSAGE_REQUEST, 0))
-		become_rejected_for(id, REJECT_NO_LISTENER);
+	id->calls_left = CALL_PATIENCE_MS / CALL_INTERVAL_MS;
+	call_listener(id);
 	return 0;
 }
 
@@ -173,7 +190,7 @@ int cm_reject(struct cm_id *id, const struct rdma_ucm_reject *command)
 {
 	uint8_t reason = command->reason ?: REJECT_BY_CONSUMER;
 
-	if (id->state < CM_REQUEST_SENT || id->state > CM_REPLY_RECEIVED ||
+	if (id->state < CM_CALLING || id->state > CM_REPLY_RECEIVED ||
 	    (reason != REJECT_BY_CONSUMER && reason != REJECT_VENDOR_OPTION) ||
 	    set_private_data(id, MESSAGE_REJECT, command->private_data, command->private_data_len))
 		return EINVAL;
@@ -194,7 +211,7 @@ int cm_notify(struct cm_id *id, uint32_t event)
 
 int cm_disconnect(struct cm_id *id)
 {
-	if (id->state < CM_REQUEST_SENT)
+	if (id->state < CM_CALLING)
 		return EINVAL;
 	if (id->state == CM_ESTABLISHED) {
 		hang_up(id);
@@ -268,7 +285,7 @@ static void receive_message(struct cm_id *id, const struct message *message)
 	}
 }
 
-/* The id's socket is readable. This may destroy the id. */
+/* The id's socket is readable, or its timer is due. This may destroy the id. */
 void cm_receive(struct cm_id *id)
 {
 	struct message message;
@@ -276,6 +293,10 @@ void cm_receive(struct cm_id *id)
 
 	if (id->state == CM_LISTENING) {
 		receive_connection(id);
+		return;
+	}
+	if (id->state == CM_CALLING) {
+		call_listener(id);
 		return;
 	}
 	bytes = recv(id->socket, &message, sizeof(message), 0);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -77,9 +78,10 @@ int cm_socket_connect(struct cm_id *id, uint16_t port)
 {
 	int error = bind_or_connect(id, port, connect);
 
-	if (error == EAGAIN || (!error && !peer_is_this_user(id->socket)))
-		return ECONNREFUSED;
-	return error ?: cm_socket_watch(id);
+	if (error)
+		return error == EAGAIN ? ECONNREFUSED : error;
+	cm_socket_unwatch(id);
+	return peer_is_this_user(id->socket) ? cm_socket_watch(id) : EACCES;
 }
 
 /* Returns the socket of a new connection, or -1 if there was none or it was turned away. */
@@ -150,20 +152,40 @@ static int start_thread(void)
 	return 0;
 }
 
-int cm_socket_watch(struct cm_id *id)
+static int watch(struct cm_id *id, int fd)
 {
 	struct epoll_event interest = { .events = EPOLLIN, .data.ptr = id };
 	int error = watched < 0 ? start_thread() : 0;
 
 	if (error)
 		return error;
-	return epoll_ctl(watched, EPOLL_CTL_ADD, id->socket, &interest) ? errno : 0;
+	return epoll_ctl(watched, EPOLL_CTL_ADD, fd, &interest) ? errno : 0;
+}
+
+int cm_socket_watch(struct cm_id *id)
+{
+	return watch(id, id->socket);
+}
+
+/* Has cm_receive() called after a delay, in place of watching the socket. */
+int cm_socket_start_timer(struct cm_id *id, long delay_ms)
+{
+	struct itimerspec when = { .it_value.tv_nsec = delay_ms * 1000000 };
+
+	cm_socket_unwatch(id);
+	id->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (id->timer < 0 || timerfd_settime(id->timer, 0, &when, NULL))
+		return errno;
+	return watch(id, id->timer);
 }
 
 void cm_socket_unwatch(struct cm_id *id)
 {
 	if (watched >= 0)
-		epoll_ctl(watched, EPOLL_CTL_DEL, id->socket, NULL);
+		epoll_ctl(watched, EPOLL_CTL_DEL, id->timer >= 0 ? id->timer : id->socket, NULL);
+	if (id->timer >= 0)
+		close(id->timer);
+	id->timer = -1;
 }
 
 void cm_socket_close(struct cm_id *id)

@@ -12,7 +12,7 @@ run_symmetric() {
 
 app_devinfo() {
 	min_messages=0 run_alone 'state:.*PORT_ACTIVE' ibv_devinfo -v -d "$device"
-	expect 'vendor_id:.*0x1414'
+	expect 'link_layer:.*Ethernet'
 	expect "GID\[ *$gid_index\]:.*::ffff:$ip, RoCE v2"
 }
 
@@ -61,7 +61,8 @@ app_rdma_server() {
 app_ucmatose() {
 	local options=(-p "$port" -c 4 -C 10 "$@")
 
-	min_messages=80 run_pair 'return status 0' \
+	# The client leaves without waiting for its own messages to be acknowledged.
+	min_messages=40 run_pair 'return status 0' \
 		ucmatose -b "$ip" "${options[@]}" :: ucmatose -s "$ip" "${options[@]}"
 }
 

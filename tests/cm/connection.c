@@ -107,27 +107,40 @@ static void a_rejection_carries_its_reason_and_data(void **state)
 	end_close(&active);
 }
 
-static void assert_nobody_listens(const char *host, uint16_t port)
-{
-	struct end active;
-
-	end_aim(&active, host, port);
-	assert_ok(rdma_connect(active.id, NULL));
-	end_expect(&active, RDMA_CM_EVENT_REJECTED, REJECT_NO_LISTENER);
-	end_close(&active);
-}
-
 static void a_port_without_a_matching_listener_rejects(void **state)
 {
-	struct end other;
+	struct end bound, listener, active[3];
 
-	assert_nobody_listens("127.0.0.1", 7471);
-	end_open(&other);
-	assert_ok(rdma_bind_addr(other.id, address_of("127.0.0.1", 7471)));
-	assert_nobody_listens("127.0.0.1", 7471);
-	assert_ok(rdma_listen(other.id, 1));
-	assert_nobody_listens("::1", 7471);
-	end_close(&other);
+	end_open(&bound);
+	assert_ok(rdma_bind_addr(bound.id, address_of("127.0.0.1", 7471)));
+	end_aim(&active[0], "127.0.0.1", 7470);
+	end_aim(&active[1], "127.0.0.1", 7471);
+	end_aim(&active[2], "::1", end_listen(&listener, "127.0.0.1"));
+	for (int i = 0; i < 3; i++)
+		assert_ok(rdma_connect(active[i].id, NULL));
+	for (int i = 0; i < 3; i++) {
+		end_expect(&active[i], RDMA_CM_EVENT_REJECTED, REJECT_NO_LISTENER);
+		end_close(&active[i]);
+	}
+	close_both(&bound, &listener);
+}
+
+static void a_request_may_be_a_moment_ahead_of_its_listener(void **state)
+{
+	struct end listener, active, passive, given_up;
+
+	end_open(&listener);
+	assert_ok(rdma_bind_addr(listener.id, address_of("127.0.0.1", 7471)));
+	end_aim(&given_up, "127.0.0.1", 7471);
+	assert_ok(rdma_connect(given_up.id, NULL));
+	assert_ok(rdma_reject(given_up.id, NULL, 0));
+	end_aim(&active, "127.0.0.1", 7471);
+	assert_ok(rdma_connect(active.id, NULL));
+	assert_ok(rdma_listen(listener.id, 1));
+	end_take_request(&passive, &listener);
+	assert_int_equal(passive.event.param.conn.qp_num, active.id->qp->qp_num);
+	close_both(&active, &passive);
+	close_both(&given_up, &listener);
 }
 
 static void an_ipv6_wildcard_takes_both_families(void **state)
@@ -289,6 +302,7 @@ int main(void)
 		TEST(parameters_and_private_data_reach_the_peer),
 		TEST(a_rejection_carries_its_reason_and_data),
 		TEST(a_port_without_a_matching_listener_rejects),
+		TEST(a_request_may_be_a_moment_ahead_of_its_listener),
 		TEST(an_ipv6_wildcard_takes_both_families),
 		TEST(destroying_a_listener_rejects_its_unread_requests),
 		TEST(a_request_that_was_given_up_cannot_be_accepted),
