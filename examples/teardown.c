@@ -107,12 +107,9 @@ int main(int argc, char **argv)
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_cq *cq;
-	char *rest = "";
-	long gid = argc > 2 ? strtol(argv[2], &rest, 0) : 1;
+	int gid;
 
-	if (argc > 3 || *rest || gid < 0 || gid > UINT8_MAX || (argc > 1 && *argv[1] == '-'))
-		errx(2, "usage: %s [DEVICE [GID_INDEX]]", argv[0]);
-	context = open_device(argv[1]);
+	context = open_from_arguments(argc, argv, &gid);
 	pd = need(ibv_alloc_pd(context), "ibv_alloc_pd");
 	/* There is room for every request, and for the two markers of a drain. */
 	cq = need(ibv_create_cq(context, 2 * DEPTH + 2, NULL, NULL, 0), "ibv_create_cq");
