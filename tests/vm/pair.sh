@@ -6,7 +6,7 @@
 # shellcheck source=tests/apps/programs.sh
 . "$top/tests/apps/programs.sh"
 
-ip=192.0.2.2
+ip=192.0.2.2 iterations=200
 debians_provider=(RDMAV_DRIVERS=mana LD_LIBRARY_PATH=)
 
 # use_providers SERVER CLIENT: each is "ours" or "debian".
@@ -44,18 +44,4 @@ check_device() {
 	((messages >= min_messages && bytes >= min_bytes)) ||
 		fail "the adapters carried $messages messages and $bytes bytes," \
 			"not $min_messages and $min_bytes or more"
-}
-
-# perftest PROGRAM [OPTION...]
-perftest() {
-	local attempt
-
-	for attempt in 1 2 3; do
-		(trap stop_server EXIT && app_perftest "$@") && new_port && return
-		# It times the CPU's clock for its report, and gives up if the host interrupts that.
-		grep -qs 'Correlation coefficient' "$scratch"/*.log || exit
-		echo "attempt $attempt could not measure the clock"
-		new_port
-	done
-	exit 1
 }
