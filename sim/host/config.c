@@ -10,7 +10,7 @@
 #include "libc/next.h"
 
 static struct host_config config;
-static bool loaded;
+static _Atomic bool loaded;
 
 static void load(void)
 {
@@ -31,7 +31,8 @@ const struct host_config *host_config(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, load);
+	if (!loaded)
+		pthread_once(&once, load);
 	return loaded ? &config : NULL;
 }
 

@@ -2,8 +2,10 @@
 /* Gives the adapter its life cycle, and joins its callbacks to the rest of the stand-in. */
 #include "model.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "capture.h"
 #include "config.h"
@@ -25,6 +27,7 @@ static struct {
 	atomic_uint waiters;
 	unsigned int depth;
 	int cancel_state;
+	atomic_uint *to_wake;
 
 	atomic_uint users;
 	bool running;
@@ -66,12 +69,32 @@ void model_lock(void)
 	locked();
 }
 
+static void wake(atomic_uint *futex)
+{
+	if (futex)
+		syscall(SYS_futex, futex, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+void model_wake_after_unlock(atomic_uint *futex)
+{
+	wake(model.to_wake);
+	model.to_wake = futex;
+}
+
+void model_wake_now(void)
+{
+	model_wake_after_unlock(NULL);
+}
+
 void model_unlock(void)
 {
+	atomic_uint *to_wake = model.to_wake;
 	int cancel_state = model.cancel_state;
 	bool outermost = !--model.depth;
 
+	model.to_wake = NULL;
 	pthread_mutex_unlock(&lock);
+	wake(to_wake);
 	if (outermost)
 		pthread_setcancelstate(cancel_state, NULL);
 }

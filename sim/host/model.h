@@ -3,6 +3,8 @@
 #ifndef SIM_HOST_MODEL_H
 #define SIM_HOST_MODEL_H
 
+#include <stdatomic.h>
+
 #include "counters.h"
 #include "sim/nic/nic.h"
 
@@ -25,6 +27,13 @@ int model_get(void);
 void model_put(void);
 
 /* The rest need the lock. */
+
+/*
+ * Wakes the thread that waits on @futex, at the latest when the lock is dropped. Woken any sooner,
+ * it may preempt us and then want the lock. The second function wakes it now after all.
+ */
+void model_wake_after_unlock(atomic_uint *futex);
+void model_wake_now(void);
 
 /* Powers the adapter up, if nothing has yet. */
 struct nic *model_nic(void);

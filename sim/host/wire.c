@@ -2,12 +2,10 @@
 /* The reading and writing of rings, and the waking of their other ends. */
 #include "wire.h"
 
-#include <linux/futex.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "capture.h"
+#include "model.h"
 
 /* A record is a word that holds its length, then the packet or frame, in whole cache lines. */
 #define RECORD_IS_FRAME (1U << 31)
@@ -65,7 +63,7 @@ void wire_wake(struct node_header *header, enum node_attention level)
 	/* Pairs with the sleeper's fence: it sees our writes, or we see that it sleeps. */
 	atomic_thread_fence(memory_order_seq_cst);
 	if (header->attention >= level && atomic_exchange(&header->attention, NODE_AWAKE))
-		syscall(SYS_futex, &header->attention, FUTEX_WAKE, 1, NULL, NULL, 0);
+		model_wake_after_unlock(&header->attention);
 }
 
 static void wake_later(unsigned int number, enum node_attention level)

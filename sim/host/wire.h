@@ -31,7 +31,7 @@ bool wire_has_input(void);
 /* Wakes the peers that have something new to read, or new room to write. */
 void wire_wake_peers(void);
 
-/* Wakes a node's thread, if it is paying no more attention than @level. Needs no lock. */
+/* Wakes a node's thread, if it is paying no more attention than @level. */
 void wire_wake(struct node_header *header, enum node_attention level);
 
 /* Forgets every ring, when the node is new. */

@@ -30,7 +30,10 @@
 #define ROUNDS_PER_CALL 8
 /* After this many calls with no CQ armed, the program counts as polling for the length of a nap. */
 #define POLLS_TO_NAP 16
-#define NAP_NS NS_PER_MS
+/* Longer than a kernel tick, so that setting it seldom reprograms the hardware timer. */
+#define NAP_NS (5 * NS_PER_MS)
+#define MOVE_PERIOD_NS (20 * NS_PER_MS)
+#define BLOCKED_SLEEP_NS NS_PER_MS
 /* Pollers outnumber cores under MPI, and the one with work to do may be waiting for ours. */
 #define IDLE_POLLS_PER_YIELD 512
 /* A peer can die between filling a ring and waking us. */
@@ -49,6 +52,8 @@ static struct {
 	pthread_t thread;
 	uint64_t manual_now_ns;
 	uint64_t nap_ends_ns;
+	uint64_t next_move_ns;
+	int polling_cpu;
 	uint64_t sleep_ends_ns;
 } worker;
 
@@ -94,6 +99,8 @@ static unsigned int run_round(void)
 {
 	unsigned int flags;
 
+	/* The peers can start on the last round's packets while we make more. */
+	model_wake_now();
 	atomic_store_explicit(&worker.rung, false, memory_order_relaxed);
 	flags = wire_receive(model_nic());
 	flags |= nic_run(model_nic(), PACKETS_PER_ROUND);
@@ -101,7 +108,8 @@ static unsigned int run_round(void)
 		flags |= NIC_RUN_MORE;
 	atomic_store_explicit(&worker.unfinished, flags & (NIC_RUN_MORE | NIC_RUN_BLOCKED),
 			      memory_order_relaxed);
-	tell_the_world();
+	if (flags != NIC_RUN_BLOCKED)
+		tell_the_world();
 	return flags;
 }
 
@@ -186,6 +194,7 @@ void worker_lend_thread(void)
 	int saved_errno = errno;
 
 	if (lock_if_there_is_work()) {
+		worker.polling_cpu = sched_getcpu();
 		if (settle(true))
 			idle_polls = 0;
 		model_unlock();
@@ -193,6 +202,28 @@ void worker_lend_thread(void)
 	if (++idle_polls % IDLE_POLLS_PER_YIELD == 0 && worker.pace == MANA_SIM_REAL_TIME)
 		sched_yield();
 	errno = saved_errno;
+}
+
+/*
+ * With no core idle, the kernel wakes us where we last ran. On the core where the program spins,
+ * that takes an interrupt from the peer's and stops the very thread that waits for us.
+ */
+static void leave_the_programs_core(void)
+{
+	uint64_t now_ns = worker_now_ns();
+	cpu_set_t allowed, others;
+
+	if (sched_getcpu() != worker.polling_cpu || now_ns < worker.next_move_ns)
+		return;
+	worker.next_move_ns = now_ns + MOVE_PERIOD_NS;
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) || CPU_COUNT(&allowed) < 2)
+		return;
+	others = allowed;
+	CPU_CLR(worker.polling_cpu, &others);
+	model_unlock();
+	if (!sched_setaffinity(0, sizeof(others), &others))
+		sched_setaffinity(0, sizeof(allowed), &allowed);
+	model_lock();
 }
 
 /* Sets when the sleep ends, and returns how deep it is. */
@@ -205,11 +236,14 @@ static enum node_attention plan_sleep(void)
 		worker.polls = 0;
 		worker.nap_ends_ns = now_ns + NAP_NS;
 	}
-	napping = now_ns < worker.nap_ends_ns;
+	if (now_ns >= worker.nap_ends_ns)
+		worker.nap_ends_ns = 0;
+	napping = worker.nap_ends_ns;
 	if (napping)
 		worker.sleep_ends_ns = worker.nap_ends_ns;
 	else
-		worker.sleep_ends_ns = now_ns + (worker.unfinished ? NAP_NS : LONGEST_SLEEP_NS);
+		worker.sleep_ends_ns =
+			now_ns + (worker.unfinished ? BLOCKED_SLEEP_NS : LONGEST_SLEEP_NS);
 	if (deadline_ns < worker.sleep_ends_ns)
 		worker.sleep_ends_ns = deadline_ns;
 	return napping ? NODE_NAPPING : NODE_ASLEEP;
@@ -224,6 +258,8 @@ static void sleep_until_needed(void)
 	uint64_t end_ns = worker.sleep_ends_ns - real_to_adapter_ns;
 	struct timespec end = { .tv_sec = end_ns / NS_PER_S, .tv_nsec = end_ns % NS_PER_S };
 
+	/* The program may exit as soon as it has the lock, and must leave no peer asleep. */
+	model_wake_now();
 	/* Sequentially consistent, to pair with wire_wake(). */
 	*attention = depth;
 	if (!timed || !wire_has_input()) {
@@ -262,6 +298,8 @@ static void *serve(void *unused)
 	while (!worker.stopping) {
 		if (worker.pace != MANA_SIM_REAL_TIME || !(run_round() & NIC_RUN_MORE)) {
 			sleep_until_needed();
+			if (worker.nap_ends_ns)
+				leave_the_programs_core();
 		} else if (model_is_wanted()) {
 			/* The lock is not fair, and a long transfer must not shut verbs out. */
 			model_unlock();
