@@ -272,10 +272,11 @@ int model_get(void)
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&users_lock);
+	model.users++;
 	if (!model.running)
 		error = start();
 	model.running = !error;
-	model.users += !error;
+	model.users -= !!error;
 	pthread_mutex_unlock(&users_lock);
 	pthread_setcancelstate(cancel_state, NULL);
 	return error;
@@ -314,7 +315,7 @@ static void after_fork(void)
 {
 	lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	pthread_mutex_init(&users_lock, NULL);
-	if (!model.nic)
+	if (!model.nic && !model.depth && !model.users)
 		return;
 	memset(&model, 0, sizeof(model));
 	capture_close();

@@ -3,13 +3,20 @@
 #include "wire.h"
 
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "capture.h"
 #include "model.h"
 
-/* A record is a word that holds its length, then the packet or frame, in whole cache lines. */
+/*
+ * A record is whole cache lines. It starts with a word that holds the length of the packet or
+ * frame, and ends with that, so that a full payload is aligned for copying.
+ */
 #define RECORD_IS_FRAME (1U << 31)
 #define RECORD_ALIGN 64
+#define STREAM_BYTES 4096
 #define RECEIVE_BATCH 32
 #define FULL_RINGS_PER_CHECK 64
 
@@ -36,6 +43,7 @@ static struct {
 	unsigned int to_wake_count;
 	const struct nic_steering *steering;
 	unsigned char nowhere[NIC_PACKET_MAX];
+	_Alignas(RECORD_ALIGN) unsigned char staged[NIC_PACKET_MAX + RECORD_ALIGN];
 } wire;
 
 void wire_reset(void)
@@ -46,6 +54,11 @@ void wire_reset(void)
 static uint32_t record_bytes(size_t bytes)
 {
 	return (sizeof(uint32_t) + bytes + RECORD_ALIGN - 1) & -RECORD_ALIGN;
+}
+
+static uint32_t offset_in_record(size_t bytes)
+{
+	return record_bytes(bytes) - bytes;
 }
 
 static unsigned char *record_at(struct node_ring *ring, uint32_t position)
@@ -136,12 +149,40 @@ static unsigned char *next_record(unsigned int number, enum nic_lane lane)
 			 wire.peers[number].out[lane].head);
 }
 
-static void publish(unsigned int number, enum nic_lane lane, uint32_t word)
+/*
+ * The reader's cache holds the lines from the last lap. Claiming each back costs more than going
+ * round both caches, so a large record is made aside and streamed into the ring.
+ */
+static void stream(unsigned char *to, const unsigned char *from, size_t bytes)
 {
-	uint32_t *head = &wire.peers[number].out[lane].head;
+#ifdef __SSE2__
+	for (size_t at = 0; at < bytes; at += sizeof(__m128i))
+		_mm_stream_si128((__m128i *)(to + at),
+				 _mm_load_si128((const __m128i *)(from + at)));
+	/* Streaming stores are not ordered by the release of the ring's head. */
+	_mm_sfence();
+#else
+	memcpy(to, from, bytes);
+#endif
+}
 
-	memcpy(next_record(number, lane), &word, sizeof(word));
-	*head += record_bytes(word & ~RECORD_IS_FRAME);
+/* Where to make the next record. */
+static unsigned char *draft(unsigned int number, enum nic_lane lane, size_t bytes)
+{
+	return bytes >= STREAM_BYTES && bytes <= NIC_PACKET_MAX && number != node_number() ?
+		       wire.staged :
+		       next_record(number, lane);
+}
+
+static void publish(unsigned int number, enum nic_lane lane, size_t bytes, uint32_t kind)
+{
+	uint32_t *head = &wire.peers[number].out[lane].head, word = bytes | kind;
+	unsigned char *record = draft(number, lane, bytes);
+
+	memcpy(record, &word, sizeof(word));
+	if (record == wire.staged)
+		stream(next_record(number, lane), record, record_bytes(bytes));
+	*head += record_bytes(bytes);
 	atomic_store_explicit(&node_link(number)->channel->lane[lane].head, *head,
 			      memory_order_release);
 }
@@ -154,7 +195,7 @@ void *wire_reserve(void *context, const struct nic_route *route, enum nic_lane l
 		return NULL;
 	if (!node_link(number)->connected)
 		return wire.nowhere;
-	return next_record(number, lane) + sizeof(uint32_t);
+	return draft(number, lane, bytes) + offset_in_record(bytes);
 }
 
 /* A WRITE or READ needs nothing of the program at the far end, which may never poll. */
@@ -179,7 +220,7 @@ void wire_commit(void *context, const struct nic_route *route, enum nic_lane lan
 	if (packet == wire.nowhere)
 		return;
 	wake_later(number, is_one_sided(packet) ? NODE_NAPPING : NODE_ASLEEP);
-	publish(number, lane, bytes);
+	publish(number, lane, bytes, 0);
 }
 
 static bool is_unread(struct node_channel *channel)
@@ -237,8 +278,9 @@ bool wire_send_frame(void *context, struct nic_eth_wq *sq, const void *frame, si
 	for (unsigned int number = 1; number < NODE_COUNT; number++) {
 		if (!wire.peers[number].takes_frames || !node_link(number)->connected)
 			continue;
-		memcpy(next_record(number, NIC_LANE_REQUEST) + sizeof(uint32_t), frame, bytes);
-		publish(number, NIC_LANE_REQUEST, bytes | RECORD_IS_FRAME);
+		memcpy(draft(number, NIC_LANE_REQUEST, bytes) + offset_in_record(bytes), frame,
+		       bytes);
+		publish(number, NIC_LANE_REQUEST, bytes, RECORD_IS_FRAME);
 		wake_later(number, NODE_NAPPING);
 	}
 	return true;
@@ -254,7 +296,7 @@ static uint32_t take_record(struct nic *nic, const unsigned char *record, uint32
 	    unread_bytes > NODE_RING_BYTES)
 		return unread_bytes; /* The writer has gone wrong. */
 
-	record += sizeof(word);
+	record += offset_in_record(bytes);
 	if (!(word & RECORD_IS_FRAME))
 		return nic_receive(nic, NULL, record, bytes) ? record_bytes(bytes) : 0;
 	if (wire.steering)

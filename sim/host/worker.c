@@ -2,7 +2,7 @@
 /*
  * Runs the adapter. The caller's thread does so at a doorbell or an empty poll, which costs no
  * wake-up. A thread of our own serves timers, and peers while the program is not looking. It
- * never spins: on two cores there is no room for that.
+ * does not spin beside a program that does: on two cores there is no room for that.
  */
 #include "worker.h"
 
@@ -33,6 +33,7 @@
 /* Longer than a kernel tick, so that setting it seldom reprograms the hardware timer. */
 #define NAP_NS (5 * NS_PER_MS)
 #define MOVE_PERIOD_NS (20 * NS_PER_MS)
+#define LINGER_NS 20000
 #define BLOCKED_SLEEP_NS NS_PER_MS
 /* Pollers outnumber cores under MPI, and the one with work to do may be waiting for ours. */
 #define IDLE_POLLS_PER_YIELD 512
@@ -48,6 +49,7 @@ static struct {
 	atomic_uint polls;
 
 	bool online;
+	bool program_rang;
 	bool stopping;
 	pthread_t thread;
 	uint64_t manual_now_ns;
@@ -166,6 +168,7 @@ void worker_note_doorbell(bool arms_cq)
 	unsigned int napping = NODE_NAPPING;
 
 	atomic_store_explicit(&worker.rung, true, memory_order_relaxed);
+	worker.program_rang = true;
 	if (!arms_cq || !worker.online)
 		return;
 	/* The program is about to sleep, so peers must wake us for everything. */
@@ -272,6 +275,25 @@ static void sleep_until_needed(void)
 	worker.sleep_ends_ns = 0;
 }
 
+/*
+ * The target of a stream of WRITEs or READs does nothing, so its core is ours. Waiting there a
+ * moment saves the peer a wake-up for each message. Returns whether it waited.
+ */
+static bool linger(void)
+{
+	uint64_t end_ns = real_now_ns() + LINGER_NS;
+	bool passive = !worker.program_rang && !worker.polls && !worker.nap_ends_ns;
+
+	worker.program_rang = false;
+	if (!passive || worker.unfinished)
+		return false;
+	model_unlock();
+	while (!wire_has_input() && real_now_ns() < end_ns)
+		;
+	model_lock();
+	return true;
+}
+
 /* From Linux 6.12, asking for short time slices lets a waking thread preempt a spinning one. */
 static void ask_to_run_promptly(void)
 {
@@ -290,22 +312,31 @@ static void ask_to_run_promptly(void)
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+/* The lock is not fair, and a long transfer must not shut verbs out. */
+static void let_others_in(void)
+{
+	if (!model_is_wanted())
+		return;
+	model_unlock();
+	for (int tries = 0; tries < 16 && model_is_wanted(); tries++)
+		sched_yield();
+	model_lock();
+}
+
 static void *serve(void *unused)
 {
 	pthread_setname_np(pthread_self(), "mana-sim");
 	ask_to_run_promptly();
 	model_lock();
 	while (!worker.stopping) {
-		if (worker.pace != MANA_SIM_REAL_TIME || !(run_round() & NIC_RUN_MORE)) {
+		unsigned int flags = worker.pace == MANA_SIM_REAL_TIME ? run_round() : 0;
+
+		if (flags & NIC_RUN_MORE) {
+			let_others_in();
+		} else if (!(flags & NIC_RUN_WORKED) || !linger()) {
 			sleep_until_needed();
 			if (worker.nap_ends_ns)
 				leave_the_programs_core();
-		} else if (model_is_wanted()) {
-			/* The lock is not fair, and a long transfer must not shut verbs out. */
-			model_unlock();
-			for (int tries = 0; tries < 16 && model_is_wanted(); tries++)
-				sched_yield();
-			model_lock();
 		}
 	}
 	model_unlock();

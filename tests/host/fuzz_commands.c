@@ -4,17 +4,18 @@
  * requests: a byte of options, a byte of length in words, then the request. Whatever they do,
  * closing the context must leave no object behind.
  */
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
@@ -33,30 +34,37 @@ enum {
 	ONLY_STORE = 1 << 2, /* It is data, for later requests to point to. */
 };
 
-static long (*next_syscall)(long number, ...);
+#define LOAD(offset) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
+#define LOW(n) offsetof(struct seccomp_data, args[n])
+#define HIGH(n) (LOW(n) + 4)
 
-/* The stand-in asks madvise() whether a pointer is good. Only the arena may be, or it writes on us.
+/*
+ * The stand-in asks madvise() to populate whatever it is about to use. Only the arena and what lies
+ * unmapped after it may pass, or a wild pointer would have it write on the fuzzer.
  */
-long syscall(long number, ...)
+static int confine_to_arena(void)
 {
-	unsigned long argument[6];
-	va_list list;
+	static struct sock_filter code[] = {
+		LOAD(offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 12),
+		LOAD(LOW(2)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MADV_POPULATE_READ, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MADV_POPULATE_WRITE, 0, 9),
+		LOAD(HIGH(0)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 6),
+		LOAD(HIGH(1)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 4),
+		LOAD(LOW(0)),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, ARENA + ARENA_BYTES, 2, 0),
+		LOAD(LOW(1)),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, ARENA_BYTES, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOMEM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { sizeof(code) / sizeof(code[0]), code };
 
-	va_start(list, number);
-	for (int i = 0; i < 6; i++)
-		argument[i] = va_arg(list, unsigned long);
-	va_end(list);
-	if (number == SYS_madvise &&
-	    (argument[2] == MADV_POPULATE_READ || argument[2] == MADV_POPULATE_WRITE) &&
-	    (argument[0] - ARENA > ARENA_BYTES ||
-	     argument[1] > ARENA + ARENA_BYTES - argument[0])) {
-		errno = ENOMEM;
-		return -1;
-	}
-	if (!next_syscall)
-		next_syscall = dlsym(RTLD_NEXT, "syscall");
-	return next_syscall(number, argument[0], argument[1], argument[2], argument[3], argument[4],
-			    argument[5]);
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
 }
 
 static void submit(int fd, unsigned int options, void *request, size_t bytes)
@@ -105,7 +113,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	mana_sim_set_pace(MANA_SIM_MANUAL_CLOCK);
 	if (mmap((void *)ARENA, ARENA_BYTES, PROT_READ | PROT_WRITE,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED ||
-	    open("/dev/infiniband/uverbs0", O_RDWR) < 0)
+	    open("/dev/infiniband/uverbs0", O_RDWR) < 0 || confine_to_arena())
 		abort();
 	return 0;
 }
