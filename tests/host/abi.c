@@ -282,9 +282,10 @@ static void the_core_checks_the_address_and_firmware_the_transition(void **state
 	assert_int_equal(modify_qp(request), EINVAL);
 	request.dest.is_global = 1;
 	request.dest.sgid_index = 5;
-	memcpy(request.dest.dgid + 10, "\xff\xff\xc6\x33\x64\x01", 6);
 	assert_int_equal(modify_qp(request), ENODATA);
 	request.dest.sgid_index = 1;
+	assert_int_equal(modify_qp(request), EINVAL);
+	memcpy(request.dest.dgid + 10, "\xff\xff\xc6\x33\x64\x01", 6);
 	assert_int_equal(modify_qp(request), ETIMEDOUT);
 }
 

@@ -208,13 +208,14 @@ static int resolve_route(struct qp *qp, const struct ib_uverbs_modify_qp *reques
 	struct ib_uverbs_gid_entry source;
 	int error;
 
-	if (!dest->is_global || !memcmp(dest->dgid, &in6addr_any, sizeof(dest->dgid)) ||
-	    (request->attr_mask & NIC_QP_STATE && request->qp_state == NIC_QP_RTR &&
-	     dest->port_num != port))
+	if (!dest->is_global || (request->attr_mask & NIC_QP_STATE &&
+				 request->qp_state == NIC_QP_RTR && dest->port_num != port))
 		return EINVAL;
 	error = device_query_gid(qp->object.context, dest->port_num, dest->sgid_index, &source);
 	if (error)
 		return error;
+	if (!memcmp(dest->dgid, &in6addr_any, sizeof(dest->dgid)))
+		return EINVAL;
 	if (!is_on_fabric(dest->dgid))
 		return ETIMEDOUT; /* No neighbour answers. */
 
