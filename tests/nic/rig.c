@@ -2,7 +2,6 @@
 /* The rig's adapters, wire and clock. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "tests/nic/rig.h"
@@ -251,12 +250,9 @@ static void open_side(struct rig *rig, struct side *side)
 
 struct rig *rig_open(struct options options)
 {
-	static struct rig *rig;
+	static struct rig only;
+	struct rig *rig = memset(&only, 0, sizeof(only));
 
-	if (rig)
-		munmap(rig, sizeof(*rig));
-	rig = mmap(NULL, sizeof(*rig), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	must(rig != MAP_FAILED);
 	options.type = options.type ? options.type : NIC_QP_RC;
 	options.psn = options.psn ? options.psn : 0x100;
 	options.wire_slots = options.wire_slots ? options.wire_slots : WIRE_SLOTS;

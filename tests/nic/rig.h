@@ -50,7 +50,7 @@ enum {
 
 /* All that an adapter can reach, from BUS_ADDRESS. LKEY and RKEY both cover data. */
 struct memory {
-	uint8_t rings[NIC_QUEUES][2 * RING_BYTES];
+	_Alignas(64) uint8_t rings[NIC_QUEUES][2 * RING_BYTES];
 	uint8_t cqs[2][RING_BYTES];
 	uint8_t data[DATA_BYTES];
 };
