@@ -139,7 +139,7 @@ void set_faults(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(spec + length, sizeof(spec) - length, format, args);
 	va_end(args);
-	assert_ok(mana_sim_set_faults(spec, 1));
+	assert_ok(mana_sim_set_faults(spec, dut.fault_seed));
 }
 
 void set_pace(enum mana_sim_pace pace)

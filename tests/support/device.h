@@ -46,6 +46,7 @@ struct device {
 	union ibv_gid gid;
 	uint8_t gid_index;
 	enum mana_sim_pace pace;
+	uint64_t fault_seed;
 };
 
 extern struct device dut;

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The seeded simulation: random verbs calls and faults on the model's manual clock, judged by a
+ * reference. tests/simulation/run starts it.
+ */
+#include "tests/simulation/world.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define STEPS 400
+#define HANG_SECONDS 120
+/* These are run twice, to show that a replay is faithful. */
+#define REPLAY_EVERY 50
+
+static uint64_t first_seed, seed_count = 1;
+static char replay_advice[256];
+static uint64_t outcomes[ABANDONED + 1];
+
+static void count_outcomes(const struct queue *queue)
+{
+	for (uint32_t index = 0; index < queue->posted; index++)
+		outcomes[queue->requests[index].outcome]++;
+}
+
+static uint64_t run_seed(uint64_t seed)
+{
+	snprintf(replay_advice, sizeof(replay_advice),
+		 "Seed %" PRIu64 " failed. Replay it with: tests/simulation/run --trace %" PRIu64
+		 "\n",
+		 seed, seed);
+	alarm(HANG_SECONDS);
+	build_world(seed);
+	for (int step = 0; step < STEPS && !world.removed; step++)
+		act_at_random();
+	wind_down();
+	device_teardown(NULL);
+	return world.digest;
+}
+
+static void every_seed_keeps_the_rules(void **state)
+{
+	for (uint64_t seed = first_seed; seed - first_seed < seed_count; seed++) {
+		uint64_t digest = run_seed(seed);
+
+		FOR_EACH_PARTY(party) {
+			count_outcomes(&party->sends);
+			count_outcomes(&party->receives);
+		}
+		if (seed % REPLAY_EVERY == 0 && !tracing && run_seed(seed) != digest)
+			stop("a second run differed from the first");
+	}
+	print_message("%" PRIu64 " seeds: %" PRIu64 " WRs succeeded, %" PRIu64
+		      " failed or were flushed, %" PRIu64 " were reset or destroyed\n",
+		      seed_count, outcomes[SUCCEEDED], outcomes[FAILED], outcomes[ABANDONED]);
+	replay_advice[0] = '\0';
+}
+
+static void advise_and_die(int number)
+{
+	(void)!write(STDERR_FILENO, replay_advice, strlen(replay_advice));
+	_exit(128 + number);
+}
+
+static bool parse_number(const char *text, uint64_t *number)
+{
+	char *end;
+
+	errno = 0;
+	*number = strtoull(text, &end, 10);
+	return *text >= '0' && *text <= '9' && !*end && !errno;
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(every_seed_keeps_the_rules) };
+	int failed;
+
+	tracing = argc > 1 && !strcmp(argv[1], "--trace");
+	argc -= tracing;
+	argv += tracing;
+	if (argc < 2 || argc > 3 || !parse_number(argv[1], &first_seed) ||
+	    (argc == 3 && !parse_number(argv[2], &seed_count)) || !seed_count || !have(MODEL)) {
+		fputs("Usage: tests/simulation/run [--trace] FIRST-SEED [COUNT]\n", stderr);
+		return 2;
+	}
+	signal(SIGABRT, advise_and_die);
+	signal(SIGALRM, advise_and_die);
+	failed = cmocka_run_group_tests(tests, NULL, NULL);
+	fputs(replay_advice, stderr);
+	return failed != 0;
+}
