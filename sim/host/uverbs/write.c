@@ -48,8 +48,8 @@ union response {
 struct call {
 	struct command *command;
 	const struct verb *verb;
-	union request in;
-	union response out;
+	const union request *in;
+	union response *out;
 	uint32_t response_bytes; /* What the caller will get, which extended responses state. */
 };
 
@@ -75,71 +75,71 @@ static int get_context(struct call *call)
 		event_files_shut(context, false);
 		close(fd);
 	}
-	call->out.get_context.async_fd = fd;
-	call->out.get_context.num_comp_vectors = COMPLETION_VECTORS;
+	call->out->get_context.async_fd = fd;
+	call->out->get_context.num_comp_vectors = COMPLETION_VECTORS;
 	return error;
 }
 
 static int query_device(struct call *call)
 {
-	device_query(call->command->context, &call->out.query_device);
+	device_query(call->command->context, &call->out->query_device);
 	return 0;
 }
 
 static int query_device_ex(struct call *call)
 {
-	if (call->in.query_device.comp_mask || call->in.query_device.reserved)
+	if (call->in->query_device.comp_mask || call->in->query_device.reserved)
 		return EINVAL;
 	query_device(call);
-	call->out.query_device.response_length = call->response_bytes;
+	call->out->query_device.response_length = call->response_bytes;
 	return 0;
 }
 
 static int query_port(struct call *call)
 {
-	return device_query_port(call->command->context, call->in.query_port.port_num,
-				 &call->out.query_port);
+	return device_query_port(call->command->context, call->in->query_port.port_num,
+				 &call->out->query_port);
 }
 
 static int alloc_pd(struct call *call)
 {
-	return pd_create(call->command, &call->out.word[0]);
+	return pd_create(call->command, &call->out->word[0]);
 }
 
 static int reg_mr(struct call *call)
 {
-	return mr_create(call->command, &call->in.reg_mr, &call->out.reg_mr);
+	return mr_create(call->command, &call->in->reg_mr, &call->out->reg_mr);
 }
 
 static int alloc_mw(struct call *call)
 {
-	return mw_create(call->command, &call->in.alloc_mw, &call->out.alloc_mw);
+	return mw_create(call->command, &call->in->alloc_mw, &call->out->alloc_mw);
 }
 
 static int create_channel(struct call *call)
 {
-	return event_file_open(call->command->context, false, (int *)&call->out.word[0]);
+	return event_file_open(call->command->context, false, (int *)&call->out->word[0]);
 }
 
 static int create_cq(struct call *call)
 {
 	struct ib_uverbs_ex_create_cq request = {
-		.user_handle = call->in.create_cq.user_handle,
-		.cqe = call->in.create_cq.cqe,
-		.comp_vector = call->in.create_cq.comp_vector,
-		.comp_channel = call->in.create_cq.comp_channel,
+		.user_handle = call->in->create_cq.user_handle,
+		.cqe = call->in->create_cq.cqe,
+		.comp_vector = call->in->create_cq.comp_vector,
+		.comp_channel = call->in->create_cq.comp_channel,
 	};
 
-	return cq_create(call->command, &request, DEFAULT_EVENTS, &call->out.create_cq.base);
+	return cq_create(call->command, &request, DEFAULT_EVENTS, &call->out->create_cq.base);
 }
 
 static int create_cq_ex(struct call *call)
 {
-	if (call->in.create_cq_ex.comp_mask || call->in.create_cq_ex.reserved)
+	if (call->in->create_cq_ex.comp_mask || call->in->create_cq_ex.reserved)
 		return EINVAL;
-	call->out.create_cq.response_length = call->response_bytes;
-	return cq_create(call->command, &call->in.create_cq_ex, DEFAULT_EVENTS,
-			 &call->out.create_cq.base);
+	call->out->create_cq.response_length = call->response_bytes;
+	return cq_create(call->command, &call->in->create_cq_ex, DEFAULT_EVENTS,
+			 &call->out->create_cq.base);
 }
 
 /* The extended request starts as the plain one does, less its response address. */
@@ -147,45 +147,45 @@ static int create_qp(struct call *call)
 {
 	struct ib_uverbs_ex_create_qp request = { 0 };
 
-	memcpy(&request, (char *)&call->in + UP_TO(create_qp, user_handle),
+	memcpy(&request, (const char *)call->in + UP_TO(create_qp, user_handle),
 	       UP_TO(ex_create_qp, reserved));
-	return qp_create(call->command, &request, DEFAULT_EVENTS, &call->out.create_qp.base);
+	return qp_create(call->command, &request, DEFAULT_EVENTS, &call->out->create_qp.base);
 }
 
 static int create_qp_ex(struct call *call)
 {
-	call->out.create_qp.response_length = call->response_bytes;
-	return qp_create(call->command, &call->in.create_qp_ex, DEFAULT_EVENTS,
-			 &call->out.create_qp.base);
+	call->out->create_qp.response_length = call->response_bytes;
+	return qp_create(call->command, &call->in->create_qp_ex, DEFAULT_EVENTS,
+			 &call->out->create_qp.base);
 }
 
 static int modify_qp(struct call *call)
 {
 	bool extended = call->verb->number & IB_USER_VERBS_CMD_FLAG_EXTENDED;
 
-	if (call->in.modify_qp.base.attr_mask &
+	if (call->in->modify_qp.base.attr_mask &
 	    ~(QP_STANDARD_ATTRIBUTES | (extended ? QP_RATE_LIMIT : 0)))
 		return EOPNOTSUPP;
-	call->out.modify_qp.response_length = call->response_bytes;
-	return qp_modify(call->command, &call->in.modify_qp.base);
+	call->out->modify_qp.response_length = call->response_bytes;
+	return qp_modify(call->command, &call->in->modify_qp.base);
 }
 
 static int create_wq(struct call *call)
 {
-	if (call->in.create_wq.comp_mask)
+	if (call->in->create_wq.comp_mask)
 		return EOPNOTSUPP;
-	call->out.create_wq.response_length = call->response_bytes;
-	return wq_create(call->command, &call->in.create_wq, &call->out.create_wq);
+	call->out->create_wq.response_length = call->response_bytes;
+	return wq_create(call->command, &call->in->create_wq, &call->out->create_wq);
 }
 
 static int create_table(struct call *call)
 {
 	struct user_buffer handles = call->command->core_in;
-	uint32_t log_entries = call->in.create_table.log_ind_tbl_size;
+	uint32_t log_entries = call->in->create_table.log_ind_tbl_size;
 
-	handles.address += sizeof(call->in.create_table);
-	handles.bytes -= sizeof(call->in.create_table);
-	if (call->in.create_table.comp_mask)
+	handles.address += sizeof(call->in->create_table);
+	handles.bytes -= sizeof(call->in->create_table);
+	if (call->in->create_table.comp_mask)
 		return EOPNOTSUPP;
 	if (log_entries > IB_USER_VERBS_MAX_LOG_IND_TBL_SIZE)
 		return EINVAL;
@@ -193,16 +193,16 @@ static int create_table(struct call *call)
 		return ENOSPC;
 	if (!user_is_zero_after(handles, sizeof(uint32_t) << log_entries))
 		return EOPNOTSUPP;
-	call->out.create_table.response_length = call->response_bytes;
+	call->out->create_table.response_length = call->response_bytes;
 	return ind_table_create(call->command, 1U << log_entries, handles,
-				&call->out.create_table.ind_tbl_handle);
+				&call->out->create_table.ind_tbl_handle);
 }
 
 /* The handle follows the response address, if there is one. */
 static int destroy(struct call *call)
 {
 	return object_destroy(call->command->context, call->verb->destroys,
-			      call->in.word[call->verb->response_bytes ? 2 : 0], call->out.word);
+			      call->in->word[call->verb->response_bytes ? 2 : 0], call->out->word);
 }
 
 /* The handle follows a mask. */
@@ -211,11 +211,11 @@ static int destroy_ex(struct call *call)
 	uint32_t counts[2] = { 0 };
 	int error = EOPNOTSUPP;
 
-	if (!call->in.word[0])
+	if (!call->in->word[0])
 		error = object_destroy(call->command->context, call->verb->destroys,
-				       call->in.word[1], counts);
-	call->out.destroy_wq.response_length = call->response_bytes;
-	call->out.destroy_wq.events_reported = counts[0];
+				       call->in->word[1], counts);
+	call->out->destroy_wq.response_length = call->response_bytes;
+	call->out->destroy_wq.events_reported = counts[0];
 	return error;
 }
 
@@ -279,7 +279,9 @@ static int invoke(struct command *command, const struct verb *verb)
 {
 	size_t known_bytes =
 		verb->full_request_bytes ? verb->full_request_bytes : verb->request_bytes;
-	struct call call = { .command = command, .verb = verb };
+	union request in;
+	union response out;
+	struct call call = { .command = command, .verb = verb, .in = &in, .out = &out };
 	int error;
 
 	if (command->core_in.bytes < verb->request_bytes ||
@@ -287,8 +289,8 @@ static int invoke(struct command *command, const struct verb *verb)
 		return ENOSPC;
 	if (!user_is_zero_after(command->core_in, known_bytes))
 		return EOPNOTSUPP;
-	user_read(&call.in, sizeof(call.in), command->core_in);
-	memset(&call.out, 0, sizeof(call.out));
+	user_read(&in, sizeof(in), command->core_in);
+	memset(&out, 0, sizeof(out));
 	call.response_bytes =
 		verb->full_response_bytes ? verb->full_response_bytes : verb->response_bytes;
 	if (call.response_bytes > command->core_out.bytes)
@@ -297,7 +299,7 @@ static int invoke(struct command *command, const struct verb *verb)
 	if ((error = command_begin(command, verb->flags)) || (error = verb->serve(&call)))
 		return error;
 	if (call.response_bytes)
-		user_write(command->core_out, &call.out, call.response_bytes);
+		user_write(command->core_out, &out, call.response_bytes);
 	command_end(command, verb->flags);
 	return 0;
 }
