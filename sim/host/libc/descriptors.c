@@ -3,6 +3,7 @@
 #include <linux/netlink.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "next.h"
@@ -208,14 +209,28 @@ LIBC_ENTRY ssize_t sendto(int fd, const void *buffer, size_t bytes, int flags,
 	return finish(file, file->ops->send(file, fd, buffer, bytes));
 }
 
+static ssize_t send_gathered(struct host_file *file, int fd, const struct msghdr *message)
+{
+	_Alignas(struct nlmsghdr) char whole[4096];
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < message->msg_iovlen; i++) {
+		const struct iovec *piece = &message->msg_iov[i];
+
+		if (piece->iov_len > sizeof(whole) - bytes)
+			return -EMSGSIZE;
+		if (piece->iov_len)
+			memcpy(whole + bytes, piece->iov_base, piece->iov_len);
+		bytes += piece->iov_len;
+	}
+	return file->ops->send(file, fd, whole, bytes);
+}
+
 LIBC_ENTRY ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
 	struct host_file *file = file_with(fd, send);
 
 	if (!file)
 		return libc()->sendmsg(fd, message, flags);
-	if (message->msg_iovlen != 1)
-		return finish(file, -EOPNOTSUPP);
-	return finish(file, file->ops->send(file, fd, message->msg_iov->iov_base,
-					    message->msg_iov->iov_len));
+	return finish(file, send_gathered(file, fd, message));
 }
