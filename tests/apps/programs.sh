@@ -89,10 +89,8 @@ app_fi_pingpong() {
 		"${command[@]}" -B "$port" :: "${command[@]}" -P "$port" "$ip"
 }
 
-# app_ucx_perftest OPTION...: the server learns the options from its client.
 app_ucx_perftest() {
-	min_messages=1000 run_pair '^Final:' \
-		ucx_perftest -p "$port" :: ucx_perftest -p "$port" "$ip" -n 1000 -w 10 "$@"
+	min_messages=1000 run_symmetric '^Final:' ucx_perftest -p "$port" -n 1000 -w 10 "$@"
 }
 
 # app_mpi RANKS [MPIRUN OPTION...]: builds tests/mpi/exercise.c with mpicc, and runs it.
