@@ -15,6 +15,8 @@ set_source_files_properties(libc/descriptors.c libc/paths.c PROPERTIES
 # ThreadSanitizer calls sigaction() before it is ready to watch anything.
 set_source_files_properties(libc/next.c libc/signals.c PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=thread)
+# Nor can it follow a fence, but ours order only what other processes see.
+target_compile_options(mana-sim-host PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 # Binding lazily would enter the loader from a signal handler, and under the model's lock.
 target_link_options(mana-sim-host PRIVATE LINKER:-z,now,-z,nodelete,--exclude-libs,ALL)
 # A sanitizer's fstat() calls our __fxstat(), whose call of fstat() must not go back to it.

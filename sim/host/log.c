@@ -18,7 +18,8 @@ void log_line(const char *format, ...)
 	va_end(arguments);
 	length = strlen(line);
 	line[length++] = '\n';
-	libc()->write(STDERR_FILENO, line, length);
+	if (libc()->write(STDERR_FILENO, line, length) < 0)
+		return; /* There is nowhere left to say so. */
 }
 
 int log_failure(int error, const char *what)

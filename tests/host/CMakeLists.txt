@@ -4,15 +4,16 @@ mana_test_program(host_stores stores.c kernel.c LIBS mana-sim-host Threads::Thre
 mana_test_program(host_fabric fabric.c LIBS test_support)
 mana_test_program(host_traffic traffic.c LIBS test_support)
 
-# These tests fork from a process with threads, and start more in the child.
-set(forks "TSAN_OPTIONS=die_after_fork=0")
 set(kernels 6.12 7.3 next)
 set(modes trap defer call)
 foreach(kernel mode IN ZIP_LISTS kernels modes)
   mana_sim_test(host/abi-${kernel} PROGRAM host_abi SIM --kernel=${kernel} ARGS ${kernel})
-  mana_sim_test(host/stores-${kernel}-${mode} PROGRAM host_stores ENV ${forks}
-                SIM --kernel=${kernel} --doorbell=${mode} ARGS ${kernel})
-  mana_sim_test(host/fabric-${mode} PROGRAM host_fabric ENV ${forks} SIM --doorbell=${mode})
+  # ThreadSanitizer cannot follow a child that starts a thread, if its parent had several.
+  if(NOT MANA_SANITIZE MATCHES thread)
+    mana_sim_test(host/stores-${kernel}-${mode} PROGRAM host_stores
+                  SIM --kernel=${kernel} --doorbell=${mode} ARGS ${kernel})
+    mana_sim_test(host/fabric-${mode} PROGRAM host_fabric SIM --doorbell=${mode})
+  endif()
 endforeach()
 mana_test(host/launcher COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/launcher.sh)
 

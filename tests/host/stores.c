@@ -141,7 +141,8 @@ static void post(struct queue *queue, uint32_t oob, uint8_t *data, uint32_t byte
 		(struct wqe){ { 0, 0x201 }, { oob, 0 }, (uintptr_t)data, port.key, bytes };
 	if (queue == &port.sq)
 		queue->ring[queue->posted - 1].oob[1] = queue->id & 0xfffc00;
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	/* The store traps into this same thread, so only the compiler could reorder it. */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	port.doorbells[doorbell / 8] = (uint64_t)queue->posted * WQE_BYTES << 32 | queue->id;
 }
 

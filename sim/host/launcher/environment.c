@@ -92,6 +92,17 @@ static void offer_rdma_core(const char *folder)
 	globfree(&found);
 }
 
+/* This one tool calls private functions, so it works with no libibverbs but its own. */
+static void offer_devinfo(const char *folder)
+{
+	static const char path[] = FOREIGN_VERBS_DIR "/../bin/ibv_devinfo";
+
+	if (access(path, X_OK) || !getenv("PATH"))
+		return;
+	offer(folder, path);
+	put_first("PATH", folder, ':');
+}
+
 /* The loader's lists cannot quote their separators, so such a path goes by its link. */
 static const char *listable(const char *folder, const char *path)
 {
@@ -128,8 +139,10 @@ void environment_set(const struct options *options)
 	put_last("LD_PRELOAD", listable(links, text("%s/" PRELOAD, find_library(PRELOAD, ""))));
 	if (!options->system_provider)
 		choose_our_provider(links);
-	if (*FOREIGN_VERBS_DIR)
+	if (*FOREIGN_VERBS_DIR) {
 		offer_rdma_core(links);
+		offer_devinfo(text("%s/bin", options->config.run));
+	}
 	if (!access(links, F_OK))
 		put_first("LD_LIBRARY_PATH", links, ':');
 	/* A trapped store is decoded from the registers, which valgrind keeps exact only if asked.
