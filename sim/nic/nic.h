@@ -84,7 +84,7 @@ struct nic_ops {
 
 	/*
 	 * Optional. Asked when a retry timer expires. True holds the timer for another period: the
-	 * peer is alive and packets to or from it are still unread.
+	 * peer is alive, and packets to or from it are still unread or it has a READ to answer.
 	 */
 	bool (*peer_busy)(void *ctx, const struct nic_route *route);
 

@@ -81,13 +81,26 @@ static void notice_loss(struct nic *nic, struct nic_qp *qp)
 		retry(nic, qp);
 }
 
+/*
+ * Unlike hardware, either end can lose its CPU: the peer with packets unread, or this end before it
+ * has sent the packet that asks for an ACK.
+ */
+static bool host_is_slow(struct nic *nic, const struct nic_qp *qp)
+{
+	const struct nic_wq *sq = &qp->queues[NIC_SQ];
+
+	if (!nic_wire_is_cut(nic, qp) && nic->ops.peer_busy &&
+	    nic->ops.peer_busy(nic->ctx, &qp->attr.route))
+		return true;
+	return sq->ready && qp->req.position != sq->head;
+}
+
 void nic_timer_expired(struct nic *nic, struct nic_qp *qp)
 {
 	if (qp->req.rnr_wait) {
 		qp->req.rnr_wait = false;
 		nic_schedule(nic, &qp->queues[NIC_SQ]);
-	} else if (!nic_wire_is_cut(nic, qp) && nic->ops.peer_busy &&
-		   nic->ops.peer_busy(nic->ctx, &qp->attr.route)) {
+	} else if (host_is_slow(nic, qp)) {
 		nic_timer_start(nic, qp, MAX(timeout_ns(qp), HOLD_MIN_NS));
 	} else {
 		nic_count(nic, NIC_STAT_TIMEOUTS);

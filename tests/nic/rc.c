@@ -194,6 +194,18 @@ static void a_busy_peer_holds_the_retry_timer(void **state)
 	assert_true(nic_deadline(&rig->a.nic) == NIC_NEVER);
 }
 
+static void a_sender_that_stalls_does_not_time_itself_out(void **state)
+{
+	struct rig *rig = open_rig(.no_retries = true, .psn = 1);
+
+	post(&rig->a, WRITE, .length = 10 * MTU);
+	assert_true(nic_run(&rig->a.nic, 2) & NIC_RUN_MORE);
+	rig_step(&rig->b);
+	rig->now += 1000 * MILLISECOND;
+	expect_acked(&rig->a);
+	expect_data(&rig->b, 0, &rig->a, 0, 10 * MTU);
+}
+
 static void reset_starts_the_rings_again(void **state)
 {
 	struct rig *rig = open_rig(0);
@@ -303,6 +315,7 @@ int main(void)
 		cmocka_unit_test(only_the_extended_fence_surely_waits_for_reads),
 		cmocka_unit_test(reads_keep_to_their_limit),
 		cmocka_unit_test(a_busy_peer_holds_the_retry_timer),
+		cmocka_unit_test(a_sender_that_stalls_does_not_time_itself_out),
 		cmocka_unit_test(reset_starts_the_rings_again),
 		cmocka_unit_test(random_traffic_survives_a_bad_wire),
 	};
