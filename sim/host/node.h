@@ -48,6 +48,8 @@ struct node_header {
 	_Alignas(128) atomic_ullong senders[NODE_COUNT / 64];
 	atomic_bool takes_frames;
 	atomic_bool frame_takers_changed;
+	/* It has taken a READ, and may not have sent all of the answer. */
+	_Alignas(128) atomic_bool answering;
 };
 
 struct node_file {

@@ -24,6 +24,12 @@ _Static_assert(sizeof(((struct node_ring *)0)->data) - NODE_RING_BYTES >
 		       NIC_FRAME_MAX + RECORD_ALIGN,
 	       "the slack holds any record");
 
+/* Operations, from the first byte of a packet. */
+enum {
+	WRITE_FIRST = 6,
+	READ_REQUEST = 12,
+};
+
 /* What we keep of each node, out of its reach. */
 struct peer {
 	struct {
@@ -198,17 +204,15 @@ void *wire_reserve(void *context, const struct nic_route *route, enum nic_lane l
 	return draft(number, lane, bytes) + offset_in_record(bytes);
 }
 
+static unsigned int operation_of(const unsigned char *packet)
+{
+	return packet[0] & 0x1f;
+}
+
 /* A WRITE or READ needs nothing of the program at the far end, which may never poll. */
 static bool is_one_sided(const unsigned char *packet)
 {
-	enum {
-		OPERATION = 0x1f,
-		WRITE_FIRST = 6,
-		READ_REQUEST = 12
-	};
-	unsigned int operation = packet[0] & OPERATION;
-
-	return operation >= WRITE_FIRST && operation <= READ_REQUEST;
+	return operation_of(packet) >= WRITE_FIRST && operation_of(packet) <= READ_REQUEST;
 }
 
 void wire_commit(void *context, const struct nic_route *route, enum nic_lane lane, void *packet,
@@ -241,7 +245,8 @@ bool wire_peer_is_busy(void *context, const struct nic_route *route)
 {
 	unsigned int number = node_of(route->dest_qpn);
 
-	if (node_is_alive(number) && is_unread(node_link(number)->channel))
+	if (node_is_alive(number) &&
+	    (is_unread(node_link(number)->channel) || node_link(number)->header->answering))
 		return true;
 	return has_sent_to_us(number) && is_unread(&node_own_file()->from[number]);
 }
@@ -297,8 +302,11 @@ static uint32_t take_record(struct nic *nic, const unsigned char *record, uint32
 		return unread_bytes; /* The writer has gone wrong. */
 
 	record += offset_in_record(bytes);
-	if (!(word & RECORD_IS_FRAME))
+	if (!(word & RECORD_IS_FRAME)) {
+		if (operation_of(record) == READ_REQUEST)
+			node_own_file()->header.answering = true;
 		return nic_receive(nic, NULL, record, bytes) ? record_bytes(bytes) : 0;
+	}
 	if (wire.steering)
 		nic_eth_receive(nic, wire.steering, record, bytes);
 	return record_bytes(bytes);
@@ -352,6 +360,12 @@ unsigned int wire_receive(struct nic *nic)
 		flags |= receive_from(nic, number, NIC_LANE_REQUEST);
 	}
 	return flags;
+}
+
+void wire_all_answered(void)
+{
+	if (node_own_file()->header.answering)
+		node_own_file()->header.answering = false;
 }
 
 bool wire_has_input(void)

@@ -25,6 +25,9 @@ void wire_take_frames(const struct nic_steering *steering);
 /* Hands the adapter a batch from each ring. Returns nic_run_flags. */
 unsigned int wire_receive(struct nic *nic);
 
+/* The adapter has nothing left to send. Until then, peers that it owes a READ hold their timers. */
+void wire_all_answered(void);
+
 /* Whether anything has arrived that wire_receive() has not seen. Needs no lock. */
 bool wire_has_input(void);
 

@@ -106,6 +106,8 @@ static unsigned int run_round(void)
 	atomic_store_explicit(&worker.rung, false, memory_order_relaxed);
 	flags = wire_receive(model_nic());
 	flags |= nic_run(model_nic(), PACKETS_PER_ROUND);
+	if (!(flags & (NIC_RUN_MORE | NIC_RUN_BLOCKED)))
+		wire_all_answered();
 	if (wire_has_input())
 		flags |= NIC_RUN_MORE;
 	atomic_store_explicit(&worker.unfinished, flags & (NIC_RUN_MORE | NIC_RUN_BLOCKED),

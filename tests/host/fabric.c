@@ -179,6 +179,33 @@ TEST(a_stopped_peer_times_nobody_out_and_holds_nobody_up, 0)
 	expect_peer_status(0);
 }
 
+static void sleep_until_told(struct end *end)
+{
+	keep_in_step();
+}
+
+/* It has read the request, and we all of its answer so far, so the rings say nothing. */
+TEST(nor_does_one_stopped_halfway_through_a_read, 0)
+{
+	struct end *end = connect_to_peer(sleep_until_told);
+
+	signal_peer(SIGSTOP);
+	set_pace(MANA_SIM_MANUAL_CLOCK);
+	post(end, IBV_WR_RDMA_READ, 1, 0, LARGE_BYTES);
+	assert_ok(kill(peer, SIGCONT));
+	usleep(50000);
+	signal_peer(SIGSTOP);
+	mana_sim_advance(1000000000);
+	assert_int_equal(counted("retransmits"), 0);
+
+	set_pace(MANA_SIM_REAL_TIME);
+	assert_ok(kill(peer, SIGCONT));
+	expect_success(end->send_cq, 1);
+	expect_copied(end->peer, end, 0, LARGE_BYTES);
+	keep_in_step();
+	expect_peer_status(0);
+}
+
 TEST(a_killed_peer_exhausts_the_retries, 0)
 {
 	struct end *end = connect_to_peer(sleep_then_check_the_write);
