@@ -133,9 +133,9 @@ static void ring_doorbell(void *page, unsigned int offset, uint32_t queue_id)
 {
 	uint64_t tail_bytes = sizeof(struct wqe);
 
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	__sync_synchronize();
 	*(volatile uint64_t *)((char *)page + offset) = tail_bytes << 32 | queue_id;
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	__sync_synchronize();
 }
 
 /* The ring starts zeroed, and the adapter writes owner 1 on its first pass. */

@@ -3,3 +3,5 @@
 add_library(idle_adapter STATIC idle.c tap.c)
 target_link_libraries(idle_adapter PUBLIC verbs ${CMAKE_DL_LIBS})
 target_link_options(idle_adapter INTERFACE -rdynamic)
+# ThreadSanitizer's runtime calls our mmap() before instrumented code can run.
+set_source_files_properties(tap.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

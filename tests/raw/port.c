@@ -131,7 +131,7 @@ void port_start_tx(struct port *port)
 
 static void ring(void *page, unsigned int offset, uint32_t id, uint32_t position)
 {
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	__sync_synchronize();
 	*(volatile uint64_t *)((char *)page + offset) = htole64((uint64_t)position << 32 | id);
 }
 
