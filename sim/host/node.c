@@ -201,38 +201,44 @@ bool node_is_alive(unsigned int number)
 }
 
 /* A link's mappings are replaced in place, since nothing is unmapped under the model's lock. */
-static bool map_peer(struct node_link *link, int fd)
+static int map_peer(struct node_link *link, int fd)
 {
 	void *header, *channel;
 	struct stat status;
+	int error;
 
+	/* It has died, or is still being made. */
 	if (!fabric_node_is_alive(fd) || libc()->fstat(fd, &status) ||
-	    status.st_size != sizeof(struct node_file) ||
-	    reserve(fd, our_channel_offset(), sizeof(*link->channel)))
-		return false;
+	    status.st_size != sizeof(struct node_file))
+		return ENOENT;
+	error = reserve(fd, our_channel_offset(), sizeof(*link->channel));
+	if (error)
+		return error;
 	header = memory_share(link->header, sizeof(*link->header), fd, 0);
 	if (!header)
-		return false;
+		return errno;
 	link->header = header;
 	channel = memory_share(link->channel, sizeof(*link->channel), fd, our_channel_offset());
-	if (channel)
-		link->channel = channel;
-	return channel;
+	if (!channel)
+		return errno;
+	link->channel = channel;
+	return 0;
 }
 
 bool node_connect(unsigned int number)
 {
 	struct node_link *link = &self.links[number];
-	int fd;
+	int fd, error;
 
 	if (!number || node_is_alive(number))
 		return false;
 	fd = open_node(number, 0);
-	if (fd < 0)
-		return false;
-	if (map_peer(link, fd))
+	error = fd < 0 ? errno : map_peer(link, fd);
+	if (!error)
 		announce(link, fd);
-	else
+	else if (fd >= 0)
 		libc()->close(fd);
-	return link->connected;
+	if (error && error != ENOENT)
+		log_failure(error, "cannot reach a peer, which will seem dead");
+	return !error;
 }

@@ -12,13 +12,16 @@ foreach(kernel mode IN ZIP_LISTS kernels modes)
   if(NOT MANA_SANITIZE MATCHES thread)
     mana_sim_test(host/stores-${kernel}-${mode} PROGRAM host_stores
                   SIM --kernel=${kernel} --doorbell=${mode} ARGS ${kernel})
-    mana_sim_test(host/fabric-${mode} PROGRAM host_fabric SIM --doorbell=${mode})
+    mana_sim_test(host/fabric-${mode} PROGRAM host_fabric SIM --doorbell=${mode}
+                  ARGS -a_full_fabric*)
   endif()
 endforeach()
 mana_test(host/launcher COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/launcher.sh)
 
-# The rest bring their own allocator, runtime or debugger.
+# The rest start hundreds of processes, or bring their own allocator, runtime or debugger.
 if(NOT MANA_SANITIZE)
+  mana_sim_test(host/full-fabric PROGRAM host_fabric ARGS a_full_fabric*)
+
   mana_test_program(host_hooks hooks.c LIBS test_support ${CMAKE_DL_LIBS})
   set_target_properties(host_hooks PROPERTIES ENABLE_EXPORTS ON)
   mana_sim_test(host/hooks PROGRAM host_hooks)

@@ -236,6 +236,32 @@ TEST(the_next_to_join_sweeps_up_after_the_dead, 0)
 	assert_int_equal(count_nodes(), 1);
 }
 
+TEST(a_full_fabric_refuses_at_once, 0)
+{
+	unsigned int joined = 1;
+	int release[2];
+	bool fits = true;
+
+	assert_ok(pipe(release));
+	while (fits) {
+		if (fork_peer()) {
+			fits = open("/dev/infiniband/uverbs0", O_RDWR) >= 0;
+			require(fits || errno == EUSERS);
+			close(release[1]);
+			require(write(to_other, &fits, 1) == 1);
+			_exit(read(release[0], &fits, 1));
+		}
+		require(read(to_other, &fits, 1) == 1);
+		joined += fits;
+	}
+	close(release[0]);
+	close(release[1]);
+	while (wait(NULL) > 0)
+		;
+	assert_int_equal(joined, NODE_COUNT - 1);
+	reopen_device();
+}
+
 TEST(a_forked_child_has_no_adapter_and_takes_nothing_away, 0)
 {
 	struct end *end = make_pair(NULL);
