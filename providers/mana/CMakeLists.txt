@@ -4,9 +4,9 @@ set(MANA_PROVIDER_LIBDIR ${CMAKE_INSTALL_LIBDIR} CACHE STRING
     "Where libmana.so.1 goes; a package keeps it apart from the distribution's")
 
 set(sources
-  ah.c backlog.c buf.c config.c control.c cq.c cq_ring.c device.c dm.c events.c flush.c inline.c
+  ah.c arm.c backlog.c buf.c config.c control.c cq.c cq_ring.c device.c dm.c events.c flush.c inline.c
   lock.c manadv.c mr.c mw.c pd.c poll.c poll_ex.c qp.c qp_attr.c qp_error.c qp_rings.c qp_state.c
-  qp_table.c query.c raw.c recv.c send.c send_ex.c srq.c srq_datapath.c srq_member.c vendor_err.c
+  qp_table.c query.c raw.c recv.c retire.c send.c send_ex.c srq.c srq_datapath.c srq_member.c vendor_err.c
   waker.c)
 set(plugin libmana-rdmav${VERBS_PRIVATE_ABI}.so)
 
@@ -15,7 +15,8 @@ function(mana_provider target folder)
   add_library(${target} SHARED ${sources})
   target_link_libraries(${target} PRIVATE provider_support PUBLIC verbs)
   # Rings are read and written as several types. libibverbs cannot unregister a provider.
-  target_compile_options(${target} PRIVATE -fno-strict-aliasing -fno-plt)
+  # Packing words into vectors costs the datapath more than the stores that it saves.
+  target_compile_options(${target} PRIVATE -fno-strict-aliasing -fno-plt -fno-tree-slp-vectorize)
   target_link_options(${target} PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libmana.map LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES

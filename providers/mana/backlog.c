@@ -100,11 +100,16 @@ void mana_cq_collect(struct mana_cq *cq, struct mana_wcs *wcs)
 	mana_unlock(&cq->backlog_lock);
 }
 
-void mana_cq_overflowed(struct mana_cq *cq)
+void mana_cq_flag(struct mana_cq *cq, unsigned int flag, bool on)
 {
 	mana_lock(&cq->backlog_lock);
-	set_attention(cq, MANA_CQ_OVERFLOWED, true);
+	set_attention(cq, flag, on);
 	mana_unlock(&cq->backlog_lock);
+}
+
+void mana_cq_overflowed(struct mana_cq *cq)
+{
+	mana_cq_flag(cq, MANA_CQ_OVERFLOWED, true);
 	mana_chore_add(cq->ctx, &cq->report_overflow);
 }
 

@@ -114,6 +114,13 @@ static inline void mana_doorbell_store(char *page, enum gdma_doorbell which, uin
 	mmio_flush_barrier();
 }
 
+/* For one that announces WQEs, which the device fetches as soon as it sees it. */
+static inline void mana_doorbell_announce(char *page, enum gdma_doorbell which, uint64_t word)
+{
+	mmio_start_barrier();
+	mana_doorbell_store(page, which, word);
+}
+
 void mana_doorbell(struct mana_context *ctx, enum gdma_doorbell which, uint64_t word);
 
 /* device.c */

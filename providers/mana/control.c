@@ -94,10 +94,8 @@ void mana_epilogue_run(struct mana_context *ctx)
 
 void mana_doorbell(struct mana_context *ctx, enum gdma_doorbell which, uint64_t word)
 {
-	/* The device fetches WQEs as soon as it sees the doorbell, so they must be there first. */
-	mmio_start_barrier();
 	if (ctx->seam.doorbell)
 		ctx->seam.doorbell(ctx->doorbells + which, word);
 	else
-		mana_doorbell_store(ctx->doorbells, which, word);
+		mana_doorbell_announce(ctx->doorbells, which, word);
 }

@@ -22,12 +22,13 @@ struct mana_debtor {
 	uint32_t due; /* Its turn comes when the CQ's head reaches this index. */
 };
 
-/* Reasons why a ring with no CQE does not yet make a poll empty. */
+/* Reasons why a poll must take the general path, even if the ring is empty. */
 enum {
 	MANA_CQ_SEAM = 1 << 0,
 	MANA_CQ_BACKLOG = 1 << 1,
 	MANA_CQ_OVERFLOWED = 1 << 2,
 	MANA_CQ_ETHERNET = 1 << 3,
+	MANA_CQ_MUTED = 1 << 4, /* One of its QPs is. */
 };
 
 struct mana_cq {
@@ -46,7 +47,7 @@ struct mana_cq {
 	atomic_uint attention;
 	struct mana_lock lock;
 	uint32_t owner;
-	struct gdma_cqe *end;
+	struct gdma_cqe *last;
 	struct mana_context *ctx;
 	struct gdma_cqe *ring;
 	uint32_t entries;
@@ -107,6 +108,19 @@ static inline bool mana_cq_ring_is_empty(struct mana_cq *cq)
 	return field_get(GDMA_CQE_OWNER, load_relaxed(&cqe->info)) == stale_owner;
 }
 
+static inline bool mana_cq_is_new(const struct mana_cq *cq, uint32_t info)
+{
+	return field_get(GDMA_CQE_OWNER, info) == cq->owner;
+}
+
+/* Call with the last word of a new CQE, before reading the rest. */
+static inline struct mana_qp *mana_cq_find_qp(struct mana_cq *cq, uint32_t info)
+{
+	/* The owner comes first, or we could pair it with the body from the previous lap. */
+	dma_read_barrier();
+	return mana_qp_table_find(&cq->ctx->qps, info);
+}
+
 /* cq_ring.c: all but mana_cq_is_written() need the CQ's lock. */
 void mana_cq_start_ring(struct mana_cq *cq);
 void mana_cq_doorbell(struct mana_cq *cq, uint32_t index, bool arm);
@@ -118,7 +132,7 @@ void mana_cq_purge(struct mana_cq *cq, const struct mana_qp *qp);
 
 static inline void mana_cq_advance(struct mana_cq *cq, struct gdma_cqe *consumed)
 {
-	if (unlikely(consumed + 1 == cq->end))
+	if (unlikely(consumed == cq->last))
 		mana_cq_wrap(cq);
 	else
 		store_relaxed(&cq->next, consumed + 1);
@@ -128,6 +142,7 @@ static inline void mana_cq_advance(struct mana_cq *cq, struct gdma_cqe *consumed
 void mana_cq_owe(struct mana_cq *cq, struct mana_debtor *debtor);
 void mana_cq_forgive(struct mana_cq *cq, struct mana_debtor *debtor);
 void mana_cq_collect(struct mana_cq *cq, struct mana_wcs *wcs);
+void mana_cq_flag(struct mana_cq *cq, unsigned int flag, bool on);
 void mana_cq_overflowed(struct mana_cq *cq);
 void mana_cq_note_armed(struct mana_cq *cq, uint32_t index);
 bool mana_cq_claim_event(struct mana_cq *cq);
@@ -147,6 +162,8 @@ int mana_destroy_cq(struct ibv_cq *ibv);
 
 /* poll.c */
 int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc);
+
+/* arm.c */
 int mana_req_notify_cq(struct ibv_cq *ibv, int solicited_only);
 
 /* poll_ex.c */

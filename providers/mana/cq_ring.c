@@ -27,7 +27,7 @@ void mana_cq_start_ring(struct mana_cq *cq)
 	uint32_t first = cq->entries - GDMA_CQ_LAPS * cq->entries;
 
 	cq->ring = (struct gdma_cqe *)cq->buf.data;
-	cq->end = cq->ring + cq->entries;
+	cq->last = cq->ring + cq->entries - 1;
 	cq->rung = first - 1;
 	cq->answered = first;
 	start_lap(cq, first);

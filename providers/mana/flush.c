@@ -42,7 +42,7 @@ bool mana_sq_flush(struct mana_debtor *debtor, struct mana_wcs *wcs)
 		const struct mana_send_record *record = mana_send_record(sq, index);
 		bool guilty = sq->vendor_err && index == sq->culprit;
 
-		mana_wc_start(wcs->next, qp, record->wr_id, mana_send_wc_opcode(record->op));
+		mana_wc_start(wcs->next, qp, record->wr_id, record->op & GDMA_OP_TYPE);
 		mana_wc_fail(wcs->next, guilty ? sq->vendor_err : MANA_ERR_SW_FLUSHED);
 	}
 	sq->scanned = index;
@@ -158,5 +158,5 @@ bool mana_take_error(struct mana_cq *cq, struct mana_qp *qp, struct gdma_cqe *cq
 
 	mana_qp_stop(qp);
 	mana_qp_fail_later(qp, is_flush ? 0 : vendor_err, reported);
-	return !send_side || mana_sq_retire_any(qp, wcs);
+	return !send_side || mana_sq_retire(qp, wcs);
 }

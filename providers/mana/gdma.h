@@ -207,6 +207,16 @@ static inline bool gdma_same_position(uint32_t a_bytes, uint32_t b_bytes)
 	return !((a_bytes ^ b_bytes) & GENMASK(28, 5));
 }
 
+static inline bool gdma_cqe_is_receive(const struct gdma_cqe *cqe)
+{
+	return cqe->type >= GDMA_CQE_RECV && cqe->type <= GDMA_CQE_RECV_WRITE_IMM;
+}
+
+static inline bool gdma_cqe_is_uc_send(const struct gdma_cqe *cqe)
+{
+	return cqe->type == GDMA_CQE_UC_SEND && (load_relaxed(&cqe->info) & GDMA_CQE_IS_SEND);
+}
+
 static inline uint32_t gdma_cqe_vendor_err(const struct gdma_cqe *cqe)
 {
 	return (cqe->vendor_err[0] | cqe->vendor_err[1] << 8) &

@@ -11,9 +11,15 @@ struct mana_lock {
 	bool elided;
 };
 
+/* Tries a lock that is known not to be elided. */
+static inline bool mana_grab(struct mana_lock *lock)
+{
+	return !atomic_exchange_explicit(&lock->held, true, memory_order_acquire);
+}
+
 static inline bool mana_trylock(struct mana_lock *lock)
 {
-	return lock->elided || !atomic_exchange_explicit(&lock->held, true, memory_order_acquire);
+	return lock->elided || mana_grab(lock);
 }
 
 void mana_lock_contended(struct mana_lock *lock);

@@ -191,6 +191,7 @@ static struct mana_qp *qp_alloc(struct mana_context *ctx, const struct ibv_qp_in
 	qp->sq.forced_flags = attr->sq_sig_all ? IBV_SEND_SIGNALED : 0;
 	qp->sq.lock.elided = qp->rq.lock.elided =
 		mana_pd_is_single_threaded(to_pd(attr->pd)) && ctx->can_fence_threads;
+	mana_sq_set_format(&qp->sq, 0);
 	qp->sq.debtor.pay = mana_sq_flush;
 	qp->rq.debtor.pay = attr->srq ? mana_srq_pay : mana_rq_flush;
 	qp->fail.run = mana_qp_fail_chore;

@@ -37,7 +37,10 @@ static inline void *mana_ring_at(const struct mana_ring *ring, uint32_t position
 
 struct mana_send_record {
 	uint64_t wr_id;
-	/* The WQE's op word, but with its last PSN; for a LOCAL_INV, the last PSN before it. */
+	/*
+	 * The WQE's op word, but with the completion's opcode for its type and with its last PSN.
+	 * For a LOCAL_INV, that is the last PSN before it.
+	 */
 	uint32_t op;
 	uint32_t end_position;
 };
@@ -66,12 +69,16 @@ struct mana_sq_cursor {
 	bool after_mmq;
 };
 
+typedef int mana_post_fn(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
+
 /* The verbs' opcodes that take an SQ WQE are all below this. */
 #define MANA_SQ_OPCODES (IBV_WR_SEND_WITH_INV + 1)
 
 /* The send side: the SQ, the requester RQ that READs scatter through, and the MMQ. */
 struct mana_sq {
 	/* Set at creation, or with the MTU. */
+	mana_post_fn *post;
+	mana_post_fn *post_held; /* The same, for a caller that holds the lock. */
 	struct mana_ring ring;
 	struct mana_send_record *records;
 	uint32_t record_mask;
@@ -101,7 +108,6 @@ struct mana_sq {
 
 	/* From the poster to the poller. */
 	own_cache_line atomic_uint posted;
-	atomic_uint posted_psn; /* The first PSN not yet assigned. */
 
 	/* The poller's, under the send CQ's lock. */
 	own_cache_line atomic_uint retired;
@@ -282,6 +288,7 @@ bool mana_take_error(struct mana_cq *cq, struct mana_qp *qp, struct gdma_cqe *cq
 		     struct mana_wcs *wcs);
 
 /* send.c: all but the verb need the SQ's lock, which mana_sq_finish() drops. */
+void mana_sq_set_format(struct mana_sq *sq, uint32_t wqe_bytes);
 void mana_sq_set_mtu(struct mana_sq *sq, enum ibv_mtu mtu);
 int mana_sq_append(struct mana_qp *qp, const struct ibv_send_wr *wr);
 int mana_sq_append_inline(struct mana_qp *qp, const struct ibv_send_wr *wr,

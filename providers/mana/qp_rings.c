@@ -151,7 +151,7 @@ int mana_qp_make_queues(struct mana_qp *qp, struct ibv_qp_cap cap, bool extended
 	err = place_rings(&layout, qp);
 	if (err)
 		return err;
-	sq->wqe_bytes = extended ? gdma_extended_wqe_bytes(cap.max_send_sge) : 0;
+	mana_sq_set_format(sq, extended ? gdma_extended_wqe_bytes(cap.max_send_sge) : 0);
 	sq->opcodes = mana_send_ops(qp->verbs.ibv.qp_type, extended);
 	set_up_rollback(&layout, sq);
 	mana_qp_rewind(qp);

@@ -28,7 +28,6 @@ static void set_psn(struct mana_sq *sq, uint32_t psn)
 {
 	sq->next.psn = sq->armed_psn = psn;
 	sq->acked_psn = psn - SEQ_ONE;
-	store_relaxed(&sq->posted_psn, psn);
 }
 
 static void rewind_sq(struct mana_sq *sq, uint32_t index)
@@ -83,11 +82,19 @@ void mana_qp_rewind(struct mana_qp *qp)
 	store_relaxed(&qp->detour, qp->ctx->seam.doorbell ? MANA_QP_SEAM : 0);
 }
 
+/* The plain poll loop does not look at a QP's detour, so its CQs must keep pollers out of it. */
+static void flag_cqs(struct mana_qp *qp, bool muted)
+{
+	mana_cq_flag(mana_send_cq(qp), MANA_CQ_MUTED, muted);
+	mana_cq_flag(mana_recv_cq(qp), MANA_CQ_MUTED, muted);
+}
+
 /* Holds the QP's doorbells back. One that came after a reset or a destroy would hit a stranger. */
 void mana_qp_mute(struct mana_qp *qp)
 {
 	lock_all(qp);
 	atomic_fetch_or(&qp->detour, MANA_QP_MUTED);
+	flag_cqs(qp, true);
 	unlock_all(qp);
 }
 
@@ -96,6 +103,7 @@ void mana_qp_unmute(struct mana_qp *qp)
 {
 	lock_all(qp);
 	atomic_fetch_and(&qp->detour, ~MANA_QP_MUTED);
+	flag_cqs(qp, false);
 	mana_sq_ring(qp);
 	if (qp->member)
 		mana_srq_ring(qp);
@@ -120,6 +128,7 @@ void mana_qp_discard(struct mana_qp *qp, bool for_good)
 	if (for_good)
 		mana_qp_enlist(qp, NULL);
 	mana_qp_rewind(qp);
+	flag_cqs(qp, false);
 	unlock_all(qp);
 }
 

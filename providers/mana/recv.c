@@ -113,10 +113,8 @@ int mana_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_w
 	if (unlikely(!mana_qp_is_direct(qp) || count > GDMA_DB_MAX_COUNT))
 		return post_rest(qp, NULL, bad_wr);
 	rq->rung = rq->head;
-	/* The device may fetch the WQEs as soon as it sees the doorbell. */
-	mmio_start_barrier();
-	mana_doorbell_store(qp->doorbells, GDMA_DB_RECV,
-			    gdma_doorbell_word(rq->ring.id, count, rq->position));
+	mana_doorbell_announce(qp->doorbells, GDMA_DB_RECV,
+			       gdma_doorbell_word(rq->ring.id, count, rq->position));
 	mana_unlock(&rq->lock);
 	return 0;
 }

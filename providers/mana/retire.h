@@ -6,21 +6,6 @@
 #include "vendor_err.h"
 #include "wqe.h"
 
-static inline enum ibv_wc_opcode mana_send_wc_opcode(uint32_t op)
-{
-	static const uint8_t opcodes[GDMA_OP_TYPE + 1] = {
-		[GDMA_WQE_SEND] = IBV_WC_SEND,
-		[GDMA_WQE_SEND_IMM] = IBV_WC_SEND,
-		[GDMA_WQE_SEND_INV] = IBV_WC_SEND,
-		[GDMA_WQE_WRITE] = IBV_WC_RDMA_WRITE,
-		[GDMA_WQE_WRITE_IMM] = IBV_WC_RDMA_WRITE,
-		[GDMA_WQE_READ] = IBV_WC_RDMA_READ,
-		[GDMA_WQE_LOCAL_INV] = IBV_WC_LOCAL_INV,
-	};
-
-	return opcodes[op & GDMA_OP_TYPE];
-}
-
 static inline_always void mana_wc_start(struct ibv_wc *wc, const struct mana_qp *qp, uint64_t wr_id,
 					enum ibv_wc_opcode opcode)
 {
@@ -71,92 +56,67 @@ static inline uint32_t read_length(const struct mana_sq *sq, const struct mana_s
 	return wqe->length;
 }
 
-/* The MMQ reports only signalled WQEs. For the rest, the next SQ WQE is fenced behind them. */
-static inline bool mmq_wr_is_done(const struct mana_sq *sq, uint32_t op)
+static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_qp *qp,
+				       const struct mana_send_record *record, uint32_t op)
 {
-	return is_before(sq->retired_fsn, sq->done_fsn) || is_before(op, sq->acked_psn);
+	enum ibv_wc_opcode opcode = op & GDMA_OP_TYPE;
+
+	mana_wc_start(wc, qp, record->wr_id, opcode);
+	if (unlikely(opcode == IBV_WC_RDMA_READ))
+		wc->byte_len = read_length(&qp->sq, record);
+}
+
+/* Frees the records before @index, the last of which is @last, and their WQEs. */
+static inline void mana_sq_release(struct mana_sq *sq, uint32_t index,
+				   const struct mana_send_record *last)
+{
+	__atomic_store_n(sq->left_units, last->end_position / GDMA_UNIT_BYTES, __ATOMIC_RELAXED);
+	/* The device must see that it cannot roll back to these before they are reused. */
+	dma_write_barrier();
+	store_release(&sq->retired, index);
 }
 
 /*
- * Completes, in posting order, the sends that acked_psn and done_fsn cover. Returns false if there
- * are more than @wcs has room for.
+ * The device reports acknowledgements once per arm. Returns the PSN to arm after a report of
+ * @acked: that of the oldest signalled WR beyond it or, as posting never arms, the very next.
  */
-static inline_always bool mana_sq_retire(struct mana_qp *qp, struct mana_wcs *wcs)
+static inline uint32_t mana_sq_next_arm(const struct mana_sq *sq, uint32_t acked, uint32_t index,
+					uint32_t posted)
 {
-	struct mana_sq *sq = &qp->sq;
-	uint32_t posted = load_acquire(&sq->posted), acked = sq->acked_psn;
-	uint32_t retired = load_relaxed(&sq->retired), index = sq->scanned;
-	const struct mana_send_record *last = NULL;
-	bool finished = true;
-
 	for (; index != posted; index++) {
-		const struct mana_send_record *record = mana_send_record(sq, index);
-		uint32_t op = record->op;
-
-		if (!(op & MANA_RECORD_NOTABLE))
-			continue;
-		if (!mana_psn_covers(acked, op) ||
-		    (unlikely(op & MANA_RECORD_MMQ) && !mmq_wr_is_done(sq, op)))
-			break;
-		if (likely(op & GDMA_OP_SIGNALED)) {
-			if (unlikely(wcs->next == wcs->end)) {
-				finished = false;
-				break;
-			}
-			mana_wc_start(wcs->next, qp, record->wr_id, mana_send_wc_opcode(op));
-			if ((op & GDMA_OP_TYPE) == GDMA_WQE_READ)
-				wcs->next->byte_len = read_length(sq, record);
-			wcs->next++;
-		}
-		if (unlikely(op & MANA_RECORD_MMQ))
-			sq->retired_fsn += SEQ_ONE;
-		last = record;
-		retired = index + 1;
-	}
-	sq->scanned = index;
-
-	/* Unsignalled WRs that no completion has swept along. */
-	for (; retired != index && mana_psn_covers(acked, mana_send_record(sq, retired)->op);
-	     retired++)
-		last = mana_send_record(sq, retired);
-
-	if (likely(last)) {
-		__atomic_store_n(sq->left_units, last->end_position / GDMA_UNIT_BYTES,
-				 __ATOMIC_RELAXED);
-		/* The device must see that it cannot roll back to these before they are reused. */
-		dma_write_barrier();
-		store_release(&sq->retired, retired);
-	}
-	return finished;
-}
-
-/* poll.c: the same out of line, and the doorbell for armed_psn. */
-bool mana_sq_retire_any(struct mana_qp *qp, struct mana_wcs *wcs);
-void mana_sq_ring_psn(struct mana_qp *qp);
-
-/*
- * The device reports acknowledgements once per arm. Asks for the next report, after one of @acked:
- * when the oldest signalled WR beyond it is done or, as posting never arms, at the next packet.
- */
-static inline_always void mana_sq_arm_after(struct mana_qp *qp, uint32_t acked)
-{
-	struct mana_sq *sq = &qp->sq;
-	uint32_t posted = load_acquire(&sq->posted), psn = acked + SEQ_ONE;
-
-	for (uint32_t index = sq->scanned; index != posted; index++) {
 		uint32_t op = mana_send_record(sq, index)->op;
 
-		if ((op & MANA_RECORD_NOTABLE) && !mana_psn_covers(acked, op)) {
-			psn = op & SEQ_MASK;
-			break;
-		}
+		if ((op & MANA_RECORD_NOTABLE) && !mana_psn_covers(acked, op))
+			return op & SEQ_MASK;
 	}
-	sq->armed_psn = psn;
-	if (unlikely(load_relaxed(&qp->detour)))
-		mana_sq_ring_psn(qp);
-	else
-		mana_doorbell_store(qp->doorbells, GDMA_DB_PSN,
-				    gdma_psn_doorbell_word(sq->read_ring.id, psn));
+	return acked + SEQ_ONE;
 }
+
+/* Returns false, and takes nothing, if the CQE is not for the oldest receive. */
+static inline_always bool mana_take_receive(struct mana_qp *qp, const struct gdma_cqe *cqe,
+					    struct ibv_wc *wc)
+{
+	struct mana_rq *rq = &qp->rq;
+	uint32_t retired = load_relaxed(&rq->retired);
+	const struct mana_recv_record *record;
+
+	if (unlikely(retired == load_acquire(&rq->posted) ||
+		     !gdma_same_position(cqe->position_bytes, rq->retired_position)))
+		return false;
+	record = mana_recv_record(rq, retired);
+	rq->retired_position = record->end_position;
+	mana_wc_receive(wc, qp, record->wr_id, cqe->type, cqe->length, cqe->operand);
+	store_release(&rq->retired, retired + 1);
+	return true;
+}
+
+/*
+ * retire.c. Those that take @wcs return false if they have more completions than fit; the CQE then
+ * stays in the ring.
+ */
+bool mana_sq_retire(struct mana_qp *qp, struct mana_wcs *wcs);
+void mana_sq_ring_psn(struct mana_qp *qp);
+void mana_sq_answer(struct mana_qp *qp, struct gdma_cqe *cqe);
+bool mana_take_send_cqe(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
 
 #endif

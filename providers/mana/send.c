@@ -2,9 +2,10 @@
 /*
  * Posts sends.
  *
- * A *plain* WR is a SEND or WRITE of one SGE with no special flag, on a queue known to have room.
- * A list of those runs through a loop that calls nothing. The first WR that is not plain hands the
- * rest of the list to the general path, which checks everything and can say what is wrong.
+ * A *plain* WR has one SGE and no special flag. A list of plain SENDs and WRITEs runs through a
+ * loop that calls nothing, and so saves no registers. At the first WR of another opcode the list
+ * moves to a wider copy of that loop, and at the first that is not plain to the general path, which
+ * checks everything and can say what is wrong.
  */
 #include "wqe.h"
 
@@ -44,14 +45,15 @@ static inline uint32_t last_psn_of(const struct mana_sq *sq, uint32_t length)
 	return sq->next.psn + seq_from_number((length - 1) >> sq->mtu_shift);
 }
 
+/* The caller has found a free record. */
 static inline_always bool append_plain(struct mana_sq *sq, const struct ibv_send_wr *wr,
-				       bool extended)
+				       bool extended, bool wide)
 {
 	uint32_t flags = wr->send_flags, last_psn = sq->next.psn;
 	struct mana_payload payload;
 
 	if (unlikely(wr->num_sge != 1 || (flags & ~PLAIN_FLAGS) ||
-		     sq->next.head == sq->head_limit || (extended && sq->next.after_mmq)))
+		     (extended && sq->next.after_mmq)))
 		return false;
 	payload = (struct mana_payload){ wr->sg_list, 1, wr->sg_list->length };
 	if (unlikely(payload.length - 1 >= sq->mtu_bytes)) {
@@ -61,12 +63,20 @@ static inline_always bool append_plain(struct mana_sq *sq, const struct ibv_send
 			return false;
 	}
 
-	if (likely(wr->opcode == IBV_WR_RDMA_WRITE))
-		mana_put_send(sq, wr, IBV_WR_RDMA_WRITE, flags, payload, last_psn, extended, false);
-	else if (likely(wr->opcode == IBV_WR_SEND))
-		mana_put_send(sq, wr, IBV_WR_SEND, flags, payload, last_psn, extended, false);
+#define PUT(opcode) mana_put_send(sq, wr, opcode, flags, payload, last_psn, extended, false)
+	if (wr->opcode == IBV_WR_RDMA_WRITE)
+		PUT(IBV_WR_RDMA_WRITE);
+	else if (wr->opcode == IBV_WR_SEND)
+		PUT(IBV_WR_SEND);
+	else if (wide && wr->opcode == IBV_WR_RDMA_READ && (sq->opcodes & BIT(IBV_WR_RDMA_READ)))
+		PUT(IBV_WR_RDMA_READ);
+	else if (wide && wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+		PUT(IBV_WR_RDMA_WRITE_WITH_IMM);
+	else if (wide && wr->opcode == IBV_WR_SEND_WITH_IMM)
+		PUT(IBV_WR_SEND_WITH_IMM);
 	else
 		return false;
+#undef PUT
 	return true;
 }
 
@@ -175,25 +185,15 @@ static inline_never int append_any(struct mana_qp *qp, const struct ibv_send_wr 
 	return append_payload(qp, wr, payload);
 }
 
-static inline_always int append(struct mana_qp *qp, const struct ibv_send_wr *wr)
-{
-	struct mana_sq *sq = &qp->sq;
-
-	if (sq->wqe_bytes ? append_plain(sq, wr, true) : append_plain(sq, wr, false))
-		return 0;
-	return append_any(qp, wr);
-}
-
 /* Checks @wr and writes it to the rings. The device and the poller do not learn of it yet. */
 int mana_sq_append(struct mana_qp *qp, const struct ibv_send_wr *wr)
 {
-	return append(qp, wr);
-}
+	struct mana_sq *sq = &qp->sq;
 
-static inline void publish(struct mana_sq *sq)
-{
-	store_relaxed(&sq->posted_psn, sq->next.psn);
-	store_release(&sq->posted, sq->next.head);
+	if (likely(sq->next.head != sq->head_limit) &&
+	    (sq->wqe_bytes ? append_plain(sq, wr, true, true) : append_plain(sq, wr, false, true)))
+		return 0;
+	return append_any(qp, wr);
 }
 
 /* Returns the doorbell for the WQEs appended so far. */
@@ -207,8 +207,18 @@ static inline uint64_t release_wqes(struct mana_sq *sq)
 	return gdma_doorbell_word(sq->ring.id, 0, sq->next.position);
 }
 
+/* @direct says that the QP has no detour. */
+static inline_always void ring(struct mana_qp *qp, enum gdma_doorbell which, uint64_t word,
+			       bool direct)
+{
+	if (direct)
+		mana_doorbell_announce(qp->doorbells, which, word);
+	else
+		mana_doorbell(qp->ctx, which, word);
+}
+
 /* Each format rings the requester RQ as its one known driver does: once per READ, or per batch. */
-static void ring_reads(struct mana_qp *qp)
+static inline_always void ring_reads(struct mana_qp *qp, bool extended, bool direct)
 {
 	struct mana_sq *sq = &qp->sq;
 
@@ -216,103 +226,142 @@ static void ring_reads(struct mana_qp *qp)
 		const struct gdma_recv_head *wqe =
 			mana_ring_at(&sq->read_ring, sq->rung_read_position);
 
-		if (sq->wqe_bytes)
+		if (extended)
 			sq->rung_read_position = sq->next.read_position;
 		else
 			sq->rung_read_position +=
 				gdma_recv_wqe_bytes(field_get(GDMA_HDR_SLOTS, wqe->header));
-		mana_doorbell(qp->ctx, GDMA_DB_RECV,
-			      gdma_doorbell_word(sq->read_ring.id, !sq->wqe_bytes,
-						 sq->rung_read_position));
+		ring(qp, GDMA_DB_RECV,
+		     gdma_doorbell_word(sq->read_ring.id, !extended, sq->rung_read_position),
+		     direct);
 	}
 }
 
 /* Tells the device of every WQE that it has not heard of. The SQ's depend on the others'. */
-void mana_sq_ring(struct mana_qp *qp)
+static inline_always void ring_all(struct mana_qp *qp, bool direct)
 {
 	struct mana_sq *sq = &qp->sq;
 
-	if (!mana_qp_may_ring(qp))
-		return;
-	ring_reads(qp);
+	ring_reads(qp, sq->wqe_bytes, direct);
 	if (sq->rung_mmq_position != sq->next.mmq_position) {
 		sq->rung_mmq_position = sq->next.mmq_position;
-		mana_doorbell(qp->ctx, GDMA_DB_SEND,
-			      gdma_doorbell_word(sq->mmq.id, 0, sq->next.mmq_position));
+		ring(qp, GDMA_DB_SEND, gdma_doorbell_word(sq->mmq.id, 0, sq->next.mmq_position),
+		     direct);
 	}
 	if (sq->rung_position != sq->next.position)
-		mana_doorbell(qp->ctx, GDMA_DB_SEND, release_wqes(sq));
+		ring(qp, GDMA_DB_SEND, release_wqes(sq), direct);
 }
 
-/* Sends what was appended, unlocks, and returns @err. */
-inline_never int mana_sq_finish(struct mana_qp *qp, int err)
+void mana_sq_ring(struct mana_qp *qp)
 {
-	struct mana_sq *sq = &qp->sq;
-	const char *refusal = sq->refusal;
+	if (mana_qp_may_ring(qp))
+		ring_all(qp, false);
+}
 
-	publish(sq);
-	if (!mana_qp_is_direct(qp) && mana_qp_is_stopped(qp))
+static inline_never int finish_slowly(struct mana_qp *qp, int err)
+{
+	const char *refusal = qp->sq.refusal;
+
+	if (mana_qp_is_stopped(qp))
 		mana_sq_flush_later(qp);
 	mana_sq_ring(qp);
-	mana_unlock(&sq->lock);
+	mana_unlock(&qp->sq.lock);
 	mana_epilogue(qp->ctx);
-	if (unlikely(err))
+	if (err)
 		return verbs_refuse(qp->verbs.ibv.context, err, "post send on QP %u: %s",
 				    qp->verbs.ibv.qp_num, refusal);
 	return 0;
 }
 
-static inline_never int post_rest(struct mana_qp *qp, struct ibv_send_wr *wr,
-				  struct ibv_send_wr **bad_wr)
+/* Sends what was appended, unlocks, and returns @err. */
+inline_never int mana_sq_finish(struct mana_qp *qp, int err)
+{
+	store_release(&qp->sq.posted, qp->sq.next.head);
+	if (unlikely(!mana_qp_is_direct(qp) || err))
+		return finish_slowly(qp, err);
+	ring_all(qp, true);
+	mana_unlock(&qp->sq.lock);
+	return 0;
+}
+
+static inline_never int post_any(struct mana_qp *qp, struct ibv_send_wr *wr,
+				 struct ibv_send_wr **bad_wr)
 {
 	int err = 0;
 
-	for (; wr; wr = wr->next) {
-		err = append(qp, wr);
-		if (unlikely(err)) {
-			*bad_wr = wr;
-			break;
-		}
-	}
+	while (wr && !(err = mana_sq_append(qp, wr)))
+		wr = wr->next;
+	if (err)
+		*bad_wr = wr;
 	return mana_sq_finish(qp, err);
 }
 
-static inline_never int lock_and_post(struct mana_qp *qp, struct ibv_send_wr *wr,
-				      struct ibv_send_wr **bad_wr)
+static inline_never int post_past_limit(struct mana_qp *qp, struct ibv_send_wr *wr,
+					struct ibv_send_wr **bad_wr)
 {
-	mana_lock(&qp->sq.lock);
-	return post_rest(qp, wr, bad_wr);
+	return (refresh_limits(qp) ? post_any : qp->sq.post_held)(qp, wr, bad_wr);
 }
 
+/* Posts the plain WRs at the front of a list, and leaves the rest to @wider, or to post_any(). */
 static inline_always int post_plain(struct mana_qp *qp, struct ibv_send_wr *wr,
-				    struct ibv_send_wr **bad_wr, bool extended)
+				    struct ibv_send_wr **bad_wr, bool extended, mana_post_fn *wider)
 {
 	struct mana_sq *sq = &qp->sq;
-	uint64_t doorbell;
 
 	do {
-		if (!append_plain(sq, wr, extended))
-			return post_rest(qp, wr, bad_wr);
+		if (unlikely(sq->next.head == sq->head_limit))
+			return (wider ? post_past_limit : post_any)(qp, wr, bad_wr);
+		if (!append_plain(sq, wr, extended, !wider))
+			return (wider ? wider : post_any)(qp, wr, bad_wr);
 	} while ((wr = wr->next));
 
-	publish(sq);
+	store_release(&sq->posted, sq->next.head);
 	if (unlikely(!mana_qp_is_direct(qp)))
-		return mana_sq_finish(qp, 0);
-	doorbell = release_wqes(sq);
-	/* The device fetches the WQEs as soon as it sees the doorbell. */
-	mmio_start_barrier();
-	mana_doorbell_store(qp->doorbells, GDMA_DB_SEND, doorbell);
+		return finish_slowly(qp, 0);
+	if (!wider)
+		ring_reads(qp, extended, true);
+	ring(qp, GDMA_DB_SEND, release_wqes(sq), true);
 	mana_unlock(&sq->lock);
 	return 0;
+}
+
+#define POSTER(name, extended, wider)                                                              \
+	static inline_never int name(struct mana_qp *qp, struct ibv_send_wr *wr,                   \
+				     struct ibv_send_wr **bad_wr)                                  \
+	{                                                                                          \
+		return post_plain(qp, wr, bad_wr, extended, wider);                                \
+	}
+
+POSTER(post_legacy_wide, false, NULL)
+POSTER(post_legacy, false, post_legacy_wide)
+POSTER(post_extended_wide, true, NULL)
+POSTER(post_extended, true, post_extended_wide)
+
+static inline_never int post_contended(struct mana_qp *qp, struct ibv_send_wr *wr,
+				       struct ibv_send_wr **bad_wr)
+{
+	mana_lock_contended(&qp->sq.lock);
+	return qp->sq.post_held(qp, wr, bad_wr);
+}
+
+static int post_locking(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	if (unlikely(!mana_grab(&qp->sq.lock)))
+		return post_contended(qp, wr, bad_wr);
+	return qp->sq.post_held(qp, wr, bad_wr);
+}
+
+/* @wqe_bytes is 0 for the legacy format. */
+void mana_sq_set_format(struct mana_sq *sq, uint32_t wqe_bytes)
+{
+	sq->wqe_bytes = wqe_bytes;
+	sq->post_held = wqe_bytes ? post_extended : post_legacy;
+	sq->post = sq->lock.elided ? sq->post_held : post_locking;
 }
 
 int mana_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	struct mana_qp *qp = to_qp(ibv);
 
-	if (unlikely(!wr || !mana_trylock(&qp->sq.lock)))
-		return lock_and_post(qp, wr, bad_wr);
-	if (qp->sq.wqe_bytes)
-		return post_plain(qp, wr, bad_wr, true);
-	return post_plain(qp, wr, bad_wr, false);
+	return likely(wr) ? qp->sq.post(qp, wr, bad_wr) : 0;
 }

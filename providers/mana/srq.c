@@ -148,7 +148,8 @@ void mana_srqs_forget_mr(struct mana_context *ctx, const struct mana_mr_view *vi
 			struct mana_srq_wr *wr = mana_srq_wr(srq, index);
 
 			for (uint32_t i = 0; i < wr->count; i++)
-				wr->invalid |= wr->pieces[i].lkey == view->lkey;
+				if (wr->pieces[i].lkey == view->lkey)
+					wr->count = 0;
 		}
 		mana_unlock(&srq->lock);
 	}

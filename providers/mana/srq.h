@@ -22,8 +22,7 @@ struct mana_srq_piece {
 struct mana_srq_wr {
 	uint64_t wr_id;
 	uint32_t length;
-	uint16_t count;
-	bool invalid; /* A piece lies outside its MR, or that is gone. */
+	uint32_t count; /* 0 if a piece lies outside its MR, or that is gone. */
 	struct mana_srq_piece pieces[];
 };
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Posts to an SRQ, and delivers its members' messages. */
-#include "retire.h"
-#include "srq.h"
+#include "srq_deliver.h"
 
 /* Needs the SRQ's lock. */
 void mana_srq_unstarve(struct mana_srq_member *member)
@@ -29,25 +28,14 @@ void mana_srq_release_held(struct mana_qp *qp)
 	mana_unlock(&srq->lock);
 }
 
-static inline uint64_t repost_doorbell(struct mana_qp *qp)
-{
-	struct mana_srq_member *member = qp->member;
-	uint32_t count = member->posted - member->rung;
-
-	member->rung = member->posted;
-	return gdma_doorbell_word(qp->rq.ring.id, count,
-				  MANA_FIRST_POSITION + member->posted * GDMA_UNIT_BYTES);
-}
-
 void mana_srq_ring(struct mana_qp *qp)
 {
 	if (qp->member->rung != qp->member->posted && mana_qp_may_ring(qp))
-		mana_doorbell(qp->ctx, GDMA_DB_RECV, repost_doorbell(qp));
+		mana_doorbell(qp->ctx, GDMA_DB_RECV, mana_srq_doorbell_word(qp));
 }
 
 /* Does what the device would with @wr. Returns 0 or the vendor error that it would give. */
-static inline_always uint32_t scatter(const struct mana_srq_wr *wr, const char *data,
-				      uint32_t length)
+static uint32_t scatter(const struct mana_srq_wr *wr, const char *data, uint32_t length)
 {
 	const struct mana_srq_piece *piece = wr->pieces;
 
@@ -55,7 +43,7 @@ static inline_always uint32_t scatter(const struct mana_srq_wr *wr, const char *
 		return MANA_ERR_RX_MSG_LEN_OVFL;
 	if (unlikely(!length))
 		return 0;
-	if (unlikely(wr->invalid))
+	if (!wr->count)
 		return MANA_ERR_RX_ATB_SGE_ADDR_RANGE;
 	for (; unlikely(length > piece->length); piece++) {
 		memcpy(piece->data, data, piece->length);
@@ -67,8 +55,8 @@ static inline_always uint32_t scatter(const struct mana_srq_wr *wr, const char *
 }
 
 /* Gives the member's oldest message to the SRQ's oldest WR, and unlocks the SRQ. */
-static inline_always void deliver(struct mana_qp *qp, struct mana_srq_member *member,
-				  struct mana_srq_message message, struct ibv_wc *wc)
+static void deliver(struct mana_qp *qp, struct mana_srq_member *member,
+		    struct mana_srq_message message, struct ibv_wc *wc)
 {
 	struct mana_srq *srq = member->srq;
 	const struct mana_srq_wr *wr = mana_srq_wr(srq, srq->tail++);
@@ -89,13 +77,7 @@ static inline_always void deliver(struct mana_qp *qp, struct mana_srq_member *me
 		mana_qp_fail_later(qp, vendor_err, true);
 	}
 	member->posted++;
-	if (unlikely(load_relaxed(&qp->detour))) {
-		mana_srq_ring(qp);
-		return;
-	}
-	/* We must have read the buffer before the device may write to it again. */
-	dma_read_barrier();
-	mana_doorbell_store(qp->doorbells, GDMA_DB_RECV, repost_doorbell(qp));
+	mana_srq_ring(qp);
 }
 
 /*
@@ -113,7 +95,7 @@ static void starve(struct mana_srq_member *member)
 }
 
 /* Queues a message behind the member's others. Whoever holds those will come to it. */
-static inline_never void hold(struct mana_srq_member *member, struct mana_srq_message message)
+static void hold(struct mana_srq_member *member, struct mana_srq_message message)
 {
 	bool first = member->arrived == member->delivered;
 	struct mana_srq *srq = member->srq;
@@ -136,9 +118,7 @@ int mana_srq_take(struct mana_qp *qp, const struct gdma_cqe *cqe, struct ibv_wc 
 	struct mana_srq_member *member = qp->member;
 	struct mana_srq *srq = member->srq;
 
-	if (unlikely(member->arrived == member->rung ||
-		     !gdma_same_position(cqe->position_bytes,
-					 MANA_FIRST_POSITION + member->arrived * GDMA_UNIT_BYTES)))
+	if (!mana_srq_is_next(member, cqe))
 		return 0;
 	if (likely(member->arrived == member->delivered)) {
 		mana_lock(&srq->lock);
@@ -204,6 +184,7 @@ static const char *describe(struct mana_srq *srq, struct mana_srq_wr *to,
 			    const struct ibv_recv_wr *wr)
 {
 	uint64_t length = 0;
+	bool valid = true;
 
 	if ((uint32_t)wr->num_sge > srq->max_sge)
 		return "more SGEs than max_sge";
@@ -217,7 +198,7 @@ static const char *describe(struct mana_srq *srq, struct mana_srq_wr *to,
 		if (!view_holds(&view, sge) &&
 		    (!mana_mr_view(to_pd(srq->ibv.pd), sge->lkey, &view) ||
 		     !view_holds(&view, sge))) {
-			to->invalid = true;
+			valid = false;
 			continue;
 		}
 		if (!view.data)
@@ -234,6 +215,7 @@ static const char *describe(struct mana_srq *srq, struct mana_srq_wr *to,
 		srq->buffer_bytes = length;
 	}
 	to->length = length;
+	to->count = valid ? to->count : 0;
 	return NULL;
 }
 
@@ -276,7 +258,7 @@ int mana_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_r
 {
 	struct mana_srq *srq = to_srq(ibv);
 
-	if (unlikely(!wr || !mana_trylock(&srq->lock)))
+	if (unlikely(!wr || !mana_grab(&srq->lock)))
 		return lock_and_post(srq, wr, bad_wr);
 	/* One SGE in the MR last used needs no more than this. */
 	do {

@@ -99,11 +99,18 @@ static inline enum gdma_wqe_type mana_wqe_type(enum ibv_wr_opcode opcode)
 		[IBV_WR_SEND] = GDMA_WQE_SEND,
 		[IBV_WR_SEND_WITH_IMM] = GDMA_WQE_SEND_IMM,
 		[IBV_WR_RDMA_READ] = GDMA_WQE_READ,
-		[IBV_WR_LOCAL_INV] = GDMA_WQE_LOCAL_INV,
+
 		[IBV_WR_SEND_WITH_INV] = GDMA_WQE_SEND_INV,
 	};
 
 	return types[opcode];
+}
+
+static inline enum ibv_wc_opcode mana_wc_opcode(enum ibv_wr_opcode opcode)
+{
+	if (opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+		return IBV_WC_RDMA_WRITE;
+	return opcode == IBV_WR_RDMA_READ ? IBV_WC_RDMA_READ : IBV_WC_SEND;
 }
 
 static inline bool mana_has_long_oob(enum ibv_wr_opcode opcode, bool extended)
@@ -177,8 +184,8 @@ static inline_always void mana_put_send(struct mana_sq *sq, const struct ibv_sen
 {
 	struct mana_sq_cursor *next = &sq->next;
 	bool long_oob = mana_has_long_oob(opcode, extended);
-	uint32_t op = ((flags | sq->forced_flags) << MANA_SEND_FLAGS_SHIFT) + mana_wqe_type(opcode);
-	uint32_t position = next->position, length = payload.length;
+	uint32_t op = (flags | sq->forced_flags) << MANA_SEND_FLAGS_SHIFT;
+	uint32_t position = next->position, psn = next->psn, length = payload.length;
 	struct gdma_send_head *wqe = mana_ring_at(&sq->ring, position);
 	struct gdma_send_tail tail = { 0 };
 	struct gdma_sge *slot = NULL;
@@ -206,8 +213,13 @@ static inline_always void mana_put_send(struct mana_sq *sq, const struct ibv_sen
 		next->after_mmq = false;
 	}
 
+	next->newest_position = position;
+	next->position += mana_send_wqe_bytes(sq, opcode, payload.count, extended);
+	next->psn = last_psn + SEQ_ONE;
+	put_record(sq, wr->wr_id, op + last_psn + mana_wc_opcode(opcode));
+
 	wqe->header = header;
-	wqe->op = op + next->psn;
+	wqe->op = op + psn + mana_wqe_type(opcode);
 	wqe->ssn = next->ssn++ & GDMA_SSN_MASK;
 	put_operands(wqe, wr, opcode, length);
 	if (long_oob) {
@@ -220,18 +232,13 @@ static inline_always void mana_put_send(struct mana_sq *sq, const struct ibv_sen
 	/* The extended format ignores its padding; the legacy one has at most a slot, of zeros. */
 	if (!extended && (long_oob + payload.count) % 2)
 		slot[1] = (struct gdma_sge){ 0 };
-
-	next->newest_position = position;
-	next->position = position + mana_send_wqe_bytes(sq, opcode, payload.count, extended);
-	next->psn = last_psn + SEQ_ONE;
-	put_record(sq, wr->wr_id, op + last_psn);
 }
 
 static inline void mana_put_local_inv(struct mana_sq *sq, const struct ibv_send_wr *wr)
 {
 	struct mana_sq_cursor *next = &sq->next;
 	uint32_t flags = wr->send_flags | sq->forced_flags;
-	uint32_t op = GDMA_WQE_LOCAL_INV | (flags & IBV_SEND_SIGNALED ? GDMA_OP_SIGNALED : 0);
+	uint32_t op = flags & IBV_SEND_SIGNALED ? GDMA_OP_SIGNALED : 0;
 	bool fenced = flags & IBV_SEND_FENCE;
 	struct gdma_mmq_wqe *wqe = mana_ring_at(&sq->mmq, next->mmq_position);
 
@@ -239,7 +246,7 @@ static inline void mana_put_local_inv(struct mana_sq *sq, const struct ibv_send_
 		.head.header = GDMA_HDR_EXTENDED | field_put(GDMA_HDR_OOB, GDMA_OOB_LONG) |
 			       field_put(GDMA_HDR_SLOTS, 1) |
 			       (fenced ? GDMA_HDR_FENCE | GDMA_HDR_FENCE_EXTENDED : 0),
-		.head.op = op | next->fsn,
+		.head.op = op | next->fsn | GDMA_WQE_LOCAL_INV,
 		.head.ssn = next->ssn & GDMA_SSN_MASK,
 		.head.operand = wr->invalidate_rkey,
 		.tail.operands = field_put(GDMA_TAIL_BOUND, seq_to_number(next->psn)),
@@ -249,7 +256,8 @@ static inline void mana_put_local_inv(struct mana_sq *sq, const struct ibv_send_
 	next->fsn += SEQ_ONE;
 	next->after_mmq = true;
 	put_record(sq, wr->wr_id,
-		   op | MANA_RECORD_MMQ | (fenced ? GDMA_OP_FENCE : 0) | (next->psn - SEQ_ONE));
+		   op | IBV_WC_LOCAL_INV | MANA_RECORD_MMQ | (fenced ? GDMA_OP_FENCE : 0) |
+			   (next->psn - SEQ_ONE));
 }
 
 #endif
