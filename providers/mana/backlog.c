@@ -10,9 +10,10 @@
 
 static void set_attention(struct mana_cq *cq, unsigned int flag, bool on)
 {
-	unsigned int others = load_relaxed(&cq->attention) & ~flag;
+	unsigned int attention = (load_relaxed(&cq->attention) & ~flag) | (on ? flag : 0);
 
-	store_release(&cq->attention, others | (on ? flag : 0));
+	store_release(&cq->attention, attention);
+	store_relaxed(&cq->shortcut_end, attention ? cq->ring : cq->last);
 }
 
 static void list(struct mana_cq *cq, struct mana_debtor *debtor)

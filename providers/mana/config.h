@@ -9,7 +9,7 @@
 #define MANA_MAX_INLINE_BYTES 256
 #define MANA_MAX_SRQ_WR 65536
 /* The kernel's max_cqe is only its max_qp_wr again, and binds Ethernet CQs alone. */
-#define MANA_MAX_CQE 65536
+#define MANA_MAX_CQE (1 << 20)
 
 enum mana_format {
 	MANA_FORMAT_AUTO,

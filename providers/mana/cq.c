@@ -100,8 +100,8 @@ static void adopt(struct mana_cq *cq, const struct kernel_cq *made)
 	cq->id = made->id;
 	cq->ibv.handle = made->handle;
 	mana_cq_start_ring(cq);
-	store_relaxed(&cq->attention,
-		      (ethernet ? MANA_CQ_ETHERNET : 0) | (cq->ctx->seam.work ? MANA_CQ_SEAM : 0));
+	mana_cq_flag(cq, MANA_CQ_ETHERNET, ethernet);
+	mana_cq_flag(cq, MANA_CQ_SEAM, cq->ctx->seam.work);
 	mana_unlock(&cq->lock);
 }
 

@@ -39,12 +39,14 @@ struct mana_cq {
 
 	/*
 	 * Under the lock. An empty poll reads the first three without it; the backlog lock guards
-	 * changes to the attention word. Indices count CQEs from the ring's size up.
+	 * changes to attention and shortcut_end. Indices count CQEs from the ring's size up.
 	 */
 	own_cache_line struct gdma_cqe *_Atomic next;
 	atomic_uint
 		stale_owner; /* That of the previous lap, which the next CQE has until written. */
 	atomic_uint attention;
+	/* The last slot, where the ring wraps; or the first, while the CQ wants attention. */
+	struct gdma_cqe *_Atomic shortcut_end;
 	struct mana_lock lock;
 	uint32_t owner;
 	struct gdma_cqe *last;
@@ -99,13 +101,25 @@ static inline uint32_t mana_cq_head(struct mana_cq *cq)
 	return cq->lap_start + (load_relaxed(&cq->next) - cq->ring);
 }
 
-/* Needs no lock. A stale pointer to the next CQE finds a consumed one, which only looks new. */
-static inline bool mana_cq_ring_is_empty(struct mana_cq *cq)
+/*
+ * Fetches the next CQE's last word, and returns false if the ring is empty. Needs no lock: a stale
+ * pointer finds a consumed CQE, which only looks new.
+ */
+static inline bool mana_cq_glance(struct mana_cq *cq, struct gdma_cqe **cqe, uint32_t *info)
 {
 	uint32_t stale_owner = load_acquire(&cq->stale_owner);
-	struct gdma_cqe *cqe = load_relaxed(&cq->next);
 
-	return field_get(GDMA_CQE_OWNER, load_relaxed(&cqe->info)) == stale_owner;
+	*cqe = load_relaxed(&cq->next);
+	*info = load_acquire(&(*cqe)->info);
+	return field_get(GDMA_CQE_OWNER, *info) != stale_owner;
+}
+
+static inline bool mana_cq_ring_is_empty(struct mana_cq *cq)
+{
+	struct gdma_cqe *cqe;
+	uint32_t info;
+
+	return !mana_cq_glance(cq, &cqe, &info);
 }
 
 static inline bool mana_cq_is_new(const struct mana_cq *cq, uint32_t info)

@@ -106,6 +106,7 @@ static struct verbs_context *mana_alloc_context(struct ibv_device *device, int c
 	ctx->owner = getpid();
 	ctx->can_fence_threads = mana_fence_threads_init();
 	mana_control_init(ctx);
+	mana_qp_table_init(&ctx->qps);
 
 	err = mana_config_read(&ctx->config) ? 0 : EINVAL;
 	if (!err)

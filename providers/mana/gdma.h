@@ -52,15 +52,9 @@ enum gdma_doorbell {
 #define GDMA_DB_CQ_ARM BIT(63)
 #define GDMA_DB_MAX_COUNT 255
 
-static inline uint64_t gdma_doorbell_word(uint32_t id, uint32_t count, uint32_t value)
+static inline uint64_t gdma_doorbell_word(uint64_t id, uint32_t count, uint32_t value)
 {
 	return id | field_put(GDMA_DB_COUNT, count) | field_put(GDMA_DB_VALUE, value);
-}
-
-/* Names the requester RQ. */
-static inline uint64_t gdma_psn_doorbell_word(uint32_t id, uint32_t psn)
-{
-	return gdma_doorbell_word(id, 1, seq_to_number(psn));
 }
 
 /* The first eight bytes of every WQE. */

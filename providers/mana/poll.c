@@ -2,39 +2,37 @@
 /*
  * Polls CQs.
  *
- * As in posting, a loop that calls nothing takes the *plain* CQEs: receives, and reports that end
- * exactly at the oldest signalled send. It hands over to the general loop at the first other CQE,
- * and does not start while the CQ wants attention.
+ * poll_any() is the poll loop. Ahead of it runs a shortcut for the first CQE, if that is *plain*: a
+ * receive, or a report that ends exactly at the oldest signalled send. The shortcut has no loop and
+ * calls nothing, so it saves no registers, and it does not run while the CQ wants attention.
  */
 #include "srq_deliver.h"
 
-/* Returns false, having changed nothing, unless the report is plain. */
+/*
+ * Returns false, having changed nothing, unless the report is plain. @index is that of the oldest
+ * record not yet scanned, and @alone says that none follows it.
+ */
 static inline_always bool take_plain_ack(struct mana_qp *qp, const struct gdma_cqe *cqe,
-					 struct ibv_wc *wc)
+					 struct ibv_wc *wc, uint32_t index, bool alone)
 {
 	struct mana_sq *sq = &qp->sq;
-	uint32_t posted = load_acquire(&sq->posted), index = sq->scanned, psn, op;
-	const struct mana_send_record *record;
+	const struct mana_send_record *record = mana_send_record(sq, index);
+	uint32_t psn = seq_from_number(cqe->sequence), op = record->op;
 
-	do {
-		if (unlikely(index == posted))
-			return false;
-		record = mana_send_record(sq, index++);
-		op = record->op;
-	} while (!(op & MANA_RECORD_NOTABLE));
-
-	psn = seq_from_number(cqe->sequence);
-	if (unlikely(((op ^ psn) & (SEQ_MASK | MANA_RECORD_MMQ)) ||
+	if (unlikely(((op ^ psn) & (SEQ_MASK | MANA_RECORD_NOTABLE)) != GDMA_OP_SIGNALED ||
 		     (cqe->aeth & GDMA_CQE_AETH_NAK) || is_before(psn, sq->armed_psn)))
 		return false;
-	sq->scanned = index;
+	/* A LOCAL_INV that overtook this send may have been waiting for it. */
+	if (!alone && unlikely(sq->retired_fsn != sq->done_fsn))
+		return false;
+
 	sq->acked_psn = psn;
-	mana_wc_send(wc, qp, record, op);
-	mana_sq_release(sq, index, record);
-	sq->armed_psn = psn = mana_sq_next_arm(sq, psn, index, posted);
+	sq->scanned = index + 1;
+	sq->armed_psn = psn = alone ? psn + SEQ_ONE : mana_sq_next_arm(sq, psn);
 	/* Should the QP have stopped, the device ignores this. */
-	mana_doorbell_store(qp->doorbells, GDMA_DB_PSN,
-			    gdma_psn_doorbell_word(sq->read_ring.id, psn));
+	mana_doorbell_store(qp->doorbells, GDMA_DB_PSN, mana_psn_doorbell_word(sq, psn));
+	mana_wc_send(wc, qp, record, op);
+	mana_sq_release(sq, sq->scanned, record);
 	return true;
 }
 
@@ -82,10 +80,10 @@ static void collect(struct mana_cq *cq, struct mana_wcs *wcs)
 		mana_cq_collect(cq, wcs);
 }
 
-/* Goes on with a poll that holds the lock and has @taken completions before @wc. */
+/* Goes on with a poll that holds the lock and has @taken completions so far. */
 static inline_never int poll_any(struct mana_cq *cq, int count, struct ibv_wc *wc, int taken)
 {
-	struct mana_wcs wcs = { wc, wc + (count - taken) };
+	struct mana_wcs wcs = { wc + taken, wc + count };
 
 	/* The backlog goes first, lest a busy ring starve it, and last, as the ring may hold it up.
 	 */
@@ -96,7 +94,7 @@ static inline_never int poll_any(struct mana_cq *cq, int count, struct ibv_wc *w
 	mana_unlock(&cq->lock);
 	mana_epilogue(cq->ctx);
 
-	taken += wcs.next - wc;
+	taken = wcs.next - wc;
 	if (likely(taken) || is_usable(cq))
 		return taken;
 	if (mana_cq_is_ethernet(cq))
@@ -105,48 +103,66 @@ static inline_never int poll_any(struct mana_cq *cq, int count, struct ibv_wc *w
 	return -EOVERFLOW;
 }
 
-static int poll_srq(struct mana_cq *cq, int count, struct ibv_wc *wc, int taken,
-		    struct gdma_cqe *cqe, struct mana_qp *qp);
-
-/*
- * @cqe is the next CQE, and new; @qp is its QP, if any. With @srq the loop takes messages for SRQs
- * too, whose copying would cost the other CQEs a stack frame.
- */
-static inline_always int poll_plain(struct mana_cq *cq, int count, struct ibv_wc *wc, int taken,
-				    struct gdma_cqe *cqe, struct mana_qp *qp, bool srq)
+/* Ends the shortcut, which has taken @cqe if @took. */
+static inline_always int poll_on(struct mana_cq *cq, int count, struct ibv_wc *wc,
+				 struct gdma_cqe *cqe, bool took)
 {
-	/* The last slot is left to the general loop, which knows how to wrap. */
-	while (likely(qp && cqe != cq->last)) {
-		uint32_t info;
-
-		if (!srq && cqe->type == GDMA_CQE_ACK) {
-			if (unlikely(mana_send_cq(qp) != cq || !take_plain_ack(qp, cqe, wc)))
-				break;
-		} else if (unlikely(!gdma_cqe_is_receive(cqe) || mana_recv_cq(qp) != cq)) {
-			break;
-		} else if (srq) {
-			if (unlikely(!qp->member || !mana_srq_take_plain(qp, cqe, wc)))
-				break;
-		} else if (unlikely(!mana_take_receive(qp, cqe, wc))) {
-			if (qp->member)
-				return poll_srq(cq, count, wc, taken, cqe, qp);
-			break;
-		}
-		store_relaxed(&cq->next, ++cqe);
-		if (++taken == count || !mana_cq_is_new(cq, info = load_acquire(&cqe->info))) {
-			mana_unlock(&cq->lock);
-			return taken;
-		}
-		wc++;
-		qp = mana_cq_find_qp(cq, info);
-	}
-	return poll_any(cq, count, wc, taken);
+	if (unlikely(!took))
+		return poll_any(cq, count, wc, 0);
+	store_relaxed(&cq->next, ++cqe);
+	if (count > 1 && mana_cq_is_new(cq, load_relaxed(&cqe->info)))
+		return poll_any(cq, count, wc, 1);
+	mana_unlock(&cq->lock);
+	return 1;
 }
 
-static inline_never int poll_srq(struct mana_cq *cq, int count, struct ibv_wc *wc, int taken,
+static inline_never int poll_ack_among_many(struct mana_cq *cq, int count, struct ibv_wc *wc,
+					    struct gdma_cqe *cqe, struct mana_qp *qp)
+{
+	struct mana_sq *sq = &qp->sq;
+	uint32_t posted = load_acquire(&sq->posted);
+
+	sq->scanned = mana_sq_find_notable(sq, sq->scanned, posted);
+	return poll_on(cq, count, wc, cqe,
+		       sq->scanned != posted && take_plain_ack(qp, cqe, wc, sq->scanned, false));
+}
+
+static inline_always int poll_ack(struct mana_cq *cq, int count, struct ibv_wc *wc,
+				  struct gdma_cqe *cqe, struct mana_qp *qp)
+{
+	uint32_t newest = load_acquire(&qp->sq.posted) - 1;
+
+	if (newest != qp->sq.scanned)
+		return poll_ack_among_many(cq, count, wc, cqe, qp);
+	return poll_on(cq, count, wc, cqe, take_plain_ack(qp, cqe, wc, newest, true));
+}
+
+static inline_never int poll_srq(struct mana_cq *cq, int count, struct ibv_wc *wc,
 				 struct gdma_cqe *cqe, struct mana_qp *qp)
 {
-	return poll_plain(cq, count, wc, taken, cqe, qp, true);
+	return poll_on(cq, count, wc, cqe, mana_srq_take_plain(qp, cqe, wc));
+}
+
+static inline_never int poll_receive(struct mana_cq *cq, int count, struct ibv_wc *wc,
+				     struct gdma_cqe *cqe, struct mana_qp *qp)
+{
+	return poll_on(cq, count, wc, cqe, mana_take_receive(qp, cqe, wc));
+}
+
+/* Needs the lock. */
+static inline_always int poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc,
+				    struct gdma_cqe *cqe, uint32_t info)
+{
+	struct mana_qp *qp;
+
+	if (unlikely(cqe >= load_relaxed(&cq->shortcut_end) || !mana_cq_is_new(cq, info)))
+		return poll_any(cq, count, wc, 0);
+	qp = mana_cq_find_qp(cq, info);
+	if (likely(qp) && cqe->type == GDMA_CQE_ACK && likely(mana_send_cq(qp) == cq))
+		return poll_ack(cq, count, wc, cqe, qp);
+	if (likely(qp && gdma_cqe_is_receive(cqe) && mana_recv_cq(qp) == cq))
+		return (qp->member ? poll_srq : poll_receive)(cq, count, wc, cqe, qp);
+	return poll_any(cq, count, wc, 0);
 }
 
 static inline_never int poll_attentively(struct mana_cq *cq, int count, struct ibv_wc *wc)
@@ -162,25 +178,20 @@ static inline_never int poll_attentively(struct mana_cq *cq, int count, struct i
 	return poll_any(cq, count, wc, 0);
 }
 
-static inline_never int poll_ready(struct mana_cq *cq, int count, struct ibv_wc *wc)
-{
-	struct gdma_cqe *cqe;
-	uint32_t info;
-
-	if (unlikely(count <= 0 || !mana_trylock(&cq->lock)))
-		return poll_attentively(cq, count, wc);
-	cqe = load_relaxed(&cq->next);
-	info = load_acquire(&cqe->info);
-	if (unlikely(load_relaxed(&cq->attention) || !mana_cq_is_new(cq, info)))
-		return poll_any(cq, count, wc, 0);
-	return poll_plain(cq, count, wc, 0, cqe, mana_cq_find_qp(cq, info), false);
-}
-
 int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 {
 	struct mana_cq *cq = to_cq(ibv);
+	struct gdma_cqe *cqe;
+	uint32_t info;
 
-	if (!mana_cq_ring_is_empty(cq))
-		return poll_ready(cq, count, wc);
-	return unlikely(load_relaxed(&cq->attention)) ? poll_attentively(cq, count, wc) : 0;
+	if (!mana_cq_glance(cq, &cqe, &info))
+		return unlikely(load_relaxed(&cq->attention)) ? poll_attentively(cq, count, wc) : 0;
+	if (unlikely(count <= 0))
+		return poll_attentively(cq, count, wc);
+	if (cq->lock.elided)
+		return poll_first(cq, count, wc, cqe, info);
+	if (unlikely(!mana_grab(&cq->lock)))
+		return poll_attentively(cq, count, wc);
+	cqe = load_relaxed(&cq->next);
+	return poll_first(cq, count, wc, cqe, load_acquire(&cqe->info));
 }

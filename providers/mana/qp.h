@@ -27,7 +27,7 @@
 struct mana_ring {
 	char *base;
 	uint32_t mask;
-	uint32_t id;
+	uint64_t id; /* As wide as the doorbell that it goes into. */
 };
 
 static inline void *mana_ring_at(const struct mana_ring *ring, uint32_t position)
@@ -61,7 +61,7 @@ struct mana_sq_cursor {
 	uint32_t position;
 	uint32_t newest_position;
 	uint32_t psn;
-	uint32_t ssn;
+	uint32_t ssn_offset; /* From head, which counts the WRs of the MMQ too. */
 	uint32_t read_position;
 	uint32_t mmq_position;
 	uint32_t fsn;
@@ -90,6 +90,7 @@ struct mana_sq {
 	uint32_t *left_units; /* The words of the rollback area, or the stand-ins below. */
 	uint32_t *right_units;
 	uint64_t headers[MANA_SQ_OPCODES]; /* For one SGE. */
+	uint64_t psn_doorbell;		   /* All of it but the PSN. */
 	struct mana_ring read_ring;
 	struct mana_ring mmq;
 	uint32_t inline_stride;

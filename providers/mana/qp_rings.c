@@ -164,6 +164,7 @@ int mana_qp_make_queues(struct mana_qp *qp, struct ibv_qp_cap cap, bool extended
 	}
 	sq->ring = ring_of(&layout, SQ);
 	sq->read_ring = ring_of(&layout, READ_RQ);
+	sq->psn_doorbell = gdma_doorbell_word(sq->read_ring.id, 1, 0);
 	sq->mmq = ring_of(&layout, MMQ);
 	qp->rq.ring = ring_of(&layout, RQ);
 	return 0;

@@ -38,7 +38,7 @@ static void rewind_sq(struct mana_sq *sq, uint32_t index)
 		.newest_position = MANA_FIRST_POSITION,
 		.read_position = MANA_FIRST_POSITION,
 		.mmq_position = MANA_FIRST_POSITION,
-		.ssn = MANA_FIRST_SSN,
+		.ssn_offset = MANA_FIRST_SSN - index,
 		.fsn = MANA_FIRST_FSN,
 		.rsn = MANA_FIRST_RSN,
 	};

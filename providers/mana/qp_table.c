@@ -5,13 +5,27 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* Stands for every leaf not yet made, which spares the poller a test. */
+static struct mana_qp_leaf empty_leaf;
+
+void mana_qp_table_init(struct mana_qp_table *table)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table->leaf); i++)
+		store_relaxed(&table->leaf[i], &empty_leaf);
+}
+
 int mana_qp_table_reserve(struct mana_qp_table *table, uint32_t queue)
 {
-	struct mana_qp_leaf *_Atomic *leaf = &table->leaf[field_get(MANA_QP_TABLE_TOP, queue)];
+	struct mana_qp_leaf *_Atomic *slot = &table->leaf[field_get(MANA_QP_TABLE_TOP, queue)];
+	struct mana_qp_leaf *leaf;
 
-	if (!load_relaxed(leaf))
-		store_release(leaf, calloc(1, sizeof(struct mana_qp_leaf)));
-	return load_relaxed(leaf) ? 0 : ENOMEM;
+	if (load_relaxed(slot) != &empty_leaf)
+		return 0;
+	leaf = calloc(1, sizeof(*leaf));
+	if (!leaf)
+		return ENOMEM;
+	store_release(slot, leaf);
+	return 0;
 }
 
 void mana_qp_table_set(struct mana_qp_table *table, uint32_t queue, struct mana_qp *qp)
@@ -24,5 +38,6 @@ void mana_qp_table_set(struct mana_qp_table *table, uint32_t queue, struct mana_
 void mana_qp_table_free(struct mana_qp_table *table)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(table->leaf); i++)
-		free(load_relaxed(&table->leaf[i]));
+		if (load_relaxed(&table->leaf[i]) != &empty_leaf)
+			free(load_relaxed(&table->leaf[i]));
 }

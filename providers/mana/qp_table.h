@@ -25,10 +25,15 @@ static inline struct mana_qp *mana_qp_table_find(struct mana_qp_table *table, ui
 {
 	struct mana_qp_leaf *leaf = load_acquire(&table->leaf[field_get(MANA_QP_TABLE_TOP, queue)]);
 
-	return likely(leaf) ? load_acquire(&leaf->qp[field_get(MANA_QP_TABLE_LEAF, queue)]) : NULL;
+	/* The index, without shifting it down only for the address to shift it up. */
+	size_t offset =
+		(queue & MANA_QP_TABLE_LEAF) * (sizeof(leaf->qp[0]) / (GDMA_QUEUE_ROLE + 1));
+
+	return load_acquire((struct mana_qp * _Atomic *)((char *)leaf + offset));
 }
 
 /* These need the control lock. Once an entry is reserved, setting it cannot fail. */
+void mana_qp_table_init(struct mana_qp_table *table);
 int mana_qp_table_reserve(struct mana_qp_table *table, uint32_t queue);
 void mana_qp_table_set(struct mana_qp_table *table, uint32_t queue, struct mana_qp *qp);
 void mana_qp_table_free(struct mana_qp_table *table);

@@ -50,7 +50,7 @@ void mana_sq_ring_psn(struct mana_qp *qp)
 	qp->sq.psn_unrung = !mana_qp_may_ring(qp);
 	if (!qp->sq.psn_unrung)
 		mana_doorbell(qp->ctx, GDMA_DB_PSN,
-			      gdma_psn_doorbell_word(qp->sq.read_ring.id, qp->sq.armed_psn));
+			      mana_psn_doorbell_word(&qp->sq, qp->sq.armed_psn));
 }
 
 static bool is_assigned(struct mana_sq *sq, uint32_t psn)
@@ -88,7 +88,7 @@ static void answer(struct mana_qp *qp, uint32_t psn)
 
 	if (is_before(psn, sq->armed_psn))
 		return;
-	sq->armed_psn = mana_sq_next_arm(sq, psn, sq->scanned, load_acquire(&sq->posted));
+	sq->armed_psn = mana_sq_next_arm(sq, psn);
 	mana_sq_ring_psn(qp);
 }
 

@@ -9,8 +9,8 @@
 static inline_always void mana_wc_start(struct ibv_wc *wc, const struct mana_qp *qp, uint64_t wr_id,
 					enum ibv_wc_opcode opcode)
 {
-	memset(wc, 0, sizeof(*wc));
 	wc->wr_id = wr_id;
+	memset(&wc->status, 0, sizeof(*wc) - sizeof(wr_id));
 	wc->opcode = opcode;
 	wc->qp_num = qp->verbs.ibv.qp_num;
 }
@@ -76,14 +76,39 @@ static inline void mana_sq_release(struct mana_sq *sq, uint32_t index,
 	store_release(&sq->retired, index);
 }
 
+static inline uint64_t mana_psn_doorbell_word(const struct mana_sq *sq, uint32_t psn)
+{
+	/* The low bits of a sequence number are zero, so one shift does for two. */
+	return sq->psn_doorbell | psn * (field_put(GDMA_DB_VALUE, 1) / SEQ_ONE);
+}
+
+/* Returns the index of the first notable record from @index on, or @posted. */
+static inline uint32_t mana_sq_find_notable(const struct mana_sq *sq, uint32_t index,
+					    uint32_t posted)
+{
+	while (index != posted) {
+		/* A stretch that does not wrap needs no masking. */
+		uint32_t stretch = MIN(posted - index, (~index & sq->record_mask) + 1);
+		const struct mana_send_record *first = mana_send_record(sq, index);
+
+		for (const struct mana_send_record *record = first; record != first + stretch;
+		     record++)
+			if (record->op & MANA_RECORD_NOTABLE)
+				return index + (record - first);
+		index += stretch;
+	}
+	return posted;
+}
+
 /*
  * The device reports acknowledgements once per arm. Returns the PSN to arm after a report of
  * @acked: that of the oldest signalled WR beyond it or, as posting never arms, the very next.
  */
-static inline uint32_t mana_sq_next_arm(const struct mana_sq *sq, uint32_t acked, uint32_t index,
-					uint32_t posted)
+static inline uint32_t mana_sq_next_arm(struct mana_sq *sq, uint32_t acked)
 {
-	for (; index != posted; index++) {
+	uint32_t posted = load_acquire(&sq->posted);
+
+	for (uint32_t index = sq->scanned; index != posted; index++) {
 		uint32_t op = mana_send_record(sq, index)->op;
 
 		if ((op & MANA_RECORD_NOTABLE) && !mana_psn_covers(acked, op))

@@ -2,10 +2,9 @@
 /*
  * Posts sends.
  *
- * A *plain* WR has one SGE and no special flag. A list of plain SENDs and WRITEs runs through a
- * loop that calls nothing, and so saves no registers. At the first WR of another opcode the list
- * moves to a wider copy of that loop, and at the first that is not plain to the general path, which
- * checks everything and can say what is wrong.
+ * A *plain* WR has one SGE and no special flag. Plain WRs run through a loop that calls nothing,
+ * and so saves few registers. The first WR that is not plain hands the rest of its list to the
+ * general path, which checks everything and can say what is wrong.
  */
 #include "wqe.h"
 
@@ -197,14 +196,14 @@ int mana_sq_append(struct mana_qp *qp, const struct ibv_send_wr *wr)
 }
 
 /* Returns the doorbell for the WQEs appended so far. */
-static inline uint64_t release_wqes(struct mana_sq *sq)
+static inline uint64_t release_wqes(struct mana_sq *sq, const struct mana_sq_cursor *next)
 {
 	/* A retransmission walks up to this word at any time, so the WQEs must be there first. */
 	dma_write_barrier();
-	__atomic_store_n(sq->right_units, sq->next.newest_position / GDMA_UNIT_BYTES,
+	__atomic_store_n(sq->right_units, next->newest_position / GDMA_UNIT_BYTES,
 			 __ATOMIC_RELEASE);
-	sq->rung_position = sq->next.position;
-	return gdma_doorbell_word(sq->ring.id, 0, sq->next.position);
+	sq->rung_position = next->position;
+	return gdma_doorbell_word(sq->ring.id, 0, next->position);
 }
 
 /* @direct says that the QP has no detour. */
@@ -249,7 +248,7 @@ static inline_always void ring_all(struct mana_qp *qp, bool direct)
 		     direct);
 	}
 	if (sq->rung_position != sq->next.position)
-		ring(qp, GDMA_DB_SEND, release_wqes(sq), direct);
+		ring(qp, GDMA_DB_SEND, release_wqes(sq, &sq->next), direct);
 }
 
 void mana_sq_ring(struct mana_qp *qp)
@@ -302,40 +301,53 @@ static inline_never int post_past_limit(struct mana_qp *qp, struct ibv_send_wr *
 	return (refresh_limits(qp) ? post_any : qp->sq.post_held)(qp, wr, bad_wr);
 }
 
-/* Posts the plain WRs at the front of a list, and leaves the rest to @wider, or to post_any(). */
+/* The copies of the plain loop, each of which hands over to the next. */
+enum breadth {
+	LONE,	/* One SEND or WRITE: no loop at all. */
+	NARROW, /* A list of them. */
+	WIDE,	/* Immediates and READs too. */
+};
+
 static inline_always int post_plain(struct mana_qp *qp, struct ibv_send_wr *wr,
-				    struct ibv_send_wr **bad_wr, bool extended, mana_post_fn *wider)
+				    struct ibv_send_wr **bad_wr, bool extended,
+				    enum breadth breadth, mana_post_fn *narrow, mana_post_fn *wide)
 {
 	struct mana_sq *sq = &qp->sq;
 
+	if (breadth == LONE && wr->next)
+		return narrow(qp, wr, bad_wr);
 	do {
 		if (unlikely(sq->next.head == sq->head_limit))
-			return (wider ? post_past_limit : post_any)(qp, wr, bad_wr);
-		if (!append_plain(sq, wr, extended, !wider))
-			return (wider ? wider : post_any)(qp, wr, bad_wr);
-	} while ((wr = wr->next));
+			return (breadth == WIDE ? post_any : post_past_limit)(qp, wr, bad_wr);
+		if (!append_plain(sq, wr, extended, breadth == WIDE))
+			return (breadth == WIDE ? post_any : wide)(qp, wr, bad_wr);
+	} while (breadth != LONE && (wr = wr->next));
 
-	store_release(&sq->posted, sq->next.head);
+	struct mana_sq_cursor next = sq->next;
+
+	store_release(&sq->posted, next.head);
 	if (unlikely(!mana_qp_is_direct(qp)))
 		return finish_slowly(qp, 0);
-	if (!wider)
+	if (breadth == WIDE)
 		ring_reads(qp, extended, true);
-	ring(qp, GDMA_DB_SEND, release_wqes(sq), true);
+	ring(qp, GDMA_DB_SEND, release_wqes(sq, &next), true);
 	mana_unlock(&sq->lock);
 	return 0;
 }
 
-#define POSTER(name, extended, wider)                                                              \
+#define POSTER(name, ...)                                                                          \
 	static inline_never int name(struct mana_qp *qp, struct ibv_send_wr *wr,                   \
 				     struct ibv_send_wr **bad_wr)                                  \
 	{                                                                                          \
-		return post_plain(qp, wr, bad_wr, extended, wider);                                \
+		return post_plain(qp, wr, bad_wr, __VA_ARGS__);                                    \
 	}
 
-POSTER(post_legacy_wide, false, NULL)
-POSTER(post_legacy, false, post_legacy_wide)
-POSTER(post_extended_wide, true, NULL)
-POSTER(post_extended, true, post_extended_wide)
+POSTER(post_legacy_wide, false, WIDE, NULL, NULL)
+POSTER(post_legacy_list, false, NARROW, NULL, post_legacy_wide)
+POSTER(post_legacy, false, LONE, post_legacy_list, post_legacy_wide)
+POSTER(post_extended_wide, true, WIDE, NULL, NULL)
+POSTER(post_extended_list, true, NARROW, NULL, post_extended_wide)
+POSTER(post_extended, true, LONE, post_extended_list, post_extended_wide)
 
 static inline_never int post_contended(struct mana_qp *qp, struct ibv_send_wr *wr,
 				       struct ibv_send_wr **bad_wr)

@@ -56,8 +56,8 @@ static inline_always void put_sge(struct gdma_sge *to, const struct ibv_sge *fro
 
 	memcpy(&length_key, (const char *)from + offsetof(struct ibv_sge, length),
 	       sizeof(length_key));
-	to->address = from->addr;
 	to->key_length = swap_halves(length_key);
+	to->address = from->addr;
 }
 
 /*
@@ -152,6 +152,11 @@ static inline_always void put_operands(struct gdma_send_head *wqe, const struct 
 	wqe->length = is_send ? 0 : length;
 }
 
+static inline uint32_t mana_next_ssn(const struct mana_sq_cursor *next)
+{
+	return (next->head + next->ssn_offset) & GDMA_SSN_MASK;
+}
+
 /* A READ's scatter list goes on the requester RQ. Returns what the long OOB says of the READ. */
 static inline uint32_t put_read_scatter(struct mana_sq *sq, struct mana_payload payload,
 					bool extended)
@@ -160,17 +165,22 @@ static inline uint32_t put_read_scatter(struct mana_sq *sq, struct mana_payload 
 	struct gdma_recv_head head = {
 		.header = GDMA_HDR_CHECK_SN,
 		.psn = seq_to_number(next->psn),
-		.ssn = extended ? next->ssn & GDMA_SSN_MASK : 0,
+		.ssn = extended ? mana_next_ssn(next) : 0,
 	};
 
 	next->read_position = mana_put_recv_wqe(&sq->read_ring, next->read_position, head, payload);
 	return next->rsn++;
 }
 
-static inline_always void put_record(struct mana_sq *sq, uint64_t wr_id, uint32_t op)
+/* Ends a WR, which took @wqe_bytes of the SQ. */
+static inline_always void put_record(struct mana_sq *sq, uint64_t wr_id, uint32_t op,
+				     uint32_t position, uint32_t wqe_bytes)
 {
-	*mana_send_record(sq, sq->next.head++) =
-		(struct mana_send_record){ wr_id, op, sq->next.position };
+	uint32_t head = sq->next.head;
+
+	*mana_send_record(sq, head) = (struct mana_send_record){ wr_id, op, position + wqe_bytes };
+	sq->next.head = head + 1;
+	sq->next.position = position + wqe_bytes;
 }
 
 /*
@@ -185,11 +195,11 @@ static inline_always void mana_put_send(struct mana_sq *sq, const struct ibv_sen
 	struct mana_sq_cursor *next = &sq->next;
 	bool long_oob = mana_has_long_oob(opcode, extended);
 	uint32_t op = (flags | sq->forced_flags) << MANA_SEND_FLAGS_SHIFT;
-	uint32_t position = next->position, psn = next->psn, length = payload.length;
+	uint32_t position = next->position, length = payload.length;
 	struct gdma_send_head *wqe = mana_ring_at(&sq->ring, position);
 	struct gdma_send_tail tail = { 0 };
 	struct gdma_sge *slot = NULL;
-	uint64_t header;
+	uint64_t header; /* What to add to that for one SGE and no fence. */
 
 	if (opcode == IBV_WR_RDMA_READ) {
 		tail.operands = put_read_scatter(sq, payload, extended);
@@ -198,30 +208,27 @@ static inline_always void mana_put_send(struct mana_sq *sq, const struct ibv_sen
 		tail.operands = __builtin_bswap32(wr->imm_data);
 	}
 
-	header = sq->headers[opcode] + mana_header_slots(sq, opcode, payload.count, extended) -
+	header = mana_header_slots(sq, opcode, payload.count, extended) -
 		 mana_header_slots(sq, opcode, 1, extended);
 	/* In the extended format the caller's fence is the header's, and the op word's is the
 	 * MMQ's. */
 	if (extended && (flags & IBV_SEND_FENCE)) {
-		header |= GDMA_HDR_FENCE | (after_mmq ? GDMA_HDR_FENCE_EXTENDED : 0);
+		header += after_mmq ? GDMA_HDR_FENCE_EXTENDED : GDMA_HDR_FENCE;
 		op &= ~GDMA_OP_FENCE;
 	}
 	if (after_mmq) {
-		header |= GDMA_HDR_FENCE;
+		header += GDMA_HDR_FENCE;
 		op |= GDMA_OP_FENCE;
 		tail.operands |= field_put(GDMA_TAIL_BOUND, seq_to_number(next->fsn));
 		next->after_mmq = false;
 	}
 
-	next->newest_position = position;
-	next->position += mana_send_wqe_bytes(sq, opcode, payload.count, extended);
-	next->psn = last_psn + SEQ_ONE;
-	put_record(sq, wr->wr_id, op + last_psn + mana_wc_opcode(opcode));
-
-	wqe->header = header;
-	wqe->op = op + psn + mana_wqe_type(opcode);
-	wqe->ssn = next->ssn++ & GDMA_SSN_MASK;
 	put_operands(wqe, wr, opcode, length);
+	wqe->header = sq->headers[opcode] + header;
+	wqe->op = op + next->psn + mana_wqe_type(opcode);
+	next->psn = last_psn + SEQ_ONE;
+	op += last_psn + mana_wc_opcode(opcode);
+	wqe->ssn = mana_next_ssn(next);
 	if (long_oob) {
 		slot = extended ? (void *)(wqe + 1) :
 				  mana_ring_at(&sq->ring, position + sizeof(*wqe));
@@ -232,6 +239,10 @@ static inline_always void mana_put_send(struct mana_sq *sq, const struct ibv_sen
 	/* The extended format ignores its padding; the legacy one has at most a slot, of zeros. */
 	if (!extended && (long_oob + payload.count) % 2)
 		slot[1] = (struct gdma_sge){ 0 };
+
+	put_record(sq, wr->wr_id, op, position,
+		   mana_send_wqe_bytes(sq, opcode, payload.count, extended));
+	next->newest_position = position;
 }
 
 static inline void mana_put_local_inv(struct mana_sq *sq, const struct ibv_send_wr *wr)
@@ -247,17 +258,19 @@ static inline void mana_put_local_inv(struct mana_sq *sq, const struct ibv_send_
 			       field_put(GDMA_HDR_SLOTS, 1) |
 			       (fenced ? GDMA_HDR_FENCE | GDMA_HDR_FENCE_EXTENDED : 0),
 		.head.op = op | next->fsn | GDMA_WQE_LOCAL_INV,
-		.head.ssn = next->ssn & GDMA_SSN_MASK,
+		.head.ssn = mana_next_ssn(next),
 		.head.operand = wr->invalidate_rkey,
 		.tail.operands = field_put(GDMA_TAIL_BOUND, seq_to_number(next->psn)),
 		.sge.address = GDMA_DUMMY_ADDRESS,
 	};
 	next->mmq_position += sizeof(*wqe);
 	next->fsn += SEQ_ONE;
+	next->ssn_offset--;
 	next->after_mmq = true;
 	put_record(sq, wr->wr_id,
 		   op | IBV_WC_LOCAL_INV | MANA_RECORD_MMQ | (fenced ? GDMA_OP_FENCE : 0) |
-			   (next->psn - SEQ_ONE));
+			   (next->psn - SEQ_ONE),
+		   next->position, 0);
 }
 
 #endif
