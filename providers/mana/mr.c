@@ -68,6 +68,12 @@ static struct ibv_mr *mr_publish(struct mana_mr *mr, int err)
 	return ibv;
 }
 
+/* UCX always asks for atomics. The device has none, and Linux 6.12 refuses the very word. */
+static int kernel_access(int access)
+{
+	return access & IBV_ACCESS_LOCAL_WRITE ? access & ~IBV_ACCESS_REMOTE_ATOMIC : access;
+}
+
 struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access)
 {
 	struct mana_mr *mr = mr_alloc(pd, length, VERBS_MR_ORDINARY, access);
@@ -76,7 +82,7 @@ struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 		.length = length,
 		.hca_va = iova,
 		.pd_handle = pd->handle,
-		.access_flags = access,
+		.access_flags = kernel_access(access),
 	};
 	struct ib_uverbs_reg_mr_resp resp = { 0 };
 	int err;
@@ -149,7 +155,7 @@ struct ibv_mr *mana_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t off
 	return reg_by_method(mr, UVERBS_METHOD_DM_MR_REG, attrs, ARRAY_SIZE(attrs));
 }
 
-static void mr_free(struct mana_mr *mr)
+static void mr_unpublish(struct mana_mr *mr)
 {
 	struct mana_context *ctx = to_context(mr->verbs.ibv.context);
 
@@ -159,25 +165,52 @@ static void mr_free(struct mana_mr *mr)
 	if (mr->viewed)
 		mana_srqs_forget_mr(ctx, &mr->view);
 	mana_pd_release(to_pd(mr->verbs.ibv.pd));
-	free(mr);
+}
+
+static int kernel_dereg(struct mana_mr *mr)
+{
+	return uverbs_release(&to_context(mr->verbs.ibv.context)->kernel,
+			      IB_USER_VERBS_CMD_DEREG_MR, mr->verbs.ibv.handle);
 }
 
 int mana_dereg_mr(struct verbs_mr *verbs)
 {
-	struct ibv_context *ibv = verbs->ibv.context;
-	int err;
+	struct mana_mr *mr = container_of(verbs, struct mana_mr, verbs);
+	int err = kernel_dereg(mr);
 
-	err = uverbs_release(&to_context(ibv)->kernel, IB_USER_VERBS_CMD_DEREG_MR,
-			     verbs->ibv.handle);
 	if (err)
-		return verbs_refuse(ibv, err, "deregister MR: the kernel refused");
-	mr_free(container_of(verbs, struct mana_mr, verbs));
+		return verbs_refuse(verbs->ibv.context, err, "deregister MR: the kernel refused");
+	mr_unpublish(mr);
+	free(mr);
 	return 0;
 }
 
-void mana_mr_abandon(struct ibv_mr *mr)
+void mana_mr_abandon(struct ibv_mr *ibv)
 {
-	/* The kernel's object then goes when the context closes. */
-	if (ibv_dereg_mr(mr))
-		mr_free(container_of(mr, struct mana_mr, verbs.ibv));
+	struct mana_mr *mr = container_of(ibv, struct mana_mr, verbs.ibv);
+	struct mana_context *ctx = to_context(ibv->context);
+	struct mana_pd *base = to_pd(ibv->pd)->base;
+
+	if (!ibv_dereg_mr(ibv))
+		return;
+	mr_unpublish(mr);
+	mana_lock(&ctx->mr_lock);
+	LIST_INSERT_HEAD(&base->abandoned, mr, link);
+	mana_unlock(&ctx->mr_lock);
+}
+
+int mana_mr_reap_abandoned(struct mana_pd *pd)
+{
+	struct mana_mr *mr = LIST_FIRST(&pd->abandoned), *next;
+
+	for (; mr; mr = next) {
+		int err = kernel_dereg(mr);
+
+		if (err)
+			return err;
+		next = LIST_NEXT(mr, link);
+		LIST_REMOVE(mr, link);
+		free(mr);
+	}
+	return 0;
 }

@@ -24,8 +24,12 @@ struct mana_mr {
 /* Finds an MR of @pd that the device could write to. Its end is reported to every SRQ. */
 bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view);
 
-/* Deregisters an MR of our own, which no queue uses any more, whatever the kernel says. */
-void mana_mr_abandon(struct ibv_mr *mr);
+/*
+ * Deregisters an MR of our own, which no queue uses any more. Should the kernel refuse, it stays
+ * with its PD, whose deallocation tries again.
+ */
+void mana_mr_abandon(struct ibv_mr *ibv);
+int mana_mr_reap_abandoned(struct mana_pd *pd);
 
 struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access);
 struct ibv_mr *mana_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "mr.h"
+
 static struct mana_td *to_td(struct ibv_td *ibv)
 {
 	return container_of(ibv, struct mana_td, ibv);
@@ -89,8 +91,10 @@ int mana_dealloc_pd(struct ibv_pd *ibv)
 		if (pd->parent.td)
 			to_td(pd->parent.td)->users--;
 	} else {
-		err = uverbs_release(&to_context(ibv->context)->kernel,
-				     IB_USER_VERBS_CMD_DEALLOC_PD, ibv->handle);
+		err = mana_mr_reap_abandoned(pd);
+		if (!err)
+			err = uverbs_release(&to_context(ibv->context)->kernel,
+					     IB_USER_VERBS_CMD_DEALLOC_PD, ibv->handle);
 		if (err)
 			return verbs_refuse(ibv->context, err, "dealloc PD: the kernel refused");
 	}

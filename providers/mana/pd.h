@@ -16,6 +16,7 @@ struct mana_pd {
 	struct mana_pd *base; /* Itself, in a protection domain. */
 	uint32_t number;
 	atomic_uint users;
+	struct mana_mr_list abandoned;		   /* Under the context's MR lock. */
 	struct ibv_parent_domain_init_attr parent; /* With what comp_mask leaves out zeroed. */
 };
 

@@ -9,7 +9,8 @@ static void copy_device_attr(struct ibv_device_attr *attr,
 {
 	*attr = (struct ibv_device_attr){
 		.node_guid = resp->node_guid,
-		.sys_image_guid = resp->sys_image_guid,
+		/* The driver leaves it 0. An adapter is a system of its own. */
+		.sys_image_guid = resp->sys_image_guid ? resp->sys_image_guid : resp->node_guid,
 		.max_mr_size = resp->max_mr_size,
 		.page_size_cap = resp->page_size_cap,
 		.vendor_id = resp->vendor_id,

@@ -38,12 +38,16 @@ static uint32_t port_of(struct ibv_pd *pd)
 
 int mana_raw_check_attr(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr)
 {
+	const struct ibv_device_attr *device = &to_context(ibv)->attr.orig_attr;
 	const struct ibv_rx_hash_conf *hash = &attr->rx_hash_conf;
 	uint32_t port = port_of(attr->pd);
 
-	if (!port || port > to_context(ibv)->attr.orig_attr.phys_port_cnt)
+	if (device->vendor_part_id == MANA_PART_RDMA)
+		return verbs_refuse(ibv, EOPNOTSUPP,
+				    "create raw QP: use the Ethernet device, manae_N");
+	if (!port || port > device->phys_port_cnt)
 		return verbs_refuse(
-			ibv, EINVAL,
+			ibv, to_pd(attr->pd)->base == to_pd(attr->pd) ? EOPNOTSUPP : EINVAL,
 			"create raw QP: it needs a parent domain whose pd_context is a port");
 	if (attr->srq || attr->cap.max_inline_data)
 		return verbs_refuse(ibv, EINVAL, "create raw QP: it has no SRQ and no inline data");

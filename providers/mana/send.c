@@ -112,6 +112,8 @@ static inline int admit(struct mana_qp *qp, const struct ibv_send_wr *wr)
 		if (mana_qp_is_raw(qp))
 			return refuse(sq, EOPNOTSUPP,
 				      "raw packet queues are driven through manadv");
+		if (wr->opcode == IBV_WR_BIND_MW)
+			return refuse(sq, EOPNOTSUPP, "no known WQE binds a memory window");
 		return refuse(sq, EINVAL, "this QP cannot do that opcode");
 	}
 	if (wr->send_flags & ~(MANA_SEND_FLAGS | IBV_SEND_INLINE))
