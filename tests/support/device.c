@@ -88,7 +88,9 @@ static void close_device(void)
 	if (have(MODEL))
 		for (enum mana_sim_object kind = MANA_SIM_PD; kind <= MANA_SIM_IND_TABLE; kind++)
 			left += mana_sim_live_objects(kind);
-	assert_ok(ibv_close_device(dut.context));
+	if (dut.context)
+		assert_ok(ibv_close_device(dut.context));
+	dut.context = NULL;
 	if (have(MODEL))
 		left += mana_sim_live_objects(MANA_SIM_ANY_OBJECT);
 	if (left)

@@ -75,6 +75,8 @@ struct end *make_pair(const struct end_attr *attr)
 int transition_attr(const struct end *end, enum ibv_qp_state state, struct ibv_qp_attr *attr)
 {
 	bool reliable = end->attr.type == IBV_QPT_RC;
+	/* At other times the peer may be gone. */
+	bool connecting = state == IBV_QPS_RTR || state == IBV_QPS_RTS;
 	bool impatient = end->attr.impatient;
 
 	*attr = (struct ibv_qp_attr){
@@ -83,7 +85,7 @@ int transition_attr(const struct end *end, enum ibv_qp_state state, struct ibv_q
 		.qp_access_flags =
 			IBV_ACCESS_REMOTE_WRITE | (reliable ? IBV_ACCESS_REMOTE_READ : 0),
 		.path_mtu = end->attr.mtu,
-		.dest_qp_num = end->peer->qp->qp_num,
+		.dest_qp_num = connecting ? end->peer->qp->qp_num : 0,
 		.rq_psn = end->peer->attr.psn,
 		.sq_psn = end->attr.psn,
 		.max_dest_rd_atomic = 4,

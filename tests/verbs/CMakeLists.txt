@@ -40,3 +40,20 @@ verbs_run(next-legacy-wrap next call LEGACY EXTENDED_API WRAP FAULTS ${other_ans
 verbs_run(7.3-defer 7.3 defer)
 verbs_run(7.3-trap 7.3 trap EXTENDED_API)
 verbs_run(6.12 6.12 call)
+mana_sim_test(verbs-a-million-racing-wrs PROGRAM verbs-test ARGS one_thread_posts_and_another_polls
+              ENV MANA_TEST_RACE_WRS=1000000)
+
+# ThreadSanitizer must be the first to see allocations and threads.
+if(NOT MANA_SANITIZE MATCHES thread)
+  mana_test_program(verbs-resources main.c exhaustion.c ledger.c locks.c
+                    LIBS test_support ${CMAKE_DL_LIBS})
+  set_target_properties(verbs-resources PROPERTIES ENABLE_EXPORTS ON)
+  set_source_files_properties(ledger.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+  # A sanitizer makes system calls of its own.
+  if(NOT MANA_SANITIZE)
+    target_sources(verbs-resources PRIVATE cost.c)
+  endif()
+  mana_sim_test(verbs-resources PROGRAM verbs-resources)
+  mana_sim_test(verbs-resources-7.3 PROGRAM verbs-resources SIM --kernel=7.3
+                ENV MANA_TEST_KERNEL=7.3 MANA_TEST_API=extended)
+endif()

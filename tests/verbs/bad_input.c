@@ -113,7 +113,6 @@ TEST(an_opcode_that_the_adapter_lacks, 0)
 {
 	static const int opcodes[] = { IBV_WR_ATOMIC_CMP_AND_SWP,
 				       IBV_WR_ATOMIC_FETCH_AND_ADD,
-				       IBV_WR_BIND_MW,
 				       IBV_WR_TSO,
 				       IBV_WR_DRIVER1,
 				       15,
@@ -127,6 +126,7 @@ TEST(an_opcode_that_the_adapter_lacks, 0)
 
 	FOR_EACH(opcode, opcodes)
 		expect_bad_send(a, build_send(&send, a, *opcode, 2, 0, 8), EINVAL);
+	expect_bad_send(a, build_send(&send, a, IBV_WR_BIND_MW, 2, 0, 8), EOPNOTSUPP);
 }
 
 TEST(invalidation_on_a_legacy_qp, LEGACY_WQES)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What the device says about itself, and whether it keeps to that. */
+#include "sim/host/config.h"
 #include "tests/support/support.h"
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdio.h>
 
 static struct ibv_device_attr query(void)
 {
@@ -65,6 +67,24 @@ TEST(the_port_is_ethernet_and_carries_16_mib, 0)
 	assert_int_equal(port.max_msg_sz, MAX_MESSAGE_BYTES);
 	assert_int_equal(ibv_query_port(dut.context, 0, &port), EINVAL);
 	assert_int_equal(ibv_query_port(dut.context, 2, &port), EINVAL);
+}
+
+TEST(the_device_works_when_its_port_has_no_sysfs_files, MODEL)
+{
+	char ports[PATH_MAX], hidden[PATH_MAX + 8];
+	struct ibv_context *context;
+	struct ibv_port_attr port;
+	int error;
+
+	snprintf(ports, sizeof(ports), "%s%s/ports", getenv(HOST_RUN_VARIABLE),
+		 dut.context->device->ibdev_path);
+	snprintf(hidden, sizeof(hidden), "%s.hidden", ports);
+	assert_ok(rename(ports, hidden));
+	context = open_context();
+	error = context ? ibv_query_port(context, 1, &port) : errno;
+	assert_ok(rename(hidden, ports));
+	own(context);
+	assert_ok(error);
 }
 
 TEST(a_cq_reports_at_least_the_size_asked_for, 0)

@@ -209,7 +209,9 @@ TEST(removal_flushes_wakes_and_lets_everything_be_destroyed, MODEL)
 	struct end *a = make_stuck(&(struct end_attr){ .channel = make_channel() });
 	struct end *idle = make_pair(&(struct end_attr){ .inline_bytes = 64 });
 
+	assert_ok(ibv_req_notify_cq(a->recv_cq, 0));
 	mana_sim_remove_device();
+	WAIT_UNTIL(readable(a->recv_cq->channel->fd));
 	expect_stuck_flushed(a);
 	assert_int_equal(state_of(a), IBV_QPS_ERR);
 	post(idle, IBV_WR_SEND, 1, 0, 100);

@@ -72,6 +72,16 @@ TEST(optional_access_flags_are_dropped, 0)
 	expect_round_trip(a, (uintptr_t)memory, mr->rkey);
 }
 
+/* Programs ask for it whether or not they use atomics. The oldest kernel would refuse it. */
+TEST(remote_atomic_access_is_accepted, 0)
+{
+	struct end *a = make_pair(NULL);
+	void *memory = make_memory(4096, 0);
+	struct ibv_mr *mr = make_mr(dut.pd, memory, 4096, ALL_ACCESS | IBV_ACCESS_REMOTE_ATOMIC);
+
+	expect_round_trip(a, (uintptr_t)memory, mr->rkey);
+}
+
 TEST(a_bad_registration_is_refused, 0)
 {
 	void *memory = make_memory(4096, 0);

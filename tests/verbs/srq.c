@@ -322,6 +322,28 @@ TEST(last_wqe_reached_follows_a_failure_too_and_comes_again_after_reset, 0)
 	}
 }
 
+TEST(more_events_than_a_socket_holds_all_arrive_in_order, MODEL)
+{
+	enum {
+		EVENTS = 1500
+	};
+	struct end *ends[3];
+
+	srq = make_srq(4, 1);
+	FOR_EACH(end, ends)
+		*end = make_end(&(struct end_attr){ .srq = srq });
+	for (int i = 0; i < EVENTS; i++) {
+		move(ends[i % 3], IBV_QPS_INIT);
+		move(ends[i % 3], IBV_QPS_ERR);
+		move(ends[i % 3], IBV_QPS_RESET);
+	}
+	destroy(ends[1]->qp);
+	for (int i = 0; i < EVENTS; i++)
+		if (i % 3 != 1)
+			expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, ends[i % 3]->qp);
+	expect_no_async_event();
+}
+
 TEST(qps_destroyed_under_traffic_leave_no_completion_and_take_no_buffer, 0)
 {
 	struct end *a = start(8), *pool = a->peer;
