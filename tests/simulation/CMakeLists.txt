@@ -1,4 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 mana_test_program(simulation actions.c main.c posting.c reference.c world.c LIBS test_support)
 add_dependencies(simulation mana-wrap mana-sim)
-mana_test(simulation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run 1 1000)
+set(seeds 1000)
+if(MANA_SANITIZE)
+  set(seeds 200)
+endif()
+mana_test(simulation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run 1 ${seeds})

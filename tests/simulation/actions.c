@@ -12,6 +12,22 @@ static struct party *any_party(void)
 	return &world.parties[random_below(world.party_count)];
 }
 
+static void report(const struct ibv_wc *wc)
+{
+	FOR_EACH_PARTY(party) {
+		if (party->end->qp->qp_num != wc->qp_num)
+			continue;
+		if (party_number_of(wc->wr_id) == party->number)
+			note_completion(party, wc);
+		else if (uses_srq(party))
+			note_srq_completion(&world.srq, party, wc);
+		else
+			break;
+		return;
+	}
+	stop("WR %#" PRIx64 " has the wrong QP number", wc->wr_id);
+}
+
 static int poll_once(struct watched_cq *watched)
 {
 	int room = 1 + random_below(MAX_POLL);
@@ -24,8 +40,7 @@ static int poll_once(struct watched_cq *watched)
 	for (const struct ibv_wc *wc = wcs; wc < wcs + count; wc++) {
 		trace("CQ %td: %#" PRIx64 " %s (%#x)\n", watched - world.cqs, wc->wr_id,
 		      ibv_wc_status_str(wc->status), wc->vendor_err);
-		require(party_number_of(wc->wr_id) < world.party_count);
-		note_completion(&world.parties[party_number_of(wc->wr_id)], wc);
+		report(wc);
 		world.digest = world.digest * 1000003 + (wc->wr_id << 8 | wc->status);
 	}
 	return count;
@@ -192,13 +207,17 @@ static void serve_cqs(bool by_events)
 	pass_to_next_timer();
 }
 
-static bool awaits_a_receive(const struct party *party)
+static bool awaits_a_receive(struct party *party)
 {
-	for (uint32_t index = party->sends.finished; index < party->sends.posted; index++)
-		if (takes_a_receive(&party->sends.requests[index]) &&
-		    !party->sends.requests[index].match)
-			return party->end->attr.type == IBV_QPT_RC && !party->peer->in_err;
-	return false;
+	return party->end->attr.type == IBV_QPT_RC && !party->peer->in_err &&
+	       unmatched_message(party);
+}
+
+static bool is_busy(struct party *party)
+{
+	/* What an SRQ holds for a sound QP must come out too. */
+	return outstanding(&party->sends) ||
+	       (awaits_a_receive(party) && !(party->hazards & ~SCRAMBLED));
 }
 
 /* With receives to land in, every send must end by itself, well or badly. */
@@ -215,7 +234,7 @@ static void finish_sends(bool by_events)
 			marked[party->number] = marked[party->number] || post_marker(party);
 			if (awaits_a_receive(party))
 				post_roomy_receive(party->peer);
-			busy += !marked[party->number] || outstanding(&party->sends);
+			busy += !marked[party->number] || is_busy(party);
 		}
 	}
 }
@@ -236,4 +255,6 @@ void wind_down(void)
 		serve_cqs(by_events);
 	FOR_EACH_PARTY(party)
 		check_aftermath(party);
+	note_reset(&world.srq);
+	check_aftermath(&world.srq);
 }

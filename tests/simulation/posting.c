@@ -6,7 +6,7 @@
 
 #define MAX_LIST 5
 /* The rest are kept for winding down. */
-#define RANDOM_WRS (MAX_WRS - 64)
+#define RANDOM_WRS (MAX_WRS - 96)
 #define WRONG_KEY 0x7f0000
 
 static uint32_t random_length(uint32_t most)
@@ -207,23 +207,32 @@ static void post_receives(struct party *party, uint32_t count, bool careless)
 		trace("  %#" PRIx64 ": %u bytes, flaw %d\n", receive->id, receive->bytes,
 		      receive->flaw);
 	}
-	error = ibv_post_recv(party->end->qp, &list->wr, &bad);
+	error = uses_srq(party) ? ibv_post_srq_recv(party->end->attr.srq, &list->wr, &bad) :
+				  ibv_post_recv(party->end->qp, &list->wr, &bad);
 	if (error)
 		taken = (struct recv *)bad - list;
-	trace("ibv_post_recv took %u of those\n", taken);
+	trace("the queue took %u of those\n", taken);
 	note_post(party, queue, error ? taken + 1 : count, taken, error);
+}
+
+static struct party *receiver_for(struct party *party)
+{
+	return uses_srq(party) ? &world.srq : party;
 }
 
 void post_random_receives(struct party *party)
 {
 	uint32_t count = 1 + random_below(MAX_LIST);
+	bool careless = world.careless && party->end->attr.type == IBV_QPT_RC && !uses_srq(party);
 
+	party = receiver_for(party);
 	if (party->receives.posted + count <= RANDOM_WRS)
-		post_receives(party, count, world.careless && party->end->attr.type == IBV_QPT_RC);
+		post_receives(party, count, careless);
 }
 
 void post_roomy_receive(struct party *party)
 {
+	party = receiver_for(party);
 	if (outstanding(&party->receives) < party->end->cap.max_recv_wr)
 		post_receives(party, 1, false);
 }

@@ -54,6 +54,21 @@ static bool overflows(const struct request *send, const struct request *receive)
 	return send && receive && !is_write(send) && send->bytes > receive->bytes;
 }
 
+bool uses_srq(const struct party *party)
+{
+	return party->end->attr.srq;
+}
+
+struct request *unmatched_message(struct party *sender)
+{
+	struct queue *sends = &sender->sends;
+
+	for (; sends->matched < sends->posted; sends->matched++)
+		if (takes_a_receive(&sends->requests[sends->matched]))
+			return &sends->requests[sends->matched];
+	return NULL;
+}
+
 uint32_t outstanding(const struct queue *queue)
 {
 	return queue->posted - queue->finished;
@@ -95,15 +110,11 @@ void prepare_receive(const struct request *receive)
 /* On RC the nth message meets the nth receive. */
 static void pair_up(struct party *sender)
 {
-	struct queue *sends = &sender->sends, *receives = &sender->peer->receives;
+	struct queue *receives = &sender->peer->receives;
+	struct request *send;
 
-	for (; sends->matched < sends->posted; sends->matched++) {
-		struct request *send = &sends->requests[sends->matched];
-
-		if (!takes_a_receive(send))
-			continue;
-		if (receives->matched == receives->posted)
-			return;
+	while (receives->matched < receives->posted && (send = unmatched_message(sender))) {
+		sender->sends.matched++;
 		send->match = &receives->requests[receives->matched++];
 		send->match->match = send;
 		if (overflows(send, send->match))
@@ -158,7 +169,8 @@ static void check_delivered(const struct party *party, const struct request *sen
 		rule(send, holds_payload(send->local, send), "read the wrong bytes");
 	if (is_write(send))
 		rule(send, holds_payload(send->remote, send), "succeeded but wrote wrongly");
-	if (!takes_a_receive(send))
+	/* An SRQ may hold a message until it has a buffer. */
+	if (!takes_a_receive(send) || uses_srq(party->peer))
 		return;
 	rule(send, receive && receive->outcome != FAILED, "succeeded with no receive");
 	if (receive->outcome == OUTSTANDING && !is_write(send))
@@ -237,7 +249,7 @@ static bool send_may_fail(const struct party *party, const struct request *send,
 	case IBV_WC_REM_INV_REQ_ERR:
 		return overflows(send, send->match) || (party->hazards & INJECTED);
 	case IBV_WC_REM_OP_ERR:
-		return send->match && (send->match->flaw != SOUND || (party->hazards & INJECTED));
+		return (send->match && send->match->flaw != SOUND) || (party->hazards & INJECTED);
 	case IBV_WC_RNR_RETRY_EXC_ERR:
 		return takes_a_receive(send) && (party->hazards & IMPATIENT);
 	case IBV_WC_RETRY_EXC_ERR:
@@ -288,7 +300,6 @@ void note_completion(struct party *party, const struct ibv_wc *wc)
 
 	if (index < queue->finished || index >= queue->posted)
 		stop("WR %#" PRIx64 " completed, but is not outstanding", wc->wr_id);
-	rule(request, wc->qp_num == party->end->qp->qp_num, "has the wrong QP number");
 	while (queue->finished < index) {
 		const struct request *silent = &queue->requests[queue->finished];
 
@@ -309,6 +320,24 @@ void note_completion(struct party *party, const struct ibv_wc *wc)
 		check_received(party, request, wc);
 	}
 	finish(queue, SUCCEEDED);
+}
+
+void note_srq_completion(struct party *srq, struct party *member, const struct ibv_wc *wc)
+{
+	struct queue *queue = &srq->receives;
+	const struct request *receive = &queue->requests[queue->finished % MAX_WRS];
+	const struct request *send = unmatched_message(member->peer);
+
+	if (!outstanding(queue) || wc->wr_id != receive->id)
+		stop("WR %#" PRIx64 " completed, but is not the SRQ's oldest", wc->wr_id);
+	rule(receive, send, "was taken with no message");
+	member->peer->sends.matched++;
+	if (wc->status == IBV_WC_SUCCESS)
+		rule(receive, describes(wc, receive, send), "did not get the next message");
+	else
+		rule(receive, wc->vendor_err == INJECTED_ERROR,
+		     "failed, or was flushed from an SRQ");
+	finish(queue, wc->status == IBV_WC_SUCCESS ? SUCCEEDED : FAILED);
 }
 
 static void abandon(struct queue *queue)

@@ -60,6 +60,7 @@ enum hazard {
 
 #define INJECTED_ERROR 0x20a
 
+/* An SRQ is a party too: its own peer, with receives alone. */
 struct party {
 	struct end *end;
 	struct party *peer;
@@ -73,6 +74,9 @@ struct party {
 uint64_t request_id(const struct party *party, const struct queue *queue, uint32_t index);
 unsigned int party_number_of(uint64_t id);
 bool takes_a_receive(const struct request *send);
+bool uses_srq(const struct party *party);
+/* The oldest message of @sender that has not been given a receive, if any. */
+struct request *unmatched_message(struct party *sender);
 uint32_t outstanding(const struct queue *queue);
 void add_hazard(struct party *party, enum hazard hazard);
 
@@ -84,6 +88,7 @@ void prepare_receive(const struct request *receive);
 void note_post(struct party *party, struct queue *queue, uint32_t offered, uint32_t taken,
 	       int error);
 void note_completion(struct party *party, const struct ibv_wc *wc);
+void note_srq_completion(struct party *srq, struct party *member, const struct ibv_wc *wc);
 /* Both ends were reset or destroyed. */
 void note_reset(struct party *party);
 

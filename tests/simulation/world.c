@@ -9,7 +9,7 @@
 struct world world;
 bool tracing;
 
-static uint8_t memory[MAX_PARTIES][AREAS][MAX_WRS][ROOM_BYTES];
+static uint8_t memory[SRQ_NUMBER + 1][AREAS][MAX_WRS][ROOM_BYTES];
 
 /* SplitMix64. */
 uint32_t random_below(uint32_t bound)
@@ -147,9 +147,29 @@ static void add_connection(struct ibv_pd *pd, unsigned int hazards)
 		attr.send_cq = world.cqs[random_below(world.cq_count)].cq;
 		attr.recv_cq = world.cqs[random_below(world.cq_count)].cq;
 		attr.psn = random_psn();
+		attr.srq = world.srq.end && !i && attr.type == IBV_QPT_RC ?
+				   world.srq.end->attr.srq :
+				   NULL;
 		make_qp(&pair[i], &attr);
 	}
 	connect_ends(pair[0].end, pair[1].end);
+}
+
+static void add_srq(void)
+{
+	struct end *end = own(calloc(1, sizeof(*end)));
+	struct ibv_srq_attr granted;
+
+	end->attr.type = IBV_QPT_RC;
+	end->attr.srq = make_srq(1 + random_below(16), 1 + random_below(4));
+	end->mr =
+		make_mr(dut.pd, memory[SRQ_NUMBER][RECEIVE_AREA], sizeof(memory[0][0]), ALL_ACCESS);
+	assert_ok(ibv_query_srq(end->attr.srq, &granted));
+	end->cap = (struct ibv_qp_cap){ .max_recv_wr = granted.max_wr,
+					.max_recv_sge = granted.max_sge };
+	world.srq.end = end;
+	world.srq.peer = &world.srq;
+	world.srq.number = SRQ_NUMBER;
 }
 
 void renew_connection(struct party *party, bool new_qps)
@@ -190,6 +210,8 @@ void build_world(uint64_t seed)
 	set_variable("MANA_TEST_API", "extended");
 	/* Small rings wrap sooner. */
 	set_variable("MANA_CQ_SPARE", "32");
+	set_variable("MANA_SRQ_DEPTH", one_in(2) ? "1" : "8");
+	set_variable("MANA_SRQ_MIN_BYTES", "2k");
 	choose_quirks();
 	device_setup(NULL);
 	hazards = choose_faults(faults);
@@ -204,6 +226,8 @@ void build_world(uint64_t seed)
 	for (unsigned int i = 0; i < world.cq_count; i++)
 		world.cqs[i].cq = make_cq_in(lock_free ? pd : NULL, 200, make_channel(),
 					     lock_free ? IBV_CREATE_CQ_ATTR_SINGLE_THREADED : 0);
+	if (one_in(4))
+		add_srq();
 	for (uint32_t left = 1 + random_below(MAX_PARTIES / 2); left; left--)
 		add_connection(pd, hazards);
 	world.idle = make_end(&(struct end_attr){ .buffer_bytes = 1, .send_wr = 1, .recv_wr = 1 });

@@ -6,6 +6,7 @@
 #include "tests/simulation/reference.h"
 
 #define MAX_PARTIES 6
+#define SRQ_NUMBER MAX_PARTIES
 #define MAX_CQS 3
 
 struct watched_cq {
@@ -18,6 +19,7 @@ struct world {
 	unsigned int party_count;
 	struct watched_cq cqs[MAX_CQS];
 	unsigned int cq_count;
+	struct party srq;
 	struct end *idle; /* Stays in RESET. */
 
 	bool careless; /* Whether the program makes mistakes. */
