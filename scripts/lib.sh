@@ -59,13 +59,19 @@ configure() {
 	cmake -S "$top" -B "$1" -G Ninja --log-level=WARNING "${@:2}" >/dev/null
 }
 
-# build DIR [CMAKE OPTION...]
-build() {
+# build_targets DIR TARGET...
+build_targets() {
 	local log
 
-	configure "$@"
 	say "Building in $1"
-	log=$(cmake --build "$1" -j "$(nproc)" 2>&1) || die "the build failed:"$'\n'"$log"
+	log=$(cmake --build "$1" -j "$(nproc)" --target "${@:2}" 2>&1) ||
+		die "the build failed:"$'\n'"$log"
+}
+
+# build DIR [CMAKE OPTION...]
+build() {
+	configure "$@"
+	build_targets "$1" all
 }
 
 # run_ctest DIR TIER [CTEST OPTION...]: runs that tier's tests. Status 77 says that some skipped.
@@ -75,6 +81,14 @@ run_ctest() {
 	ctest --test-dir "$1" -L "^$2\$" -j "$(nproc)" --output-on-failure --no-tests=error \
 		"${@:3}" | tee "$log" || return
 	! grep -q '(Skipped)$' "$log" || return 77
+}
+
+# steady_addresses ARG...: starts this script again without address randomisation, where it may.
+# Sanitizers can fail at start under the 32 random bits of some kernels.
+steady_addresses() {
+	if [[ -z ${MANA_STEADY:-} ]] && setarch -R true 2>/dev/null; then
+		MANA_STEADY=1 exec setarch -R "$0" "$@"
+	fi
 }
 
 # conda_env NAME PACKAGE...: prints the prefix of an environment with those conda-forge packages.
