@@ -104,12 +104,18 @@ static uint32_t deregister_device(struct command *c)
 	return object_destroy(c->adapter, c->adapter->devices[c->in->device]);
 }
 
-bool doorbell_exists(struct adapter *adapter, uint32_t page)
+bool doorbell_is_kernels(const struct adapter *adapter, uint32_t page)
 {
 	for (unsigned int type = DEVICE_NIC; type <= DEVICE_RNIC; type++)
 		if (adapter->devices[type] && adapter->devices[type]->ids[ID_DOORBELL] == page)
 			return true;
-	return object_find_id(adapter, OBJECT_DOORBELL, ID_DOORBELL, page);
+	return false;
+}
+
+bool doorbell_exists(struct adapter *adapter, uint32_t page)
+{
+	return doorbell_is_kernels(adapter, page) ||
+	       object_find_id(adapter, OBJECT_DOORBELL, ID_DOORBELL, page);
 }
 
 static bool names_one_doorbell(const struct command *c)

@@ -61,6 +61,9 @@ struct rdma_cq {
 	struct cq cq;
 };
 
+/* Whether the page came with a registered device, and so is the kernel's own. */
+bool doorbell_is_kernels(const struct adapter *adapter, uint32_t page);
+
 /* These report a driver error when they fail. A ring is a region that starts on a page. */
 struct region *ring_find(struct adapter *adapter, uint64_t handle);
 bool doorbell_exists(struct adapter *adapter, uint32_t page);

@@ -4,7 +4,7 @@
 #include <linux/vfio.h>
 #include <string.h>
 
-#include "sim/pci/adapter.h"
+#include "sim/pci/commands.h"
 
 enum {
 	VENDOR_MICROSOFT = 0x1414,
@@ -114,6 +114,10 @@ static void write_doorbell(struct adapter *adapter, uint32_t page, uint32_t offs
 			     count, offset);
 		return;
 	}
+	/* When the device is removed, Linux destroys a process's queues before it unmaps its page.
+	 */
+	if (adapter->faults.removed && page && !doorbell_is_kernels(adapter, page))
+		return;
 	memcpy(&value, data, count);
 	if (count == 4)
 		nic_doorbell32(&adapter->nic, page, offset, value);

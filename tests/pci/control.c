@@ -93,6 +93,18 @@ static void removal_lasts_until_the_fault_is_lifted(void **state)
 	assert_int_equal(data >> 28, 2);
 }
 
+static void a_process_may_ring_a_dead_queue_during_removal(void **state)
+{
+	const uint64_t dead_queue = 64ULL << 32 | 0x104;
+
+	expect_answer("fault 0 remove", "ok\n");
+	ring_doorbell(5, DOORBELL_SQ, dead_queue);
+	expect_answer("stats 0", " driver_errors=0 ");
+	expect_answer("fault 0 none", "ok\n");
+	ring_doorbell(5, DOORBELL_SQ, dead_queue);
+	expect_driver_error();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -101,6 +113,7 @@ int main(void)
 		WITH_CHANNEL(periodic_queries_do_not_use_up_a_refusal),
 		WITH_CHANNEL(a_slow_command_acts_at_once_and_replies_late),
 		WITH_CHANNEL(removal_lasts_until_the_fault_is_lifted),
+		WITH_CHANNEL(a_process_may_ring_a_dead_queue_during_removal),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
