@@ -9,4 +9,4 @@ add_executable(uverbs-survey EXCLUDE_FROM_ALL survey.c)
 target_link_libraries(uverbs-survey PRIVATE verbs)
 
 add_custom_target(guest DEPENDS ${mpi_program})
-add_dependencies(guest mana mana-sim uverbs-survey verbs-test drain-device example-teardown)
+add_dependencies(guest mana mana-check mana-sim uverbs-survey verbs-test drain-device example-teardown)
