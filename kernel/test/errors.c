@@ -253,10 +253,18 @@ static void refused_creation_unwinds(void)
 	struct endpoint *e = PAIR();
 	struct ib_qp_init_attr init = endpoint_qp_attr(e);
 
-	test_fault(0, "refuse=create-qp,refuse=reg-mr");
-	CHECK(IS_ERR(ib_create_qp(e->pd, &init)));
+	/* One command for each ring, and one for the QP. */
+	for (int command = 1; command <= MANA_RC_QUEUE_TYPE_MAX + 1; command++) {
+		char spec[24];
+
+		snprintf(spec, sizeof(spec), "refuse=%d", command);
+		test_fault(0, spec);
+		CHECK(IS_ERR(ib_create_qp(e->pd, &init)));
+	}
+	test_fault(0, "refuse=create-qp");
 	init.qp_type = IB_QPT_UD;
 	CHECK(IS_ERR(ib_create_qp(e->pd, &init)));
+	test_fault(0, "refuse=reg-mr");
 	CHECK(IS_ERR(ib_alloc_mr(e->pd, IB_MR_TYPE_MEM_REG, 8)));
 	check_send_works(e);
 }
