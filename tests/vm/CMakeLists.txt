@@ -8,5 +8,7 @@ add_custom_command(OUTPUT ${mpi_program} DEPENDS ${mpi_source}
 add_executable(uverbs-survey EXCLUDE_FROM_ALL survey.c)
 target_link_libraries(uverbs-survey PRIVATE verbs)
 
+mana_test_program(user-qp EXCLUDE_FROM_ALL kernel/user_qp.c LIBS test_support)
+
 add_custom_target(guest DEPENDS ${mpi_program})
-add_dependencies(guest mana mana-check mana-sim uverbs-survey verbs-test drain-device example-teardown)
+add_dependencies(guest user-qp mana mana-check mana-sim uverbs-survey verbs-test drain-device example-teardown)
