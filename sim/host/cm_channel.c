@@ -98,8 +98,9 @@ void cm_events_move(struct cm_id *owner, struct cm_channel *to)
 
 static ssize_t channel_write(struct host_file *file, int fd, const void *buffer, size_t bytes)
 {
+	/* Not on the stack, where a cancellation would leave AddressSanitizer's marks behind. */
+	static _Thread_local char byte;
 	int error;
-	char byte;
 
 	/* Waiting in recv() gives O_NONBLOCK, SA_RESTART and cancellation their usual meanings. */
 	while ((error = cm_command((struct cm_channel *)file, buffer, bytes)) == EAGAIN)

@@ -130,21 +130,17 @@ static void malformed_commands_are_refused(void **state)
 		NO_SUCH_COMMAND = 99
 	};
 	static const struct {
-		struct {
-			uint32_t command;
-			uint16_t in, out;
-			uint64_t body[3];
-		} sent;
+		struct ucma_command sent;
 		size_t bytes;
 		int error;
 	} cases[] = {
-		{ { CREATE_ID, 24, 4, { 0 } }, 4, EINVAL },  /* Half a header. */
-		{ { CREATE_ID, 24, 4, { 0 } }, 16, EINVAL }, /* Less than the header says. */
-		{ { CREATE_ID, 8, 4, { 0 } }, 16, EINVAL },  /* Less than the command needs. */
-		{ { CREATE_ID, 24, 2, { 0 } }, 32, ENOSPC },
-		{ { GET_EVENT, 8, 1000, { 0 } }, 16, EFAULT },
-		{ { DISCONNECT, 4, 0, { 1 << 30 } }, 12, ENOENT },
-		{ { NO_SUCH_COMMAND, 0, 0, { 0 } }, 8, EINVAL },
+		{ { UCMA_CREATE_ID, 24, 4, { 0 } }, 4, EINVAL },  /* Half a header. */
+		{ { UCMA_CREATE_ID, 24, 4, { 0 } }, 16, EINVAL }, /* Less than the header says. */
+		{ { UCMA_CREATE_ID, 8, 4, { 0 } }, 16, EINVAL },  /* Less than the command needs. */
+		{ { UCMA_CREATE_ID, 24, 2, { 0 } }, 32, ENOSPC },
+		{ { UCMA_GET_EVENT, 8, 1000, { 0 } }, 16, EFAULT },
+		{ { UCMA_DISCONNECT, 4, 0, { 1 << 30 } }, 12, ENOENT },
+		{ { UCMA_NO_SUCH_COMMAND, 0, 0, { 0 } }, 8, EINVAL },
 	};
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <rdma/rdma_verbs.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "sim/host/control.h"
 #include "tests/cm/ends.h"
@@ -264,12 +265,14 @@ static void disconnect_wakes_a_sleeper_with_flushes(void **state)
 	close_both(&active, &passive);
 }
 
+/* This is rdma_get_cm_event(), less the allocation that it leaks when cancelled. */
 static void *wait_for_event(void *channel)
 {
-	struct rdma_cm_event *event;
+	static char event[512];
+	static struct ucma_command command = { UCMA_GET_EVENT, 8, sizeof(event), { 0 } };
 
-	rdma_get_cm_event(channel, &event);
-	return NULL;
+	command.body[0] = (uintptr_t)event;
+	return (void *)write(((struct rdma_event_channel *)channel)->fd, &command, sizeof(command));
 }
 
 static void a_waiting_thread_can_be_cancelled(void **state)

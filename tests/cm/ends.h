@@ -28,6 +28,20 @@ enum {
 		assert_int_equal(errno, error);                                                    \
 	} while (0)
 
+/* For going past the library, whose headers clash with the kernel's. */
+enum {
+	UCMA_CREATE_ID = 0,
+	UCMA_DISCONNECT = 10,
+	UCMA_GET_EVENT = 12,
+	UCMA_NO_SUCH_COMMAND = 99,
+};
+
+struct ucma_command {
+	uint32_t command;
+	uint16_t in_bytes, out_bytes;
+	uint64_t body[3];
+};
+
 /* An id on a channel of its own. */
 struct end {
 	struct rdma_cm_id *id;
