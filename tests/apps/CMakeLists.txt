@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Unmodified programs on the model. See ./run for the arguments.
 
-# app_test(TIER ARG...): named after its arguments. Most of these spin on two cores.
+# app_test(TIER ARG...): named after its arguments.
 function(app_test tier)
   string(REGEX REPLACE "[-;=:, ]+" "-" name "${tier}-${ARGN}")
   string(REGEX REPLACE "^quick-" "apps-" name ${name})
   string(REGEX REPLACE "MANA_WQE_FORMAT-|perftest-ib_" "" name ${name})
-  mana_test(${name} TIER ${tier} SERIAL COMMAND ${PROJECT_SOURCE_DIR}/tests/apps/run ${ARGN})
+  # Two sides that spin while they take turns need a core each.
+  if(name MATCHES "_lat|pingpong|qperf" AND NOT name MATCHES "-e$")
+    set(serial SERIAL)
+  endif()
+  mana_test(${name} ${serial} TIER ${tier} COMMAND ${PROJECT_SOURCE_DIR}/tests/apps/run ${ARGN})
 endfunction()
 
 set(legacy MANA_WQE_FORMAT=legacy)

@@ -152,6 +152,7 @@ run_sides_in_one_shell() {
 		on_device() { exec \"\${@:2}\"; }
 		trap stop_sides EXIT
 		run_sides" &
+	# shellcheck disable=SC2034 # It is read by name.
 	client_pid=$!
 	finish_side client
 }
