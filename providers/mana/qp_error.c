@@ -6,14 +6,20 @@
 #include "qp.h"
 #include "vendor_err.h"
 
+static void pass_event(struct mana_qp *qp, enum ibv_event_type type)
+{
+	/* The application has never heard of a waker's QP. */
+	if (mana_qp_is_raw(qp) || !mana_send_cq(qp)->stands_for)
+		mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, type);
+}
+
 static void raise_event(struct mana_qp *qp, enum ibv_event_type type)
 {
-	/* The kernel and we may both have seen the one failure. A waker's QP is no one's business.
-	 */
-	if ((type == IBV_EVENT_QP_FATAL && qp->fatal_raised) || mana_send_cq(qp)->stands_for)
+	/* The kernel and we may both have seen the one failure. */
+	if (type == IBV_EVENT_QP_FATAL && qp->fatal_raised)
 		return;
 	qp->fatal_raised |= type == IBV_EVENT_QP_FATAL;
-	mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, type);
+	pass_event(qp, type);
 }
 
 /* Pairs with mana_qp_is_direct(): afterwards a post either shows, or will see that we stopped. */
@@ -67,7 +73,7 @@ void mana_qp_fatal_event(struct mana_qp *qp)
 {
 	/* An event from before a reset must not fail the QP's next life. */
 	if (mana_qp_is_raw(qp) || load_relaxed(&qp->state) == IBV_QPS_RESET) {
-		mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, IBV_EVENT_QP_FATAL);
+		pass_event(qp, IBV_EVENT_QP_FATAL);
 		return;
 	}
 	verbs_log(qp->verbs.ibv.context, VERBS_LOG_ERROR, "QP %u: the device reports a fatal error",
