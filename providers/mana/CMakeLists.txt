@@ -7,7 +7,7 @@ set(sources
   ah.c arm.c backlog.c buf.c config.c control.c cq.c cq_ring.c device.c dm.c events.c flush.c inline.c
   lock.c manadv.c mr.c mw.c pd.c poll.c poll_ex.c qp.c qp_attr.c qp_error.c qp_rings.c qp_state.c
   qp_table.c query.c raw.c recv.c retire.c send.c send_ex.c srq.c srq_datapath.c srq_member.c vendor_err.c
-  waker.c)
+  waker.c watch.c)
 set(plugin libmana-rdmav${VERBS_PRIVATE_ABI}.so)
 
 # One file is both the library and the plug-in, so that manadv_*() and the verbs share its objects.

@@ -73,6 +73,7 @@ struct mana_context {
 	int kernel_events_fd;
 	int relay_kick_fd;
 	pthread_t relay;
+	uint32_t watched_qps;
 	bool device_gone;
 	bool closing;
 
@@ -144,6 +145,7 @@ static inline void mana_epilogue(struct mana_context *ctx)
 /* events.c. Each object counts in a @raised of its own the async events that name it. */
 int mana_events_open(struct mana_context *ctx);
 void mana_events_close(struct mana_context *ctx);
+void mana_events_watch(struct mana_context *ctx, int change);
 void mana_events_relay(struct mana_context *ctx);
 void mana_event_raise(struct mana_context *ctx, void *object, uint32_t *raised,
 		      enum ibv_event_type type);

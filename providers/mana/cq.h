@@ -54,9 +54,9 @@ struct mana_cq {
 	struct gdma_cqe *ring;
 	uint32_t entries;
 	uint32_t id;
-	uint32_t lap_start; /* The index of ring[0] on this lap. */
-	uint32_t rung;	    /* The index in the last doorbell. */
-	uint32_t answered;  /* Arming has seen to the CQEs before this one. */
+	atomic_uint lap_start; /* The index of ring[0] on this lap. */
+	uint32_t rung;	       /* The index in the last doorbell. */
+	uint32_t answered;     /* Arming has seen to the CQEs before this one. */
 
 	/* Held from ibv_start_poll() to ibv_end_poll(), for the sake of the current completion. */
 	struct mana_lock session;
@@ -77,6 +77,7 @@ struct mana_cq {
 	struct mana_pd *pd;
 	int vector;
 	uint32_t users;
+	uint32_t watched;     /* No CQE before this one is left for watch.c to look at. */
 	uint32_t promised;    /* Entries beyond ibv.cqe that its QPs may fill. */
 	bool crowded;	      /* They are more than it has, and the log has said so. */
 	uint32_t comp_events; /* Read from kernel CQs that are gone. */
@@ -96,9 +97,12 @@ static inline bool mana_cq_is_ethernet(struct mana_cq *cq)
 	return load_relaxed(&cq->attention) & MANA_CQ_ETHERNET;
 }
 
+/* Without the lock, the result may be too low, but never too high. */
 static inline uint32_t mana_cq_head(struct mana_cq *cq)
 {
-	return cq->lap_start + (load_relaxed(&cq->next) - cq->ring);
+	uint32_t lap_start = load_acquire(&cq->lap_start);
+
+	return lap_start + (load_relaxed(&cq->next) - cq->ring);
 }
 
 /*
@@ -135,7 +139,7 @@ static inline struct mana_qp *mana_cq_find_qp(struct mana_cq *cq, uint32_t info)
 	return mana_qp_table_find(&cq->ctx->qps, info);
 }
 
-/* cq_ring.c: all but mana_cq_is_written() need the CQ's lock. */
+/* cq_ring.c: those that change the CQ need its lock. */
 void mana_cq_start_ring(struct mana_cq *cq);
 void mana_cq_doorbell(struct mana_cq *cq, uint32_t index, bool arm);
 void mana_cq_wrap(struct mana_cq *cq);

@@ -14,10 +14,11 @@ static struct gdma_cqe *slot_at(const struct mana_cq *cq, uint32_t index)
 
 static void start_lap(struct mana_cq *cq, uint32_t index)
 {
-	cq->lap_start = index;
+
 	cq->owner = owner_at(cq, index);
 	store_relaxed(&cq->next, cq->ring);
-	/* Seen with the last lap's final CQE, the new value would make the ring look empty. */
+	/* A reader with no lock must not pair these with the last lap's final CQE. */
+	store_release(&cq->lap_start, index);
 	store_release(&cq->stale_owner, owner_at(cq, index - 1));
 }
 
@@ -29,7 +30,7 @@ void mana_cq_start_ring(struct mana_cq *cq)
 	cq->ring = (struct gdma_cqe *)cq->buf.data;
 	cq->last = cq->ring + cq->entries - 1;
 	cq->rung = first - 1;
-	cq->answered = first;
+	cq->answered = cq->watched = first;
 	start_lap(cq, first);
 }
 
@@ -43,7 +44,7 @@ void mana_cq_doorbell(struct mana_cq *cq, uint32_t index, bool arm)
 
 void mana_cq_wrap(struct mana_cq *cq)
 {
-	uint32_t head = cq->lap_start + cq->entries;
+	uint32_t head = load_relaxed(&cq->lap_start) + cq->entries;
 
 	start_lap(cq, head);
 	if (is_before(cq->answered, head))
@@ -115,4 +116,5 @@ void mana_cq_purge(struct mana_cq *cq, const struct mana_qp *qp)
 	}
 	while (removed--)
 		mana_cq_advance(cq, load_relaxed(&cq->next));
+	cq->watched = mana_cq_head(cq);
 }

@@ -14,6 +14,8 @@
 
 #include "qp.h"
 
+#define WATCH_PERIOD_MS 250
+
 void mana_event_raise(struct mana_context *ctx, void *object, uint32_t *raised,
 		      enum ibv_event_type type)
 {
@@ -88,6 +90,14 @@ void mana_events_relay(struct mana_context *ctx)
 	}
 }
 
+/* Counts the QPs for whose sake the thread must wake by itself. */
+void mana_events_watch(struct mana_context *ctx, int change)
+{
+	if (!ctx->watched_qps)
+		eventfd_write(ctx->relay_kick_fd, 1);
+	ctx->watched_qps += change;
+}
+
 static void *relay_thread(void *arg)
 {
 	struct mana_context *ctx = arg;
@@ -99,14 +109,18 @@ static void *relay_thread(void *arg)
 			{ ctx->device_gone ? -1 : ctx->kernel_events_fd, POLLIN, 0 },
 			{ ctx->events.count ? ctx->events.writer : -1, POLLOUT, 0 },
 		};
+		int timeout_ms = ctx->watched_qps ? WATCH_PERIOD_MS : -1;
 		eventfd_t kicks;
+		bool timed_out;
 
 		mana_control_unlock(ctx);
-		poll(fds, ARRAY_SIZE(fds), -1);
+		timed_out = !poll(fds, ARRAY_SIZE(fds), timeout_ms);
 		mana_control_lock(ctx);
 
 		eventfd_read(ctx->relay_kick_fd, &kicks);
 		mana_events_relay(ctx);
+		if (timed_out)
+			mana_watch_all(ctx);
 		event_stream_push(&ctx->events);
 		if (ctx->device_gone && !ctx->events.count)
 			event_stream_close(&ctx->events);

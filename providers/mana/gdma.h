@@ -217,6 +217,12 @@ static inline uint32_t gdma_cqe_vendor_err(const struct gdma_cqe *cqe)
 	       (cqe->type == GDMA_CQE_UC_SEND ? GDMA_CQE_UC_VENDOR_ERR : GDMA_CQE_VENDOR_ERR);
 }
 
+static inline bool gdma_cqe_is_error(const struct gdma_cqe *cqe)
+{
+	return cqe->type == GDMA_CQE_ERROR ||
+	       (gdma_cqe_is_uc_send(cqe) && gdma_cqe_vendor_err(cqe));
+}
+
 static_assert(sizeof(struct gdma_sge) == 16, "SGE");
 static_assert(sizeof(struct gdma_send_head) == GDMA_UNIT_BYTES, "send WQE");
 static_assert(offsetof(struct gdma_send_head, length) == 28, "send WQE");

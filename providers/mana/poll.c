@@ -40,7 +40,7 @@ static inline_always bool take_plain_ack(struct mana_qp *qp, const struct gdma_c
 static bool take_any(struct mana_cq *cq, struct mana_qp *qp, struct gdma_cqe *cqe,
 		     struct mana_wcs *wcs)
 {
-	if (cqe->type == GDMA_CQE_ERROR || (gdma_cqe_is_uc_send(cqe) && gdma_cqe_vendor_err(cqe)))
+	if (gdma_cqe_is_error(cqe))
 		return mana_take_error(cq, qp, cqe, wcs);
 	if (!gdma_cqe_is_receive(cqe))
 		return mana_send_cq(qp) != cq || mana_take_send_cqe(qp, cqe, wcs);

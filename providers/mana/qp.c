@@ -153,6 +153,8 @@ static int create_connected(struct mana_qp *qp, uint64_t send_ops)
 	}
 	mana_qp_enlist(qp, qp);
 	LIST_INSERT_HEAD(&qp->ctx->all_qps, qp, link);
+	if (mana_qp_has_two_cqs(qp))
+		mana_events_watch(qp->ctx, 1);
 	return 0;
 }
 
@@ -335,6 +337,8 @@ static int destroy_connected(struct mana_qp *qp)
 	}
 	mana_qp_discard(qp, true);
 	LIST_REMOVE(qp, link);
+	if (mana_qp_has_two_cqs(qp))
+		mana_events_watch(qp->ctx, -1);
 	return 0;
 }
 

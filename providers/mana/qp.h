@@ -213,6 +213,11 @@ static inline bool mana_qp_is_raw(const struct mana_qp *qp)
 	return qp->verbs.ibv.qp_type == IBV_QPT_RAW_PACKET;
 }
 
+static inline bool mana_qp_has_two_cqs(const struct mana_qp *qp)
+{
+	return qp->verbs.ibv.send_cq != qp->verbs.ibv.recv_cq;
+}
+
 static inline bool mana_qp_is_stopped(struct mana_qp *qp)
 {
 	return load_acquire(&qp->detour) & MANA_QP_STOPPED;
@@ -275,9 +280,14 @@ int mana_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 /* qp_error.c */
 void mana_qp_fail_later(struct mana_qp *qp, uint32_t vendor_err, bool reported);
 void mana_qp_fail_chore(struct mana_chore *chore);
+void mana_qp_halted(struct mana_qp *qp);
 void mana_qp_fatal_event(struct mana_qp *qp);
 int mana_qp_force_error(struct mana_qp *qp);
 void mana_qp_enter_error(struct mana_qp *qp);
+
+/* watch.c */
+void mana_watch_qp(struct mana_qp *qp);
+void mana_watch_all(struct mana_context *ctx);
 
 /* flush.c */
 void mana_qp_stop(struct mana_qp *qp);

@@ -69,6 +69,13 @@ int mana_qp_force_error(struct mana_qp *qp)
 	return 0;
 }
 
+/* The device has said that it stopped the QP. The command only waits for its last CQEs. */
+void mana_qp_halted(struct mana_qp *qp)
+{
+	kernel_error(qp);
+	mana_qp_enter_error(qp);
+}
+
 void mana_qp_fatal_event(struct mana_qp *qp)
 {
 	/* An event from before a reset must not fail the QP's next life. */
@@ -78,10 +85,8 @@ void mana_qp_fatal_event(struct mana_qp *qp)
 	}
 	verbs_log(qp->verbs.ibv.context, VERBS_LOG_ERROR, "QP %u: the device reports a fatal error",
 		  qp->verbs.ibv.qp_num);
-	/* The event means that the QP is in error already. The command waits for its last CQEs. */
-	kernel_error(qp);
 	raise_event(qp, IBV_EVENT_QP_FATAL);
-	mana_qp_enter_error(qp);
+	mana_qp_halted(qp);
 }
 
 /* For the datapath. @reported says whether a completion carries the error; if not, an event will.

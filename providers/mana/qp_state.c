@@ -17,7 +17,7 @@ static void lock_all(struct mana_qp *qp)
 
 static void unlock_all(struct mana_qp *qp)
 {
-	if (mana_recv_cq(qp) != mana_send_cq(qp))
+	if (mana_qp_has_two_cqs(qp))
 		mana_unlock(&mana_recv_cq(qp)->lock);
 	mana_unlock(&mana_send_cq(qp)->lock);
 	mana_unlock(&qp->rq.lock);
@@ -221,6 +221,7 @@ int mana_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 	struct mana_qp *qp = to_qp(ibv);
 
 	mana_control_lock(qp->ctx);
+	mana_watch_qp(qp);
 	/* Programs older than rate_limit have no room for it. */
 	memcpy(attr, &qp->attr, offsetof(struct ibv_qp_attr, rate_limit));
 	attr->qp_state = attr->cur_qp_state = current_state(qp);
