@@ -76,6 +76,7 @@ struct mana_sim_doorbell {
  * Calls @observer (NULL: nobody) at each doorbell, in the thread that rang and before the adapter
  * sees it. It runs under the model's lock, perhaps in a signal handler, and may call neither verbs
  * nor this interface. The adapter takes the doorbell only if it returns true.
+ * Set it before a queue's first doorbell, or it will not know where the new WQEs start.
  */
 typedef bool mana_sim_observer(const struct mana_sim_doorbell *doorbell, void *context);
 void mana_sim_observe_doorbells(mana_sim_observer *observer, void *context);
