@@ -38,7 +38,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define FOR_EACH(item, array)                                                                      \
-	for (__typeof__(&(array)[0]) item = (array); (item) < (array) + COUNT_OF(array); (item)++)
+	for (__typeof__ (&(array)[0])(item) = (array); (item) < (array) + COUNT_OF(array); (item)++)
 
 /* cmocka's own assertions leave by longjmp() unannounced, which misleads the static analyser. */
 #define require(condition)                                                                         \

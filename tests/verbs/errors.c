@@ -148,6 +148,18 @@ TEST(a_peer_with_no_receive_exhausts_the_rnr_retries, 0)
 	expect_flushes(a->send_cq, 1, 2);
 }
 
+TEST(a_query_shows_a_failure_that_has_not_been_polled, 0)
+{
+	struct ibv_cq *cq = make_cq(8, NULL);
+	struct end_attr attr = { .send_cq = cq, .recv_cq = cq, .impatient = true };
+	struct end *a = make_unequal_pair(&attr, NULL);
+
+	post_many(a, IBV_WR_SEND, 0, 2);
+	WAIT_UNTIL(state_of(a) == IBV_QPS_ERR);
+	expect_wc(cq, 0, if_told(IBV_WC_RNR_RETRY_EXC_ERR));
+	expect_flushes(cq, 1, 1);
+}
+
 TEST(a_silent_peer_exhausts_the_retries, 0)
 {
 	struct end *a = make_pair(&(struct end_attr){ .impatient = true });

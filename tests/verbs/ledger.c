@@ -28,14 +28,14 @@
                                                                                                    \
 		if (!next)                                                                         \
 			next = dlsym(RTLD_NEXT, #name);                                            \
-		next;                                                                              \
+		(__typeof__(name) *)next;                                                          \
 	})
 
-void (*ledger_before_command)(void);
 bool ledger_plain_doorbells;
 
 static uintptr_t provider_start, provider_end;
 static atomic_ulong requests, failing_request;
+static void (*before_command)(void);
 static void *_Atomic held[1024];
 
 static int find_provider(struct dl_phdr_info *info, size_t size, void *unused)
@@ -52,11 +52,23 @@ static int find_provider(struct dl_phdr_info *info, size_t size, void *unused)
 	return 1;
 }
 
-unsigned long ledger_requests(void)
+/* libibverbs loads the provider long after we start. */
+static void start_watching(void)
 {
 	if (!provider_end)
 		dl_iterate_phdr(find_provider, NULL);
+}
+
+unsigned long ledger_requests(void)
+{
+	start_watching();
 	return requests;
+}
+
+void ledger_before_commands(void (*hook)(void))
+{
+	start_watching();
+	before_command = hook;
 }
 
 bool ledger_fail(unsigned int nth)
@@ -189,8 +201,8 @@ int ioctl(int fd, unsigned long request, ...)
 	va_start(args, request);
 	argument = va_arg(args, void *);
 	va_end(args);
-	if (ledger_before_command && is_provider(CALLER))
-		ledger_before_command();
+	if (before_command && is_provider(CALLER))
+		before_command();
 	return NEXT(ioctl)(fd, request, argument);
 }
 

@@ -14,8 +14,8 @@ unsigned int ledger_held(void);
 /* Fails its @nth request from now (0 is none). Returns whether the last one was still to come. */
 bool ledger_fail(unsigned int nth);
 
-/* If set, it is called before each kernel command, in the thread that makes it. */
-extern void (*ledger_before_command)(void);
+/* Calls @hook (NULL: nothing) before each kernel command, in the thread that makes it. */
+void ledger_before_commands(void (*hook)(void));
 
 /* While set, new contexts get no seam and a doorbell page of plain memory. */
 extern bool ledger_plain_doorbells;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A kernel command may sleep, so none is made under a lock that posting or polling takes. Each is
- * held up here until another thread has been through all of those locks.
+ * A kernel command may sleep, so none is made under a lock that posting or polling takes. These
+ * tests hold commands up, and post and poll meanwhile.
  */
 #include "tests/support/support.h"
 #include "tests/verbs/ledger.h"
@@ -42,8 +42,7 @@ TEST(errors_wake_ups_and_resets_leave_the_datapath_unlocked, MODEL | KERNEL_7_3)
 	probed = make_pair(&(struct end_attr){ .channel = make_channel() });
 	set_faults("send-error=0x207");
 	post_many_recvs(probed, 0, 2);
-	ledger_requests();
-	ledger_before_command = run_probe;
+	ledger_before_commands(run_probe);
 
 	/* The poll moves the QP to ERR, and makes what it needs to wake the other CQ. */
 	post_many(probed, IBV_WR_RDMA_WRITE, 0, 2);
@@ -52,6 +51,31 @@ TEST(errors_wake_ups_and_resets_leave_the_datapath_unlocked, MODEL | KERNEL_7_3)
 	expect_flushes(probed->recv_cq, 0, 2);
 	reconnect(probed);
 	move(probed, IBV_QPS_ERR);
-	ledger_before_command = NULL;
+	ledger_before_commands(NULL);
 	assert_true(probes_done >= 10);
+}
+
+static void work_meanwhile(void)
+{
+	ledger_before_commands(NULL);
+	expect_success(probed->send_cq, 0);
+	post(probed, IBV_WR_SEND, 1, 0, 100);
+	post_recv(probed, 2, 100, 100);
+	mana_sim_fail_command(1, EPROTO);
+}
+
+TEST(what_is_posted_and_polled_during_a_reset_that_fails_is_not_lost, MODEL)
+{
+	probed = make_pair(NULL);
+	set_pace(MANA_SIM_MANUAL_CLOCK);
+	post_recv(probed->peer, 1, 0, 100);
+	post(probed, IBV_WR_RDMA_WRITE, 0, 1000, 100);
+	ledger_before_commands(work_meanwhile);
+	assert_int_equal(try_move(probed, IBV_QPS_RESET), EPROTO);
+
+	post(probed->peer, IBV_WR_SEND, 2, 100, 100);
+	expect_success(probed->send_cq, 1);
+	expect_success(probed->recv_cq, 2);
+	expect_copied(probed, probed->peer, 0, 100);
+	expect_copied(probed->peer, probed, 100, 100);
 }

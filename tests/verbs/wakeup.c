@@ -172,6 +172,18 @@ TEST(a_signalled_send_wakes_after_an_unsignalled_one_took_the_cqe, 0)
 	assert_int_equal(sleep_for_wc(a->send_cq).wr_id, 1);
 }
 
+TEST(arming_again_without_polling_wakes_for_each_new_send, NO_FAULTS)
+{
+	struct end *a = make_watched();
+
+	for (uint64_t id = 0; id < 5; id++) {
+		arm(a->send_cq);
+		post_many(a, IBV_WR_RDMA_WRITE, id, 1);
+		expect_cq_event(a->send_cq);
+	}
+	expect_successes(a->send_cq, 0, 5);
+}
+
 TEST(arming_for_solicited_only_wakes_for_those_and_for_errors, 0)
 {
 	struct end *a = make_watched();
@@ -287,6 +299,22 @@ TEST(a_send_error_wakes_the_receive_cq_too, 0)
 	assert_int_not_equal(next_wc(a->send_cq).status, IBV_WC_SUCCESS);
 	expect_cq_event(a->recv_cq);
 	expect_flushes(a->recv_cq, 0, 2);
+}
+
+TEST(a_send_error_that_nobody_polls_wakes_the_receive_cq, KERNEL_7_3)
+{
+	struct end_attr attr = { .recv_cq = make_cq(8, make_channel()), .impatient = true };
+	struct end *a = make_unequal_pair(&attr, NULL);
+
+	post_many_recvs(a, 0, 2);
+	arm(a->recv_cq);
+	post(a, IBV_WR_RDMA_WRITE, 0, 0, 1);
+	post_many(a, IBV_WR_SEND, 1, 2);
+	expect_cq_event(a->recv_cq);
+	expect_flushes(a->recv_cq, 0, 2);
+	expect_success(a->send_cq, 0);
+	expect_wc(a->send_cq, 1, IBV_WC_RNR_RETRY_EXC_ERR);
+	expect_flushes(a->send_cq, 2, 1);
 }
 
 TEST(qp_fatal_wakes_a_program_that_only_sleeps, MODEL)
