@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 mana_test_program(simulation actions.c main.c posting.c reference.c world.c LIBS test_support)
+set_target_properties(simulation PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(simulation mana-wrap mana-sim)
 set(seeds 1000)
 if(MANA_SANITIZE)

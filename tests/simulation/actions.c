@@ -101,13 +101,22 @@ static void stop_party(struct party *party)
 	party->in_err = true;
 }
 
+static bool query(struct party *party)
+{
+	bool in_err = state_of(party->end) == IBV_QPS_ERR;
+
+	trace("QP %u: is in %s\n", party->number, in_err ? "ERR" : "RTS");
+	note_state(party, in_err);
+	return in_err;
+}
+
 /* The QP must go on as though nothing had been asked. */
 static void meet_a_refusal(struct party *party)
 {
 	uint32_t which = random_below(3);
 	int error;
 
-	if (state_of(party->end) == IBV_QPS_ERR)
+	if (query(party))
 		return;
 	trace("QP %u: command %u is refused\n", party->number, which);
 	mana_sim_fail_command(1, EPROTO);
@@ -180,8 +189,10 @@ void act_at_random(void)
 		post_random_sends(any_party());
 	} else if (draw < 34) {
 		post_random_receives(any_party());
-	} else if (draw < 75) {
+	} else if (draw < 73) {
 		attend_to_a_cq();
+	} else if (draw < 75) {
+		query(any_party());
 	} else if (draw < 97) {
 		let_time_pass();
 	} else {

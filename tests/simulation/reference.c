@@ -340,6 +340,13 @@ void note_srq_completion(struct party *srq, struct party *member, const struct i
 	finish(queue, wc->status == IBV_WC_SUCCESS ? SUCCEEDED : FAILED);
 }
 
+void note_state(struct party *party, bool in_err)
+{
+	if (in_err ? !(party->hazards & ~SCRAMBLED) : party->in_err)
+		stop("QP %u should %sbe in ERR", party->number, in_err ? "not " : "");
+	party->in_err = in_err;
+}
+
 static void abandon(struct queue *queue)
 {
 	while (outstanding(queue))

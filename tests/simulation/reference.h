@@ -89,6 +89,7 @@ void note_post(struct party *party, struct queue *queue, uint32_t offered, uint3
 	       int error);
 void note_completion(struct party *party, const struct ibv_wc *wc);
 void note_srq_completion(struct party *srq, struct party *member, const struct ibv_wc *wc);
+void note_state(struct party *party, bool in_err);
 /* Both ends were reset or destroyed. */
 void note_reset(struct party *party);
 

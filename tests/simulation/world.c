@@ -2,6 +2,7 @@
 /* Draws the QPs, CQs and faults of a run from its seed. */
 #include "tests/simulation/world.h"
 
+#include <poll.h>
 #include <stdio.h>
 
 #define NS_PER_SECOND 1000000000ULL
@@ -29,6 +30,15 @@ bool one_in(uint32_t n)
 uint8_t *room_of(const struct party *party, enum area area, uint32_t index)
 {
 	return memory[party->number][area][index];
+}
+
+/*
+ * Real time has no place in a run, so this takes the timeout from the provider's own thread. The
+ * search for unpolled errors that it would start is the one that ibv_query_qp() makes.
+ */
+int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+	return ppoll(fds, count, timeout_ms ? NULL : &(struct timespec){}, NULL);
 }
 
 /* If the provider's own thread happened to be awake, a verb may have left it some work. */

@@ -34,9 +34,9 @@ extern struct world world;
 extern bool tracing;
 
 #define trace(...) (tracing ? print_message(__VA_ARGS__) : (void)0)
-#define FOR_EACH_PARTY(party)                                                                      \
-	for (struct party *party = world.parties; (party) < world.parties + world.party_count;     \
-	     (party)++)
+#define FOR_EACH_PARTY(item)                                                                       \
+	for (__typeof__ (&*world.parties)(item) = world.parties;                                   \
+	     (item) < world.parties + world.party_count; (item)++)
 
 /* world.c */
 uint32_t random_below(uint32_t bound);
