@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# What an installed libmana has to do, however it was installed.
+# shellcheck source=tests/apps/programs.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../apps/programs.sh"
+
+# provider_in_use: prints the first MANA provider that libibverbs loads.
+provider_in_use() {
+	realpath "$(LD_DEBUG=files "$MANA_BUILD/bin/mana-sim" --fabric="$scratch/fabric" \
+		"${sim_options[@]}" -- ibv_devices 2>&1 |
+		sed -n 's/.*calling init: \(.*\/libmana\(\.so\|-rdmav\)\)/\1/p' | sed -n 1p)"
+}
+
+# linked_provider: prints the file that a program linked with -lmana gets.
+linked_provider() {
+	realpath "$(ldconfig -p | awk '$1 == "libmana.so.1" && !seen++ { print $NF }')"
+}
+
+# expect_under FOLDER FILE
+expect_under() {
+	[[ $2 == "$1"/* ]] || fail "expected a file in $1, not '$2'"
+}
+
+# expect_perftest FOLDER: the provider in that folder is chosen, and carries perftest's traffic.
+expect_perftest() {
+	expect_under "$1" "$(provider_in_use)"
+	app_perftest ib_send_bw -s 4096
+	# Inline data is one of the things that only our provider has.
+	app_perftest ib_write_lat -I 64
+}
+
+# expect_development_files: a program builds with what pkg-config says, and runs.
+expect_development_files() {
+	local examples=${BASH_SOURCE[0]%/*}/../../examples flags
+
+	read -ra flags <<<"$(pkg-config --cflags --libs libmana libibverbs-drain)"
+	cat >"$scratch/ours.c" <<-END
+		#include <infiniband/manadv.h>
+		const char *(*only_in_our_libmana)(uint32_t) = manadv_vendor_err_str;
+	END
+	cc -o "$scratch/teardown" "$examples"/{teardown,loopback}.c "$scratch/ours.c" "${flags[@]}"
+	run_alone ' 0 buffers lost' "$scratch/teardown"
+}
+
+# system_state: prints all that installing changes, for comparing before and after.
+system_state() {
+	find /usr /etc \( -type l -printf '%p %l\n' \) -o -print | sort
+	cat /etc/libibverbs.d/mana.driver
+	dpkg-divert --list | sort
+	ldconfig -p
+}
+
+# expect_takeover FOLDER: with the choice left to the system, every program gets that provider.
+expect_takeover() {
+	sim_options=(--provider=system)
+	expect_perftest "$1"
+	expect_under "$1" "$(linked_provider)"
+	sim_options=()
+	expect_under "$1" "$(provider_in_use)"
+}
+
+# expect_no_trace FILE: the system is as it was when system_state wrote that file.
+expect_no_trace() {
+	system_state | diff "$1" - || fail "removal left a trace"
+	[[ $(linked_provider) == /usr/lib/*/libmana.so.1.* ]] || fail "rdma-core's libmana is gone"
+}
