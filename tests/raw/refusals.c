@@ -43,8 +43,8 @@ TEST(a_transmit_qp_whose_domain_names_no_port, 0)
 	};
 	struct ibv_pd *parent = own(ibv_alloc_parent_domain(port->context, &absent));
 
-	assert_refused(ibv_create_qp(port->pd, &attr), EINVAL);
-	assert_null(ibv_create_qp(parent, &attr));
+	assert_refused(ibv_create_qp(port->pd, &attr), EOPNOTSUPP);
+	assert_refused(ibv_create_qp(parent, &attr), EINVAL);
 	expect_port_still_starts(port, attr.send_cq);
 }
 
