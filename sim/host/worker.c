@@ -10,6 +10,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,7 @@ static struct {
 	bool program_rang;
 	bool stopping;
 	pthread_t thread;
+	sem_t started;
 	uint64_t manual_now_ns;
 	uint64_t nap_ends_ns;
 	uint64_t next_move_ns;
@@ -329,6 +331,7 @@ static void *serve(void *unused)
 {
 	pthread_setname_np(pthread_self(), "mana-sim");
 	ask_to_run_promptly();
+	sem_post(&worker.started);
 	model_lock();
 	while (!worker.stopping) {
 		unsigned int flags = worker.pace == MANA_SIM_REAL_TIME ? run_round() : 0;
@@ -351,9 +354,14 @@ int worker_start(void)
 	int error;
 
 	worker.stopping = false;
+	sem_init(&worker.started, 0, 0);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	error = pthread_create(&worker.thread, NULL, serve, NULL);
+	/* A starting thread holds a sanitizer's locks, which a fork would hand to the child taken.
+	 */
+	if (!error)
+		TEMP_FAILURE_RETRY(sem_wait(&worker.started));
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return error ? log_failure(error, "cannot start the adapter's thread") : 0;
 }

@@ -264,6 +264,24 @@ static void destroy_counts_the_events_that_were_read(void **state)
 	assert_int_equal(errno, EAGAIN);
 }
 
+static void *read_channel(void *unused)
+{
+	static uint64_t handle;
+
+	return (void *)read(port.channel, &handle, sizeof(handle));
+}
+
+static void a_reader_can_be_cancelled(void **state)
+{
+	pthread_t reader;
+	void *result;
+
+	assert_int_equal(pthread_create(&reader, NULL, read_channel, NULL), 0);
+	assert_int_equal(pthread_cancel(reader), 0);
+	assert_int_equal(pthread_join(reader, &result), 0);
+	assert_ptr_equal(result, PTHREAD_CANCELED);
+}
+
 static void a_bad_doorbell_is_a_named_driver_error(void **state)
 {
 	uint64_t errors = mana_sim_counter("driver_errors");
@@ -329,11 +347,9 @@ static void the_program_keeps_its_own_faults(void **state)
 int main(int argc, char **argv)
 {
 	static const struct CMUnitTest tests[] = {
-		TEST(frames_reach_this_process_and_the_others),
-		TEST(rss_needs_the_port_from_7_3),
-		TEST(destroy_counts_the_events_that_were_read),
-		TEST(a_bad_doorbell_is_a_named_driver_error),
-		TEST(an_observer_sees_each_new_wqe),
+		TEST(frames_reach_this_process_and_the_others), TEST(rss_needs_the_port_from_7_3),
+		TEST(destroy_counts_the_events_that_were_read), TEST(a_reader_can_be_cancelled),
+		TEST(a_bad_doorbell_is_a_named_driver_error),	TEST(an_observer_sees_each_new_wqe),
 		TEST(the_program_keeps_its_own_faults),
 	};
 

@@ -78,7 +78,9 @@ static ssize_t take_event(struct event_file *file, void *buffer, size_t bytes)
 	return record_bytes;
 }
 
-static ssize_t event_file_read(struct host_file *base, int fd, void *buffer, size_t bytes)
+/* A cancellation would leave AddressSanitizer's marks behind on this frame. */
+__attribute__((no_sanitize_address)) static ssize_t event_file_read(struct host_file *base, int fd,
+								    void *buffer, size_t bytes)
 {
 	for (;;) {
 		ssize_t result;
