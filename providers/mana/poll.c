@@ -17,9 +17,9 @@ static inline_always bool take_plain_ack(struct mana_qp *qp, const struct gdma_c
 {
 	struct mana_sq *sq = &qp->sq;
 	const struct mana_send_record *record = mana_send_record(sq, index);
-	uint32_t psn = seq_from_number(cqe->sequence), op = record->op;
+	uint32_t psn = seq_from_number(cqe->sequence);
 
-	if (unlikely(((op ^ psn) & (SEQ_MASK | MANA_RECORD_NOTABLE)) != GDMA_OP_SIGNALED ||
+	if (unlikely(((record->op ^ psn) & (SEQ_MASK | MANA_RECORD_NOTABLE)) != GDMA_OP_SIGNALED ||
 		     (cqe->aeth & GDMA_CQE_AETH_NAK) || is_before(psn, sq->armed_psn)))
 		return false;
 	/* A LOCAL_INV that overtook this send may have been waiting for it. */
@@ -28,10 +28,10 @@ static inline_always bool take_plain_ack(struct mana_qp *qp, const struct gdma_c
 
 	sq->acked_psn = psn;
 	sq->scanned = index + 1;
-	sq->armed_psn = psn = alone ? psn + SEQ_ONE : mana_sq_next_arm(sq, psn);
+	sq->armed_psn = alone ? psn + SEQ_ONE : mana_sq_next_arm(sq, psn);
 	/* Should the QP have stopped, the device ignores this. */
-	mana_doorbell_store(qp->doorbells, GDMA_DB_PSN, mana_psn_doorbell_word(sq, psn));
-	mana_wc_send(wc, qp, record, op);
+	mana_doorbell_store(qp->doorbells, GDMA_DB_PSN, mana_psn_doorbell_word(sq, sq->armed_psn));
+	mana_wc_send(wc, qp, record, record->op);
 	mana_sq_release(sq, sq->scanned, record);
 	return true;
 }
