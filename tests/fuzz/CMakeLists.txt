@@ -26,7 +26,7 @@ function(fuzzer name source library)
   math(EXPR timeout "${MANA_FUZZ_SECONDS} + 300")
   mana_test(fuzz-${name} TIER fuzz TIMEOUT ${timeout}
     COMMAND ${launcher} $<TARGET_FILE:fuzz-${name}> ${corpus} -max_len=512 -len_control=0
-            -timeout=60 -max_total_time=${MANA_FUZZ_SECONDS} -print_final_stats=1
+            -timeout=60 -max_total_time=${MANA_FUZZ_SECONDS} -print_funcs=0
             -artifact_prefix=${CMAKE_CURRENT_BINARY_DIR}/${name}-)
 endfunction()
 

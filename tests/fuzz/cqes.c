@@ -127,19 +127,21 @@ static void restart(struct subject *subject)
 
 static void step(void)
 {
-	uint32_t choice = take(1), action = choice >> 2 & 15;
+	uint32_t choice = take(1), action = choice >> 2 & 31;
 	struct subject *subject = &subjects[choice % COUNT_OF(subjects)];
 	struct ibv_cq *cq = cqs[choice >> 7]->cq;
 
-	if (action < 5)
-		post_one(subject, action < 2);
-	else if (action < 10)
+	if (action < 11)
+		post_one(subject, action < 4);
+	else if (action < 22)
 		forge_one(subject);
-	else if (action < 13)
+	else if (action < 28)
 		poll_some(cq, take(1));
-	else if (action == 13)
+	else if (action == 28)
 		assert_ok(ibv_req_notify_cq(cq, 0));
-	else if (action == 14)
+	else if (action == 29)
+		state_of(subject->end);
+	else if (action == 30)
 		move(subject->end, IBV_QPS_ERR);
 	else
 		restart(subject);
@@ -175,6 +177,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	/* Small rings wrap sooner. */
+	setenv("MANA_CQ_SPARE", "28", 1);
 	device_setup(NULL);
 	set_pace(MANA_SIM_MANUAL_STEP);
 	mute_adapter();

@@ -30,17 +30,8 @@ static void take_ring(struct ibv_pd *pd, void *context, void *ring, uint64_t res
 struct forged_cq *make_forged_cq(int entries, uint32_t flags)
 {
 	struct forged_cq *cq = own(calloc(1, sizeof(*cq)));
-	struct ibv_parent_domain_init_attr domain = {
-		.pd = dut.pd,
-		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
-			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
-		.alloc = give_ring,
-		.free = take_ring,
-		.pd_context = cq,
-	};
 
-	cq->cq = make_cq_in(own(ibv_alloc_parent_domain(dut.context, &domain)), entries, NULL,
-			    flags);
+	cq->cq = make_cq_in(make_allocating_domain(give_ring, take_ring, cq), entries, NULL, flags);
 	require(cq->ring);
 	return cq;
 }

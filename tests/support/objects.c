@@ -125,6 +125,22 @@ struct ibv_cq *make_cq(int entries, struct ibv_comp_channel *channel)
 	return make_cq_in(NULL, entries, channel, 0);
 }
 
+struct ibv_pd *
+make_allocating_domain(void *(*allocate)(struct ibv_pd *, void *, size_t, size_t, uint64_t),
+		       void (*release)(struct ibv_pd *, void *, void *, uint64_t), void *context)
+{
+	struct ibv_parent_domain_init_attr attr = {
+		.pd = dut.pd,
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+		.alloc = allocate,
+		.free = release,
+		.pd_context = context,
+	};
+
+	return own(ibv_alloc_parent_domain(dut.context, &attr));
+}
+
 struct ibv_pd *make_thread_domain(void)
 {
 	struct ibv_td_init_attr td = {};

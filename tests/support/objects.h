@@ -57,6 +57,10 @@ struct ibv_cq *make_cq(int entries, struct ibv_comp_channel *channel);
 /* An ibv_cq_ex with these flags of ibv_create_cq_ex(), in @parent unless that is NULL. */
 struct ibv_cq *make_cq_in(struct ibv_pd *parent, int entries, struct ibv_comp_channel *channel,
 			  uint32_t flags);
+/* A parent domain over dut.pd, with these allocators and @context for them. */
+struct ibv_pd *
+make_allocating_domain(void *(*allocate)(struct ibv_pd *, void *, size_t, size_t, uint64_t),
+		       void (*release)(struct ibv_pd *, void *, void *, uint64_t), void *context);
 /* A parent domain over dut.pd, with a thread domain of its own. */
 struct ibv_pd *make_thread_domain(void);
 struct ibv_srq *make_srq(uint32_t max_wr, uint32_t max_sge);

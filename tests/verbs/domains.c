@@ -60,16 +60,7 @@ static struct allocator *make_allocator(void)
 
 static struct ibv_pd *make_parent(struct allocator *allocator)
 {
-	struct ibv_parent_domain_init_attr attr = {
-		.pd = dut.pd,
-		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
-			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
-		.alloc = allocate,
-		.free = release,
-		.pd_context = allocator,
-	};
-
-	return own(ibv_alloc_parent_domain(dut.context, &attr));
+	return make_allocating_domain(allocate, release, allocator);
 }
 
 TEST(rings_come_from_the_allocator_and_go_back_to_it, 0)
