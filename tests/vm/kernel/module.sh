@@ -9,9 +9,9 @@ cases=/sys/kernel/debug/mana_ib_test/run
 [[ -d /sys/kernel/debug/block ]] || mount -t debugfs debugfs /sys/kernel/debug
 [[ -e $cases ]] || insmod "$MANA_MODULES/mana_ib_test.ko" fault_command=/usr/local/bin/mana-fault
 
-# run_case NAME: the kernel's log says why it failed.
+# run_case NAME
 run_case() {
-	echo "$1" >$cases || fail "$1"
+	echo "$1" >$cases || fail "$1"$'\n'"$(dmesg | grep 'mana_ib_test:')"
 	echo "ok $1"
 }
 
