@@ -1,6 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # How tests are declared. A test's label is the tier that runs it.
 
+# An option with an empty value counts as not given.
+if(POLICY CMP0174)
+  cmake_policy(SET CMP0174 NEW)
+endif()
+
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # mana_test_program(NAME SOURCE... [LIBS LIB...]): a cmocka program, built as tests/bin/NAME.
