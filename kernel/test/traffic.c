@@ -132,6 +132,8 @@ static void ud_completion_retires_unsignaled_sends(void)
 	for (int pass = 0; pass < 3; pass++) {
 		u32 first = post_recvs(e->peer, 64), last;
 
+		/* UD has no retry, so push those doorbells through to the adapter with a read. */
+		mana_gd_r32(mdev_to_gc(driver_dev(1)), GDMA_REG_DB_PAGE_SIZE);
 		for (int i = 1; i <= 64; i++) {
 			wr_init(e, &wr, IB_WR_SEND, i - 1, i == 64 ? IB_SEND_SIGNALED : 0);
 			wr.ud.ah = ah;
