@@ -53,6 +53,24 @@ static void receive_error_flushes_both_sides(void)
 	EXPECT(&e->send, held, IB_WC_WR_FLUSH_ERR);
 }
 
+/* An event, or an error on the other CQ, can cause that move. */
+static void error_outlives_a_move_to_the_error_state(void)
+{
+	struct endpoint *e = PAIR();
+	u32 good = post(e, IB_WR_RDMA_WRITE, 8, IB_SEND_SIGNALED);
+
+	/* Only the first gets a CQE of its own. The error CQE vouches for the second. */
+	wait_for_cqes(&e->send, 1);
+	post(e, IB_WR_RDMA_WRITE, 8, IB_SEND_SIGNALED);
+	post_recvs(e->peer, 1);
+	post_bad_send(e);
+	wait_for_cqes(&e->send, 2);
+
+	CHECK_EQ(qp_move(e->qp, IB_QPS_ERR), 0);
+	EXPECT_RUN(&e->send, good, 2, IB_WC_SUCCESS);
+	EXPECT(&e->send, good + 2, IB_WC_LOC_PROT_ERR);
+}
+
 static void mmq_error_blames_its_own_wr(void)
 {
 	struct endpoint *e = PAIR();
@@ -272,6 +290,7 @@ static void refused_creation_unwinds(void)
 const struct test_case error_cases[] = {
 	CASE(send_error_flushes_both_sides_in_order, POLL_EACH),
 	CASE(receive_error_flushes_both_sides, POLL_EACH),
+	CASE(error_outlives_a_move_to_the_error_state, POLL_DIRECT),
 	CASE(mmq_error_blames_its_own_wr, POLL_DIRECT),
 	CASE(refused_creation_unwinds, POLL_DIRECT),
 	CASE(trap12_failed_send_spares_its_registration, POLL_DIRECT),
