@@ -9,6 +9,7 @@
 #ifndef MANA_CONTEXT_H
 #define MANA_CONTEXT_H
 
+#include <semaphore.h>
 #include <sys/queue.h>
 
 #include "kernel-headers/mana_abi.h"
@@ -73,6 +74,7 @@ struct mana_context {
 	int kernel_events_fd;
 	int relay_kick_fd;
 	pthread_t relay;
+	sem_t relay_started;
 	uint32_t watched_qps;
 	bool device_gone;
 	bool closing;

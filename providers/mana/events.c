@@ -102,6 +102,7 @@ static void *relay_thread(void *arg)
 {
 	struct mana_context *ctx = arg;
 
+	sem_post(&ctx->relay_started);
 	mana_control_lock(ctx);
 	while (!ctx->closing) {
 		struct pollfd fds[] = {
@@ -134,14 +135,22 @@ static int start_relay(struct mana_context *ctx)
 	sigset_t all, old;
 	int err;
 
+	sem_init(&ctx->relay_started, 0, 0);
 	/* The application's signals are not for our thread. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	err = pthread_create(&ctx->relay, NULL, relay_thread, ctx);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (!err)
-		pthread_setname_np(ctx->relay, "mana-events");
-	return err;
+	if (err)
+		return err;
+	pthread_setname_np(ctx->relay, "mana-events");
+	/*
+	 * A thread that is still starting can hold locks of the runtime, AddressSanitizer's among
+	 * them, which a fork just after the open would leave locked in the child.
+	 */
+	while (sem_wait(&ctx->relay_started))
+		;
+	return 0;
 }
 
 /* Comes before any object: the kernel ties each to the context's first event file. */
