@@ -9,17 +9,31 @@
  */
 #include "qp.h"
 
-/* Returns the QP that the CQE at @index fails, if any. The device may be overwriting it. */
-__attribute__((no_sanitize("thread"))) static struct mana_qp *
-victim_of(struct mana_cq *cq, struct gdma_cqe *cqe, uint32_t index)
+static uint8_t read_once(const uint8_t *byte)
 {
-	uint32_t info = load_relaxed(&cqe->info);
+	return __atomic_load_n(byte, __ATOMIC_RELAXED);
+}
 
-	if (!gdma_cqe_is_error(cqe))
+/*
+ * Returns the QP that the CQE at @index fails, if any. A poller may consume it meanwhile, and the
+ * device then overwrite it, so we judge a copy.
+ */
+static struct mana_qp *victim_of(struct mana_cq *cq, const struct gdma_cqe *cqe, uint32_t index)
+{
+	uint32_t info = load_acquire(&cqe->info);
+	struct gdma_cqe copy = {
+		.type = read_once(&cqe->type),
+		.vendor_err = { read_once(&cqe->vendor_err[0]), read_once(&cqe->vendor_err[1]) },
+		.info = info,
+	};
+
+	if (!gdma_cqe_is_error(&copy))
 		return NULL;
-	/* What we have read is whole only if the CQE is still unconsumed afterwards. */
+	/* The copy is whole only if the CQE is still the same, and unconsumed, afterwards. */
 	dma_read_barrier();
-	return is_before(index, mana_cq_head(cq)) ? NULL : mana_qp_table_find(&cq->ctx->qps, info);
+	if (load_relaxed(&cqe->info) != info || is_before(index, mana_cq_head(cq)))
+		return NULL;
+	return mana_qp_table_find(&cq->ctx->qps, info);
 }
 
 static void watch_cq(struct mana_cq *cq)

@@ -64,8 +64,9 @@ static bool store_cqe(struct nic *nic, const struct nic_cq *cq, const uint32_t *
 
 	if (!cqe || length < CQE_BYTES || (uintptr_t)cqe % sizeof(*cqe))
 		return false;
+	/* This is DMA: a driver may look at a slot while it changes. */
 	for (int i = 0; i < last; i++)
-		cqe[i] = htole32(words[i]);
+		__atomic_store_n(&cqe[i], htole32(words[i]), __ATOMIC_RELAXED);
 	/* The driver trusts the body, and the data, once it sees the owner. */
 	__atomic_store_n(&cqe[last], htole32(words[last] | place(cq->owner, CQE_OWNER)),
 			 __ATOMIC_RELEASE);
