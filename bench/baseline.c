@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What the kernel alone needs to pass a word, or 64 KiB, between processes: the model's yardstick.
- */
+/* The model's yardstick: what the kernel needs to pass a word, or 64 KiB, between processes. */
 #include <err.h>
 #include <errno.h>
 #include <linux/futex.h>

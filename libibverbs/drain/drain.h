@@ -53,8 +53,7 @@ enum ibv_drain_queues {
 	IBV_DRAIN_RQ = 1 << 1,
 };
 
-/* Returns NULL and sets errno on failure. attr may be NULL; its callbacks and timeout are unused.
- */
+/* Returns NULL with errno set on failure. attr may be NULL; callbacks and timeout are unused. */
 struct ibv_drain *ibv_drain_begin(struct ibv_qp *qp, unsigned int queues,
 				  const struct ibv_drain_attr *attr);
 void ibv_drain_end(struct ibv_drain *drain);

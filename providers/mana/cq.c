@@ -187,8 +187,7 @@ static struct mana_cq *cq_create(struct mana_context *ctx, const struct ibv_cq_i
 	TAILQ_INIT(&cq->backlog);
 
 	mana_control_lock(ctx);
-	/* Where the device does not say, allocators are the best hint. mana_cq_suit() corrects it.
-	 */
+	/* If the device does not say, allocators are a hint, which mana_cq_suit() corrects. */
 	ethernet = kind_is_open(ctx) ? ctx->allocators.alloc && !stands_for :
 				       ctx->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET;
 	err = make_ring(cq, &made, ethernet, stands_for ? 0 : ctx->config.cq_spare);

@@ -42,8 +42,8 @@ struct mana_cq {
 	 * changes to attention and shortcut_end. Indices count CQEs from the ring's size up.
 	 */
 	own_cache_line struct gdma_cqe *_Atomic next;
-	atomic_uint
-		stale_owner; /* That of the previous lap, which the next CQE has until written. */
+	/* That of the previous lap, which the next CQE has until written. */
+	atomic_uint stale_owner;
 	atomic_uint attention;
 	/* The last slot, where the ring wraps; or the first, while the CQ wants attention. */
 	struct gdma_cqe *_Atomic shortcut_end;

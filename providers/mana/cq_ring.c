@@ -14,7 +14,6 @@ static struct gdma_cqe *slot_at(const struct mana_cq *cq, uint32_t index)
 
 static void start_lap(struct mana_cq *cq, uint32_t index)
 {
-
 	cq->owner = owner_at(cq, index);
 	store_relaxed(&cq->next, cq->ring);
 	/* A reader with no lock must not pair these with the last lap's final CQE. */

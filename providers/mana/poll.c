@@ -85,8 +85,7 @@ static inline_never int poll_any(struct mana_cq *cq, int count, struct ibv_wc *w
 {
 	struct mana_wcs wcs = { wc + taken, wc + count };
 
-	/* The backlog goes first, lest a busy ring starve it, and last, as the ring may hold it up.
-	 */
+	/* The backlog goes first, lest a busy ring starve it, and last, as CQEs may delay it. */
 	collect(cq, &wcs);
 	if (likely(is_usable(cq)))
 		take_cqes(cq, &wcs);

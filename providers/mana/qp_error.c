@@ -57,8 +57,7 @@ static int kernel_error(struct mana_qp *qp)
 	return mana_qp_kernel_modify(qp, &attr, IBV_QP_STATE);
 }
 
-/* If the kernel refuses, DMA may go on and we must not flush, unless the device has said otherwise.
- */
+/* If the kernel refuses, DMA may go on and we must not flush, unless the device says otherwise. */
 int mana_qp_force_error(struct mana_qp *qp)
 {
 	int err = kernel_error(qp);
@@ -89,8 +88,7 @@ void mana_qp_fatal_event(struct mana_qp *qp)
 	mana_qp_halted(qp);
 }
 
-/* For the datapath. @reported says whether a completion carries the error; if not, an event will.
- */
+/* For the datapath. @reported says that a completion carries the error; if not, an event will. */
 void mana_qp_fail_later(struct mana_qp *qp, uint32_t vendor_err, bool reported)
 {
 	unsigned int none = 0;

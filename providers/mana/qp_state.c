@@ -66,8 +66,7 @@ static void rewind_rq(struct mana_rq *rq, uint32_t index)
 	rq->vendor_err = 0;
 }
 
-/* Gives the QP the state of a new one. With its limits at its heads, every post takes the checks.
- */
+/* Makes the QP as new. With its limits at its heads, every post takes the checks. */
 void mana_qp_rewind(struct mana_qp *qp)
 {
 	/* The device never sees the records' counters, so they may as well wrap early. */

@@ -65,8 +65,7 @@ int mana_query_kernel(struct mana_context *ctx)
 
 static void add_software_features(struct mana_context *ctx, struct ibv_device_attr *attr)
 {
-	/* The kernel's flag is about its own QPs. Ours can invalidate in the extended format only.
-	 */
+	/* The kernel's flag is about its own QPs. Only our extended ones can invalidate. */
 	if (!mana_prefers_extended_wqes(ctx))
 		attr->device_cap_flags &= ~IBV_DEVICE_MEM_MGT_EXTENSIONS;
 	if (attr->vendor_part_id == MANA_PART_ETHERNET)

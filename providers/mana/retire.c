@@ -130,8 +130,7 @@ static bool take_uc_send(struct mana_qp *qp, const struct gdma_cqe *cqe, struct 
 	return true;
 }
 
-/* Takes a CQE of the QP's send CQ that is no error. One of a type that we do not know is skipped.
- */
+/* Takes a CQE of the QP's send CQ that is no error. One of an unknown type is skipped. */
 bool mana_take_send_cqe(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
 {
 	if (qp->verbs.ibv.qp_type == IBV_QPT_UC)

@@ -270,8 +270,7 @@ static int run(const struct command *command, struct call *call, size_t out_byte
 	return error;
 }
 
-/* Multicast and AF_IB are not offered. Refusing the latter makes the library use the IP commands.
- */
+/* There is no multicast or AF_IB. Refusing the latter makes the library use the IP commands. */
 int cm_command(struct cm_channel *channel, const void *buffer, size_t bytes)
 {
 	struct rdma_ucm_cmd_hdr header;

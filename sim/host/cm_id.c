@@ -21,8 +21,7 @@ struct cm_id *cm_id_create(struct cm_channel *channel, uint16_t port_space, uint
 		.port_space = port_space,
 		.qp_type = qp_type,
 	};
-	/* The kernel's is random. Any number serves that differs from one connection to the next.
-	 */
+	/* The kernel's is random. Any number serves that differs between connections. */
 	id->local.first_psn = id->handle * 2654435761U >> 8;
 	LIST_INSERT_HEAD(&ids, id, link);
 	return id;

@@ -27,8 +27,7 @@ bool fabric_sweep(int folder);
 /* Once nobody is alive, removes the rest, and the folder too if fabric_lock() made it. */
 void fabric_remove(int folder, const char *path);
 
-/* Marks the node's file as ours until it is closed or we die. A forked child has no share in that.
- */
+/* Marks the node's file as ours, and not a forked child's, until it is closed or we die. */
 int fabric_claim_node(int fd);
 bool fabric_node_is_alive(int fd);
 

@@ -47,8 +47,7 @@ struct host_file {
  */
 int host_file_install(struct host_file *file, int fd);
 
-/* Returns the file behind @fd with a reference, or NULL. If @ops is not NULL, it must have those.
- */
+/* Returns the file behind @fd with a reference, or NULL. It must have @ops, if those are given. */
 struct host_file *host_file_get(int fd, const struct host_file_ops *ops);
 void host_file_hold(struct host_file *file);
 void host_file_put(struct host_file *file);

@@ -22,8 +22,7 @@ void memory_unmap(void *address, size_t bytes);
 /* Maps part of a file that processes share, over @address if that is not NULL. Forks get none. */
 void *memory_share(void *address, size_t bytes, int fd, off_t offset);
 
-/* Faults the program's pages in, as pinning would. False if they are not there, or not @writable.
- */
+/* Faults the program's pages in, as pinning would. False if they are absent, or not @writable. */
 bool memory_probe(uint64_t address, uint64_t bytes, bool writable);
 
 #endif

@@ -358,8 +358,7 @@ int worker_start(void)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	error = pthread_create(&worker.thread, NULL, serve, NULL);
-	/* A starting thread holds a sanitizer's locks, which a fork would hand to the child taken.
-	 */
+	/* A starting thread holds a sanitizer's locks, which a forked child would find taken. */
 	if (!error)
 		TEMP_FAILURE_RETRY(sem_wait(&worker.started));
 	pthread_sigmask(SIG_SETMASK, &old, NULL);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The members of the model's objects. Include nic.h instead. The embedder's lock covers them all.
- */
+/* The members of the model's objects, all under the embedder's lock. Include nic.h instead. */
 #ifndef SIM_NIC_OBJECTS_H
 #define SIM_NIC_OBJECTS_H
 

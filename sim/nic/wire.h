@@ -43,8 +43,7 @@ struct nic_route {
 size_t nic_frame_build(void *frame, const uint8_t src_mac[6], const struct nic_route *route,
 		       const void *packet, size_t length);
 
-/* Returns the packet inside a RoCE v2 frame, with its length and route; null for any other frame.
- */
+/* Returns the packet inside a RoCE v2 frame, with its length and route; null for other frames. */
 const void *nic_frame_parse(const void *frame, size_t frame_length, struct nic_route *route,
 			    size_t *length);
 

@@ -114,8 +114,7 @@ static void write_doorbell(struct adapter *adapter, uint32_t page, uint32_t offs
 			     count, offset);
 		return;
 	}
-	/* When the device is removed, Linux destroys a process's queues before it unmaps its page.
-	 */
+	/* On removal, Linux destroys a process's queues before it unmaps its page. */
 	if (adapter->faults.removed && page && !doorbell_is_kernels(adapter, page))
 		return;
 	memcpy(&value, data, count);

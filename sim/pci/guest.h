@@ -48,8 +48,7 @@ bool guest_write(const struct guest *guest, uint64_t address, const void *data, 
 bool guest_publish(const struct guest *guest, uint64_t address, const uint32_t *words,
 		   size_t count);
 
-/* Takes over the eventfd; -1 unassigns the vector. An interrupt waits for its vector to have one.
- */
+/* Takes over the eventfd; -1 unassigns the vector. An interrupt waits until its vector has one. */
 void guest_set_vector(struct guest *guest, unsigned int vector, int fd);
 void guest_interrupt(struct guest *guest, unsigned int vector);
 

@@ -60,8 +60,7 @@ static int negotiate(struct adapter *adapter, struct message *m)
 static int map(struct adapter *adapter, struct message *m)
 {
 	m->body_bytes = 0;
-	/* ROM comes with no descriptor. No driver points a device at it, so it stays unreachable.
-	 */
+	/* ROM has no descriptor. No driver points a device at it, so it stays unreachable. */
 	if (!m->fd_count)
 		return 0;
 	return guest_map(&adapter->guest, m->map.address, m->map.length, m->fds[0], m->map.offset,

@@ -85,8 +85,7 @@ static char *append(char *end, struct bytes part)
 	return end + part.count;
 }
 
-/* A write() has one buffer each way. What follows the reply there stands for the caller's memory.
- */
+/* A write() has one buffer each way. What follows the reply stands for the caller's memory. */
 static int command_by_write(uint32_t number, struct bytes in, struct bytes out,
 			    struct bytes driver_in, struct bytes driver_out)
 {

@@ -56,8 +56,7 @@ int teardown(void **state);
 #define BARE(test) cmocka_unit_test_setup_teardown(test, setup_function, teardown)
 #define WITH_CHANNEL(test) cmocka_unit_test_setup_teardown(test, setup_channel, teardown)
 
-/* Sends a message, with a descriptor unless that is -1. Returns the errno; the reply replaces it.
- */
+/* Sends a message, with a descriptor unless -1. Returns the errno; the reply replaces it. */
 int exchange(enum vfio_user_command command, void *body, size_t length, int fd);
 
 int map_memory(uint64_t address, uint64_t length, int fd, uint64_t offset);

@@ -37,8 +37,7 @@ struct ibv_recv_wr *build_recv(struct recv *recv, const struct end *end, uint64_
 /* Posts a list by the calls that MANA_TEST_API names. */
 int submit(struct end *end, struct ibv_send_wr *wr);
 
-/* The try_ forms return an errno, and suit any thread. A receive goes to the SRQ if there is one.
- */
+/* The try_ forms return an errno, and suit any thread. A receive goes to the SRQ, if any. */
 int try_post(struct end *end, enum ibv_wr_opcode opcode, uint64_t id, size_t offset, uint32_t bytes,
 	     unsigned int flags);
 int try_post_recv(struct end *end, uint64_t id, size_t offset, uint32_t bytes);

@@ -145,8 +145,7 @@ void environment_set(const struct options *options)
 	}
 	if (!access(links, F_OK))
 		put_first("LD_LIBRARY_PATH", links, ':');
-	/* A trapped store is decoded from the registers, which valgrind keeps exact only if asked.
-	 */
+	/* A trapped store is decoded from registers, which valgrind keeps exact only if asked. */
 	if (options->system_provider || options->config.doorbell == HOST_DOORBELL_TRAP)
 		put_first(
 			"VALGRIND_OPTS",

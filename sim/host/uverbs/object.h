@@ -44,8 +44,7 @@ enum id_space {
 	ID_SPACES,
 };
 
-/* The first member of each kind. It remembers what the object holds, so any failure unwinds alike.
- */
+/* The first member of each kind. It records what the object holds, so failures unwind alike. */
 struct object {
 	struct context *context;
 	enum mana_sim_object kind;

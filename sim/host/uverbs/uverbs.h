@@ -12,8 +12,7 @@ enum {
 	UVERBS_LINK_UP = 5,
 };
 
-/* These need no lock. The first opens a device node, and returns a descriptor or a negative errno.
- */
+/* These need no lock. The first opens a device node; it gives a descriptor or a negative errno. */
 int uverbs_open(unsigned int device, int flags);
 bool uverbs_is_present(void);
 void uverbs_after_fork(void);
