@@ -37,7 +37,6 @@ struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 	srq->wr_mask = roundup_pow2(srq->max_wr) - 1;
 	srq->wr_bytes = sizeof(struct mana_srq_wr) + srq->max_sge * sizeof(struct mana_srq_piece);
 	srq->buffer_bytes = ctx->config.srq_min_bytes;
-	srq->fill.run = mana_srq_fill_chore;
 	srq->report_limit.run = report_limit;
 	TAILQ_INIT(&srq->starved);
 	srq->wrs = alloc_wrs(srq, srq->max_wr);
@@ -120,7 +119,6 @@ int mana_destroy_srq(struct ibv_srq *ibv)
 	busy = !LIST_EMPTY(&srq->members);
 	if (!busy) {
 		LIST_REMOVE(srq, link);
-		mana_chore_cancel(ctx, &srq->fill);
 		mana_chore_cancel(ctx, &srq->report_limit);
 		mana_events_recall(ctx, ibv, &srq->async_events);
 	}

@@ -32,7 +32,7 @@ struct mana_srq {
 
 	/* Under the lock. */
 	own_cache_line struct mana_lock lock;
-	bool sized; /* A WR has been posted. */
+	bool sized; /* A WR has been posted, and no member waits. Set under both locks. */
 	uint32_t head;
 	uint32_t tail;
 	uint32_t max_wr;
@@ -45,7 +45,6 @@ struct mana_srq {
 	uint32_t filled;
 	struct mana_mr_view view; /* The MR last used. */
 	TAILQ_HEAD(, mana_srq_member) starved;
-	struct mana_chore fill;
 	struct mana_chore report_limit;
 
 	/* Under the control lock. */
@@ -109,11 +108,11 @@ int mana_query_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr);
 int mana_destroy_srq(struct ibv_srq *ibv);
 void mana_srqs_forget_mr(struct mana_context *ctx, const struct mana_mr_view *view);
 
-/* srq_member.c: all but mana_srq_leave() need the control lock. */
+/* srq_member.c: the first three need the control lock. */
 int mana_srq_join(struct mana_qp *qp);
 int mana_srq_start(struct mana_qp *qp);
-void mana_srq_fill_chore(struct mana_chore *chore);
 void mana_srq_rewind(struct mana_qp *qp);
+void mana_srq_fill_members(struct mana_srq *srq);
 void mana_srq_leave(struct mana_qp *qp);
 
 /* srq_datapath.c: the first four need the receive CQ's lock. */

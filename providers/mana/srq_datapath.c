@@ -223,6 +223,7 @@ static inline_never int post_rest(struct mana_srq *srq, struct ibv_recv_wr *wr,
 				  struct ibv_recv_wr **bad_wr)
 {
 	const char *refusal = NULL;
+	bool first = false;
 	int err = 0;
 
 	for (; wr; wr = wr->next, srq->head++) {
@@ -236,13 +237,13 @@ static inline_never int post_rest(struct mana_srq *srq, struct ibv_recv_wr *wr,
 		}
 	}
 	if (srq->head != srq->tail) {
-		if (!srq->sized)
-			mana_chore_add(srq->ctx, &srq->fill);
-		srq->sized = true;
+		first = !srq->sized;
 		while (!TAILQ_EMPTY(&srq->starved))
 			retry_held(TAILQ_FIRST(&srq->starved));
 	}
 	mana_unlock(&srq->lock);
+	if (first)
+		mana_srq_fill_members(srq);
 	mana_epilogue(srq->ctx);
 	return err ? verbs_refuse(srq->ibv.context, err, "post to SRQ: %s", refusal) : 0;
 }

@@ -102,23 +102,28 @@ static int fill(struct mana_srq_member *member)
 int mana_srq_start(struct mana_qp *qp)
 {
 	struct mana_srq_member *member = qp->member;
-	struct mana_srq *srq = member->srq;
 
-	mana_lock(&srq->lock);
-	member->unfilled = !srq->sized;
-	mana_unlock(&srq->lock);
+	member->unfilled = !member->srq->sized;
 	return member->unfilled ? 0 : fill(member);
 }
 
-void mana_srq_fill_chore(struct mana_chore *chore)
+/*
+ * Ends an SRQ's first post. It cannot be a chore, which may run after the post has returned: by
+ * then the program may have told its peers to send. Any post that races with it comes here too.
+ */
+void mana_srq_fill_members(struct mana_srq *srq)
 {
-	struct mana_srq *srq = container_of(chore, struct mana_srq, fill);
 	struct mana_srq_member *member;
 
-	/* A QP with no buffers could never receive, and no caller is left to tell. */
+	mana_control_lock(srq->ctx);
+	/* A QP with no buffers could never receive. The WR is posted, so an event must tell. */
 	LIST_FOREACH(member, &srq->members, link)
 		if (member->unfilled && !mana_qp_is_stopped(member->qp) && fill(member))
 			mana_qp_fail_later(member->qp, 0, false);
+	mana_lock(&srq->lock);
+	srq->sized = true;
+	mana_unlock(&srq->lock);
+	mana_control_unlock(srq->ctx);
 }
 
 /* Drops the QP's messages, which have taken no WR of the SRQ. Needs the receive CQ's lock too. */

@@ -79,3 +79,48 @@ TEST(what_is_posted_and_polled_during_a_reset_that_fails_is_not_lost, MODEL)
 	expect_copied(probed, probed->peer, 0, 100);
 	expect_copied(probed->peer, probed, 100, 100);
 }
+
+static pthread_t inviters[2];
+static atomic_uint invitations;
+
+/* Stands for a program that posts a receive, and then tells its peer to send. */
+static void *invite(void *unused)
+{
+	uint64_t id = invitations++;
+	size_t offset = slot_of(probed, id);
+
+	if (!try_post_recv(probed, id, offset, SLOT_BYTES))
+		try_post(probed->peer, IBV_WR_SEND, id, 0, SLOT_BYTES, IBV_SEND_SIGNALED);
+	return NULL;
+}
+
+static void invite_meanwhile(void)
+{
+	ledger_before_commands(NULL);
+	FOR_EACH(thread, inviters)
+		assert_ok(pthread_create(thread, NULL, invite, NULL));
+	WAIT_UNTIL(invitations == COUNT_OF(inviters));
+	for (int i = 0; i < 100; i++)
+		settle();
+}
+
+TEST(an_srq_can_receive_when_its_first_posts_return, MODEL)
+{
+	struct end *other = make_end(NULL);
+
+	probed = make_unequal_pair(&(struct end_attr){ .srq = make_srq(4, 1) },
+				   &(struct end_attr){ .impatient = true });
+	ledger_before_commands(invite_meanwhile);
+	move(other, IBV_QPS_INIT);
+	FOR_EACH(thread, inviters)
+		pthread_join(*thread, NULL);
+
+	for (uint64_t id = 0; id < COUNT_OF(inviters); id++) {
+		assert_int_equal(next_wc(probed->peer->send_cq).status, IBV_WC_SUCCESS);
+		assert_int_equal(next_wc(probed->recv_cq).status, IBV_WC_SUCCESS);
+	}
+	for (uint64_t id = 0; id < COUNT_OF(inviters); id++)
+		expect_pattern(probed->data + slot_of(probed, id), SLOT_BYTES, probed->peer->seed,
+			       0);
+	expect_carried(COUNT_OF(inviters), COUNT_OF(inviters) * SLOT_BYTES);
+}
