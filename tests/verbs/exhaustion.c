@@ -63,6 +63,8 @@ static void use_qp(struct ibv_pd *pd, struct ibv_qp_init_attr init, struct ibv_m
 	assert_ok(ibv_req_notify_cq(cq, 0));
 	DO(try_move(&end, IBV_QPS_ERR));
 	post(&end, IBV_WR_SEND, 2, 0, 0);
+	/* The wake-up may have been left to the provider's thread, for which a query waits. */
+	assert_int_equal(state_of(&end), IBV_QPS_ERR);
 	if (!take_cq_events(cq->channel))
 		note_failure("the wake-up", ENOMEM);
 	expect_flushes(cq, 2, 1);
