@@ -21,6 +21,8 @@
 #define mmio_start_barrier() __asm__ volatile("sfence" ::: "memory")
 #define mmio_flush_barrier() __asm__ volatile("sfence" ::: "memory")
 #define cpu_relax() __asm__ volatile("pause")
+/* Without -mprfchw, the builtin fetches for reading. */
+#define prefetch_for_write(address) __asm__("prefetchw %a0" ::"p"(address))
 
 #elif defined(__aarch64__)
 
@@ -29,6 +31,7 @@
 #define mmio_start_barrier() __asm__ volatile("dmb oshst" ::: "memory")
 #define mmio_flush_barrier() __asm__ volatile("dsb st" ::: "memory")
 #define cpu_relax() __asm__ volatile("yield")
+#define prefetch_for_write(address) __builtin_prefetch(address, 1)
 
 #else
 #error "MANA exists on x86-64 and arm64 only; this architecture has no barriers yet"

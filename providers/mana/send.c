@@ -358,10 +358,17 @@ static inline_never int post_contended(struct mana_qp *qp, struct ibv_send_wr *w
 	return qp->sq.post_held(qp, wr, bad_wr);
 }
 
+/*
+ * A poller on another core takes three of the lines that a post writes. Stores would win them back
+ * one after the other, so ask for them together.
+ */
 static int post_locking(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
+	prefetch_for_write(&qp->sq.posted);
+	prefetch_for_write(qp->sq.right_units);
 	if (unlikely(!mana_grab(&qp->sq.lock)))
 		return post_contended(qp, wr, bad_wr);
+	prefetch_for_write(mana_send_record(&qp->sq, qp->sq.next.head));
 	return qp->sq.post_held(qp, wr, bad_wr);
 }
 
