@@ -156,9 +156,19 @@ static unsigned char *next_record(unsigned int number, enum nic_lane lane)
 }
 
 /*
- * The reader's cache holds the lines from the last lap. Claiming each back costs more than going
- * round both caches, so a large record is made aside and streamed into the ring.
+ * The reader's cache holds the lines from the last lap. On an EPYC, claiming each back costs more
+ * than going round both caches, so a large record is made aside and streamed into the ring. On a
+ * Xeon, whose cores all share a cache, that loses a third of the rate.
  */
+static bool is_worth_streaming(size_t bytes)
+{
+#ifdef __SSE2__
+	return bytes >= STREAM_BYTES && bytes <= NIC_PACKET_MAX && __builtin_cpu_is("amd");
+#else
+	return false;
+#endif
+}
+
 static void stream(unsigned char *to, const unsigned char *from, size_t bytes)
 {
 #ifdef __SSE2__
@@ -175,9 +185,9 @@ static void stream(unsigned char *to, const unsigned char *from, size_t bytes)
 /* Where to make the next record. */
 static unsigned char *draft(unsigned int number, enum nic_lane lane, size_t bytes)
 {
-	return bytes >= STREAM_BYTES && bytes <= NIC_PACKET_MAX && number != node_number() ?
-		       wire.staged :
-		       next_record(number, lane);
+	if (is_worth_streaming(bytes) && number != node_number())
+		return wire.staged;
+	return next_record(number, lane);
 }
 
 static void publish(unsigned int number, enum nic_lane lane, size_t bytes, uint32_t kind)
