@@ -22,7 +22,7 @@
 #define mmio_flush_barrier() __asm__ volatile("sfence" ::: "memory")
 #define cpu_relax() __asm__ volatile("pause")
 /* Without -mprfchw, the builtin fetches for reading. */
-#define prefetch_for_write(address) __asm__("prefetchw %a0" ::"p"(address))
+#define prefetch_for_write(address) __asm__("prefetchw %0" ::"m"(*(const char *)(address)))
 
 #elif defined(__aarch64__)
 
