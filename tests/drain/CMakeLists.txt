@@ -13,6 +13,7 @@ foreach(kernel 6.12 7.3 next)
     SIM --kernel=${kernel} ENV MANA_TEST_KERNEL=${kernel})
 endforeach()
 mana_sim_test(drain-device-deferred PROGRAM drain-device SIM --doorbell=defer)
+mana_sim_test(drain-device-slow-wire PROGRAM drain-device ENV MANA_TEST_FAULTS=delay=2ms)
 
 # It fails if a message is wrong or a buffer does not come back.
 mana_sim_test(example-teardown PROGRAM example-teardown)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define NS_PER_MS 1000000ULL
+#define LONGEST_WIRE_DELAY_NS (2 * NS_PER_MS)
 
 struct device dut;
 
@@ -203,6 +204,17 @@ void settle(void)
 		usleep(have(MODEL) ? 500 : 5000);
 	else
 		mana_sim_advance(0);
+}
+
+void clear_wire(void)
+{
+	if (!have(MODEL)) {
+		settle();
+		return;
+	}
+	mana_sim_set_pace(MANA_SIM_MANUAL_STEP);
+	mana_sim_advance(LONGEST_WIRE_DELAY_NS);
+	mana_sim_set_pace(dut.pace);
 }
 
 bool keep_waiting(uint64_t *since)

@@ -80,6 +80,9 @@ void expect_carried(uint64_t messages, uint64_t bytes);
 /* Gives the device a moment, for a test that then expects nothing to have happened. */
 void settle(void);
 
+/* Lets the packets now on the wire arrive, however late the model's thread is. */
+void clear_wire(void);
+
 /* For wait loops: lets others run, and returns false once *@since (first 0) is too long ago. */
 bool keep_waiting(uint64_t *since);
 

@@ -149,6 +149,8 @@ void reconnect(struct end *end)
 {
 	move(end, IBV_QPS_RESET);
 	move(end->peer, IBV_QPS_RESET);
+	/* The new connection has the old one's numbers and PSNs, and would take its packets. */
+	clear_wire();
 	connect_ends(end, end->peer);
 }
 

@@ -357,6 +357,7 @@ TEST(qps_destroyed_under_traffic_leave_no_completion_and_take_no_buffer, 0)
 		struct end *doomed = make_end(&attr);
 
 		move(a, IBV_QPS_RESET);
+		clear_wire();
 		connect_ends(a, doomed);
 		post_many(a, IBV_WR_SEND, 0, 3);
 		for (int i = 0; i < round % 3; i++, next++) {

@@ -163,7 +163,7 @@ static void stream_messages(const struct end_attr *receiver, int each)
 	finish();
 	assert_int_equal(sends->flushed + receives->flushed, 0);
 	if (ordered)
-		expect_copied(a, a->peer, 0, 1000 * SLOT_BYTES);
+		expect_copied(a, a->peer, 0, (count < 1000 ? count : 1000) * SLOT_BYTES);
 	expect_carried(count, (uint64_t)count * SLOT_BYTES);
 }
 

@@ -304,6 +304,7 @@ TEST(uc_drops_a_send_that_finds_no_receive, KERNEL_7_3 | MODEL)
 	set_pace(MANA_SIM_MANUAL_CLOCK);
 	post(a, IBV_WR_SEND, 1, 0, 100);
 	expect_success(a->send_cq, 1);
+	clear_wire();
 	expect_empty(a->peer->recv_cq);
 	expect_usable(a);
 }
