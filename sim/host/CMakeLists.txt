@@ -4,16 +4,16 @@ pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
 # Callbacks have the parameters that their tables give them.
 add_compile_options(-Wno-unused-parameter)
 
-file(GLOB stand_in CONFIGURE_DEPENDS *.c libc/*.c uverbs/*.c)
+file(GLOB stand_in CONFIGURE_DEPENDS os/*.c wire/*.c adapter/*.c kernel/*.c kernel/*/*.c preload/*.c)
 add_library(mana-sim-host SHARED ${stand_in})
 target_link_libraries(mana-sim-host PRIVATE mana_nic PkgConfig::LIBNL Threads::Threads
                       ${CMAKE_DL_LIBS})
 set_target_properties(mana-sim-host PROPERTIES C_VISIBILITY_PRESET hidden)
 # It defines the functions that fortifying would rename.
-set_source_files_properties(libc/descriptors.c libc/paths.c PROPERTIES
+set_source_files_properties(preload/descriptors.c preload/paths.c PROPERTIES
   COMPILE_OPTIONS "-U_FORTIFY_SOURCE;-fno-delete-null-pointer-checks")
 # ThreadSanitizer calls sigaction() before it is ready to watch anything.
-set_source_files_properties(libc/next.c libc/signals.c PROPERTIES
+set_source_files_properties(os/libc.c preload/signals.c PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=thread)
 # Nor can it follow a fence, but ours order only what other processes see.
 target_compile_options(mana-sim-host PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
@@ -35,7 +35,7 @@ endif()
 file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/libmana)
 
 file(GLOB launcher CONFIGURE_DEPENDS launcher/*.c)
-add_executable(mana-sim ${launcher} fabric.c)
+add_executable(mana-sim ${launcher} wire/fabric.c)
 target_link_libraries(mana-sim PRIVATE mana_nic)
 target_compile_definitions(mana-sim PRIVATE
   MANA_VERSION="${PROJECT_VERSION}" VERBS_PRIVATE_ABI="${VERBS_PRIVATE_ABI}"

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "sim/host/config.h"
-#include "sim/host/fabric.h"
-#include "sim/host/node.h"
+#include "sim/host/os/config.h"
+#include "sim/host/wire/fabric.h"
+#include "sim/host/wire/node.h"
 
 /* More than a ring holds. */
 #define LARGE_BYTES (4 * NODE_RING_BYTES)

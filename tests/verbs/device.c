@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What the device says about itself, and whether it keeps to that. */
-#include "sim/host/config.h"
+#include "sim/host/os/config.h"
 #include "tests/support/support.h"
 
 #include <dlfcn.h>

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "sim/host/config.h"
+#include "sim/host/os/config.h"
 
 /* As env(1) and timeout(1) have them. */
 enum {

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "launcher.h"
-#include "sim/host/fabric.h"
+#include "sim/host/wire/fabric.h"
 
 /* Leaves room in PATH_MAX for what lies under the fabric's folder. */
 #define LONGEST_FABRIC_PATH 1024

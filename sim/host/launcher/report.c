@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "launcher.h"
-#include "sim/host/counters.h"
+#include "sim/host/adapter/counters.h"
 
 void report_start_capture(struct host_config *config, const char *path)
 {

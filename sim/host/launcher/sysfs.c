@@ -6,8 +6,8 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "kernel-headers/mana_abi.h"
 #include "launcher.h"
+#include "kernel-headers/mana_abi.h"
 
 #define PCI_FUNCTION "sys/devices/pci7870:00/7870:00:00.0"
 

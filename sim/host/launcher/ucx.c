@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/host/launcher/ucx.h"
+#include "ucx.h"
 
 struct setting {
 	char name[128];

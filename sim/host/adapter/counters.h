@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A process's counters. Each keeps them in a file of the run's folder, where mana-sim adds them up
+ * however the process ended.
+ */
+#ifndef SIM_HOST_ADAPTER_COUNTERS_H
+#define SIM_HOST_ADAPTER_COUNTERS_H
+
+#include "sim/nic/stats.h"
+
+#define COUNTERS_FILE_PREFIX "counters-"
+
+struct counters {
+	struct nic_stats nic;
+	uint64_t commands;
+	uint64_t trapped_doorbells;
+};
+
+static inline void counters_add_nic(struct nic_stats *sum, const struct nic_stats *a,
+				    const struct nic_stats *b)
+{
+	for (int i = 0; i < NIC_STAT_COUNT; i++)
+		sum->count[i] = a->count[i] + b->count[i];
+	for (int i = 0; i < NIC_ERR_COUNT; i++)
+		sum->driver_errors[i] = a->driver_errors[i] + b->driver_errors[i];
+}
+
+#endif

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Decides who runs the adapter and when: the caller's thread, or the model's own. */
+#ifndef SIM_HOST_ADAPTER_WORKER_H
+#define SIM_HOST_ADAPTER_WORKER_H
+
+#include "sim/host/control.h"
+
+/* Start and stop the thread. Called without the model's lock. */
+int worker_start(void);
+void worker_stop(void);
+
+/* The seam's "do your work". Called without the lock. */
+void worker_lend_thread(void);
+
+void worker_after_fork(void);
+
+/* The rest need the lock. */
+
+/* Whether there is a node. Without one the adapter holds nothing, and does not run. */
+void worker_set_online(bool online);
+
+uint64_t worker_now_ns(void);
+
+/* A doorbell was recorded, and worker_lend_thread() or worker_settle() will follow. */
+void worker_note_doorbell(bool arms_cq);
+
+/* Sees to whatever the caller has set in motion; with @here, in this thread if the pace allows. */
+void worker_settle(bool here);
+
+void worker_set_pace(enum mana_sim_pace pace, bool restart_clock);
+uint64_t worker_advance(uint64_t ns);
+
+#endif

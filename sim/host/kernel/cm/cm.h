@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The kernel's RDMA connection manager, as /dev/infiniband/rdma_cm shows it.
+ *
+ * Each id has a Unix socket, whose abstract name stands for its port on this fabric. So there is no
+ * daemon and no file, the host's kernel settles who owns a port, and a peer that is destroyed or
+ * dies is an end of file. One mutex covers everything here. Functions that can fail return a
+ * positive errno.
+ */
+#ifndef SIM_HOST_KERNEL_CM_CM_H
+#define SIM_HOST_KERNEL_CM_CM_H
+
+#include <infiniband/verbs.h>
+#include <netinet/in.h>
+#include <rdma/rdma_user_cm.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include "sim/host/os/file.h"
+
+/* Part of the ABI, but only in librdmacm's header, which cannot be included beside the kernel's. */
+enum rdma_cm_event_type {
+	RDMA_CM_EVENT_ADDR_RESOLVED = 0,
+	RDMA_CM_EVENT_ADDR_ERROR = 1,
+	RDMA_CM_EVENT_ROUTE_RESOLVED = 2,
+	RDMA_CM_EVENT_CONNECT_REQUEST = 4,
+	RDMA_CM_EVENT_CONNECT_RESPONSE = 5,
+	RDMA_CM_EVENT_REJECTED = 8,
+	RDMA_CM_EVENT_ESTABLISHED = 9,
+	RDMA_CM_EVENT_DISCONNECTED = 10,
+};
+
+/* In the order of a connection's life. */
+enum cm_state {
+	CM_IDLE,
+	CM_BOUND,
+	CM_ADDR_RESOLVED,
+	CM_ROUTE_RESOLVED,
+	CM_LISTENING,
+	CM_INCOMING, /* A listener took the socket, and its request has yet to come. */
+	CM_CALLING,  /* The request has found no listener yet. */
+	CM_REQUEST_SENT,
+	CM_REQUEST_RECEIVED,
+	CM_REPLY_SENT,
+	CM_REPLY_RECEIVED,
+	CM_ESTABLISHED,
+	CM_CLOSED,
+};
+
+union cm_address {
+	sa_family_t family;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+
+/* What one end of a connection tells the other. */
+struct cm_offer {
+	struct rdma_ucm_conn_param param;
+	struct rdma_ucm_ece ece;
+	uint32_t first_psn; /* Of the packets that it will receive. */
+};
+
+struct cm_event {
+	TAILQ_ENTRY(cm_event) link;
+	struct cm_id *owner; /* For a connection request, the listener. */
+	struct rdma_ucm_event_resp body;
+};
+
+struct cm_channel {
+	struct host_file file;
+	TAILQ_HEAD(, cm_event) events;
+	/* A socket pair. The program's end, of which @waiting is a copy, is readable when events
+	 * wait. */
+	int notifier, waiting;
+};
+
+struct cm_id {
+	LIST_ENTRY(cm_id) link;
+	struct cm_channel *channel;
+	struct cm_id *listener; /* Owns an incoming id until the program has read its request. */
+	uint64_t uid;
+	uint32_t handle;
+	uint32_t events_reported;
+	enum cm_state state;
+	int socket;
+	int timer; /* While it is calling. */
+	unsigned int calls_left;
+
+	uint16_t port_space;
+	uint8_t qp_type;
+	bool on_device;
+	bool holds_port;
+	union cm_address source, destination;
+
+	bool reuse_address, family_only, has_ack_timeout;
+	uint8_t type_of_service, ack_timeout;
+	uint8_t retry_count; /* The requester chooses it for both ends. */
+	struct cm_offer local, remote;
+};
+
+/* channel.c */
+void cm_lock(void);
+void cm_unlock(void);
+struct cm_channel *cm_channel_get(int fd);
+struct rdma_ucm_event_resp *cm_event_add(struct cm_id *owner, enum rdma_cm_event_type type,
+					 int status);
+int cm_event_take(struct cm_channel *channel, struct rdma_ucm_event_resp *body);
+void cm_events_move(struct cm_id *owner, struct cm_channel *to);
+
+/* socket.c */
+int cm_socket_claim_port(struct cm_id *id, uint16_t port);
+int cm_socket_listen(struct cm_id *id);
+int cm_socket_connect(struct cm_id *id, uint16_t port);
+int cm_socket_start_timer(struct cm_id *id, long delay_ms);
+int cm_socket_accept(struct cm_id *listener);
+int cm_socket_watch(struct cm_id *id);
+void cm_socket_unwatch(struct cm_id *id);
+void cm_socket_close(struct cm_id *id);
+void cm_sockets_serve(void);
+void cm_sockets_forget(void);
+
+/* id.c */
+struct cm_id *cm_id_create(struct cm_channel *channel, uint16_t port_space, uint8_t qp_type);
+struct cm_id *cm_id_find(uint32_t handle);
+void cm_id_destroy(struct cm_id *id);
+void cm_id_migrate(struct cm_id *id, struct cm_channel *to);
+void cm_ids_destroy(struct cm_channel *channel);
+void cm_ids_forget(void);
+
+/* address.c */
+int cm_bind(struct cm_id *id, const union cm_address *address);
+int cm_listen(struct cm_id *id);
+bool cm_listens_on(const struct cm_id *listener, const union cm_address *address);
+int cm_resolve_address(struct cm_id *id, const union cm_address *source,
+		       const union cm_address *destination);
+int cm_resolve_route(struct cm_id *id);
+void cm_query_route(const struct cm_id *id, struct rdma_ucm_query_route_resp *route);
+int cm_query_qp_attr(const struct cm_id *id, uint32_t qp_state, struct ib_uverbs_qp_attr *attr);
+
+/* connection.c */
+int cm_connect(struct cm_id *id, const struct rdma_ucm_connect *command);
+int cm_accept(struct cm_id *id, const struct rdma_ucm_accept *command);
+int cm_reject(struct cm_id *id, const struct rdma_ucm_reject *command);
+int cm_notify(struct cm_id *id, uint32_t event);
+int cm_disconnect(struct cm_id *id);
+void cm_receive(struct cm_id *id);
+
+/* command.c: carries out one write(), without waiting. Takes the lock. */
+int cm_command(struct cm_channel *channel, const void *buffer, size_t bytes);
+
+#endif

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * rdma_cm's handshake: request, reply, ready to use; or a rejection. An end of file stands for a
+ * disconnection, or for a rejection if the handshake was not over.
+ */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cm.h"
+
+enum message_type {
+	MESSAGE_REQUEST = 1,
+	MESSAGE_REPLY,
+	MESSAGE_READY,
+	MESSAGE_REJECT,
+};
+
+/* InfiniBand's reasons for a rejection. */
+enum {
+	REJECT_NO_LISTENER = 8,
+	REJECT_BY_CONSUMER = 28,
+	REJECT_VENDOR_OPTION = 35,
+};
+
+/*
+ * perftest and qperf give out their port a moment before they listen on it, and count on a request
+ * taking longer than that to arrive. Between processes that share cores it may not, so a request
+ * that finds no listener is held back for a while before it is rejected.
+ */
+enum {
+	CALL_INTERVAL_MS = 5,
+	CALL_PATIENCE_MS = 1000,
+};
+
+/* The wire carries no length, so the receiver is always shown this much, padded with zeros. */
+static const uint8_t private_bytes[] = {
+	[MESSAGE_REQUEST] = 56,
+	[MESSAGE_REPLY] = 196,
+	[MESSAGE_REJECT] = 148,
+};
+
+struct message {
+	uint8_t type;
+	uint8_t reject_reason;
+	uint8_t qp_type;
+	uint8_t type_of_service;
+	union cm_address source, destination;
+	struct cm_offer offer;
+};
+
+static bool transmit(const struct cm_id *id, enum message_type type, uint8_t reject_reason)
+{
+	struct message message;
+
+	memset(&message, 0, sizeof(message));
+	message.type = type;
+	message.reject_reason = reject_reason;
+	message.qp_type = id->qp_type;
+	message.type_of_service = id->type_of_service;
+	message.source = id->source;
+	message.destination = id->destination;
+	message.offer = id->local;
+	return send(id->socket, &message, sizeof(message), MSG_NOSIGNAL) == sizeof(message);
+}
+
+static int set_private_data(struct cm_id *id, enum message_type type, const uint8_t *data,
+			    uint8_t bytes)
+{
+	struct rdma_ucm_conn_param *param = &id->local.param;
+
+	if (bytes > private_bytes[type])
+		return EINVAL;
+	memset(param->private_data, 0, sizeof(param->private_data));
+	memcpy(param->private_data, data, bytes);
+	return 0;
+}
+
+static int make_offer(struct cm_id *id, enum message_type type,
+		      const struct rdma_ucm_conn_param *param, const struct rdma_ucm_ece *ece)
+{
+	if (!param->valid || param->private_data_len > private_bytes[type])
+		return EINVAL;
+	id->local.param = *param;
+	id->local.ece = *ece;
+	return set_private_data(id, type, param->private_data, param->private_data_len);
+}
+
+/* The peer's depth of READs is what we need resources for, and the other way round. */
+static void take_offer(struct cm_id *id, const struct cm_offer *offer)
+{
+	id->remote = *offer;
+	id->local.param.responder_resources = offer->param.initiator_depth;
+	id->local.param.initiator_depth = offer->param.responder_resources;
+}
+
+static void show_offer(struct rdma_ucm_event_resp *event, const struct message *message)
+{
+	if (!event)
+		return;
+	event->param.conn = message->offer.param;
+	event->param.conn.responder_resources = message->offer.param.initiator_depth;
+	event->param.conn.initiator_depth = message->offer.param.responder_resources;
+	event->param.conn.private_data_len = private_bytes[message->type];
+	event->ece = message->offer.ece;
+}
+
+/* The socket stays open, because the id keeps its port until it is destroyed. */
+static void hang_up(struct cm_id *id)
+{
+	cm_socket_unwatch(id);
+	shutdown(id->socket, SHUT_RDWR);
+	id->state = CM_CLOSED;
+}
+
+static void become_established(struct cm_id *id)
+{
+	id->state = CM_ESTABLISHED;
+	cm_event_add(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+}
+
+static void become_rejected(struct cm_id *id, const struct message *message)
+{
+	hang_up(id);
+	show_offer(cm_event_add(id, RDMA_CM_EVENT_REJECTED, message->reject_reason), message);
+}
+
+static void become_rejected_for(struct cm_id *id, uint8_t reason)
+{
+	become_rejected(id, &(struct message){ .type = MESSAGE_REJECT, .reject_reason = reason });
+}
+
+static void call_listener(struct cm_id *id)
+{
+	int error = cm_socket_connect(id, ntohs(id->destination.in.sin_port));
+
+	if (error == ECONNREFUSED && id->calls_left-- &&
+	    !cm_socket_start_timer(id, CALL_INTERVAL_MS))
+		id->state = CM_CALLING;
+	else if (!error && transmit(id, MESSAGE_REQUEST, 0))
+		id->state = CM_REQUEST_SENT;
+	else
+		become_rejected_for(id, REJECT_NO_LISTENER);
+}
+
+int cm_connect(struct cm_id *id, const struct rdma_ucm_connect *command)
+{
+	if (id->state != CM_ROUTE_RESOLVED)
+		return EINVAL;
+	if (id->qp_type == IBV_QPT_UD)
+		return EOPNOTSUPP;
+	if (make_offer(id, MESSAGE_REQUEST, &command->conn_param, &command->ece))
+		return EINVAL;
+	id->retry_count = command->conn_param.retry_count;
+	id->calls_left = CALL_PATIENCE_MS / CALL_INTERVAL_MS;
+	call_listener(id);
+	return 0;
+}
+
+static int send_reply(struct cm_id *id, const struct rdma_ucm_accept *command)
+{
+	int error = make_offer(id, MESSAGE_REPLY, &command->conn_param, &command->ece);
+
+	if (!error)
+		error = cm_socket_watch(id);
+	if (error)
+		return error;
+	if (!transmit(id, MESSAGE_REPLY, 0)) {
+		hang_up(id);
+		return EINVAL;
+	}
+	id->uid = command->uid;
+	id->state = CM_REPLY_SENT;
+	return 0;
+}
+
+/* The library moves the QP itself, so the active side too accepts, when it has the reply. */
+int cm_accept(struct cm_id *id, const struct rdma_ucm_accept *command)
+{
+	if (id->state == CM_REQUEST_RECEIVED)
+		return send_reply(id, command);
+	if (id->state != CM_REPLY_RECEIVED)
+		return EINVAL;
+	transmit(id, MESSAGE_READY, 0);
+	id->state = CM_ESTABLISHED;
+	return 0;
+}
+
+int cm_reject(struct cm_id *id, const struct rdma_ucm_reject *command)
+{
+	uint8_t reason = command->reason ?: REJECT_BY_CONSUMER;
+
+	if (id->state < CM_CALLING || id->state > CM_REPLY_RECEIVED ||
+	    (reason != REJECT_BY_CONSUMER && reason != REJECT_VENDOR_OPTION) ||
+	    set_private_data(id, MESSAGE_REJECT, command->private_data, command->private_data_len))
+		return EINVAL;
+	transmit(id, MESSAGE_REJECT, reason);
+	hang_up(id);
+	return 0;
+}
+
+int cm_notify(struct cm_id *id, uint32_t event)
+{
+	if (event != IBV_EVENT_COMM_EST)
+		return EINVAL;
+	if (id->state != CM_REPLY_SENT)
+		return id->state == CM_ESTABLISHED ? EISCONN : EINVAL;
+	become_established(id);
+	return 0;
+}
+
+int cm_disconnect(struct cm_id *id)
+{
+	if (id->state < CM_CALLING)
+		return EINVAL;
+	if (id->state == CM_ESTABLISHED) {
+		hang_up(id);
+		cm_event_add(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+	}
+	return 0;
+}
+
+static void receive_connection(struct cm_id *listener)
+{
+	int fd = cm_socket_accept(listener);
+	struct cm_id *id;
+
+	if (fd < 0)
+		return;
+	id = cm_id_create(listener->channel, listener->port_space, listener->qp_type);
+	if (!id) {
+		close(fd);
+		return;
+	}
+	id->listener = listener;
+	id->socket = fd;
+	id->state = CM_INCOMING;
+	if (cm_socket_watch(id))
+		cm_id_destroy(id);
+}
+
+static void receive_request(struct cm_id *id, const struct message *message)
+{
+	struct rdma_ucm_event_resp *event = NULL;
+
+	if (message->type == MESSAGE_REQUEST && cm_listens_on(id->listener, &message->destination))
+		event = cm_event_add(id->listener, RDMA_CM_EVENT_CONNECT_REQUEST, 0);
+	if (!event) {
+		transmit(id, MESSAGE_REJECT, REJECT_NO_LISTENER);
+		cm_id_destroy(id);
+		return;
+	}
+	event->id = id->handle;
+	show_offer(event, message);
+	take_offer(id, &message->offer);
+	id->source = message->destination;
+	id->destination = message->source;
+	id->qp_type = message->qp_type;
+	id->type_of_service = message->type_of_service;
+	id->retry_count = message->offer.param.retry_count;
+	id->on_device = true;
+	id->state = CM_REQUEST_RECEIVED;
+	/* An id can have no event until its owner accepts, and so gives it a name. */
+	cm_socket_unwatch(id);
+}
+
+static void receive_message(struct cm_id *id, const struct message *message)
+{
+	if (id->state == CM_INCOMING) {
+		receive_request(id, message);
+	} else if (id->state == CM_ESTABLISHED) {
+		/* cm_notify() may have overtaken the last step of the handshake. */
+		if (message->type != MESSAGE_READY)
+			cm_disconnect(id);
+	} else if (id->state == CM_REQUEST_SENT && message->type == MESSAGE_REPLY) {
+		take_offer(id, &message->offer);
+		id->state = CM_REPLY_RECEIVED;
+		show_offer(cm_event_add(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0), message);
+	} else if (id->state == CM_REPLY_SENT && message->type == MESSAGE_READY) {
+		become_established(id);
+	} else if (message->type == MESSAGE_REJECT) {
+		become_rejected(id, message);
+	} else {
+		become_rejected_for(id, REJECT_BY_CONSUMER);
+	}
+}
+
+/* The id's socket is readable, or its timer is due. This may destroy the id. */
+void cm_receive(struct cm_id *id)
+{
+	struct message message;
+	ssize_t bytes;
+
+	if (id->state == CM_LISTENING) {
+		receive_connection(id);
+		return;
+	}
+	if (id->state == CM_CALLING) {
+		call_listener(id);
+		return;
+	}
+	bytes = recv(id->socket, &message, sizeof(message), 0);
+	/* A reset is reported once, ahead of the peer's last messages and the end of file. */
+	if (bytes < 0 && (errno == EAGAIN || errno == ECONNRESET))
+		return;
+	if (bytes != sizeof(message))
+		message = (struct message){ 0 };
+	receive_message(id, &message);
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The rdma_cm ids of this process. */
+#include <stdlib.h>
+
+#include "cm.h"
+
+static LIST_HEAD(, cm_id) ids;
+static uint32_t last_handle;
+
+struct cm_id *cm_id_create(struct cm_channel *channel, uint16_t port_space, uint8_t qp_type)
+{
+	struct cm_id *id = malloc(sizeof(*id));
+
+	if (!id)
+		return NULL;
+	*id = (struct cm_id){
+		.channel = channel,
+		.handle = ++last_handle,
+		.socket = -1,
+		.timer = -1,
+		.port_space = port_space,
+		.qp_type = qp_type,
+	};
+	/* The kernel's is random. Any number serves that differs between connections. */
+	id->local.first_psn = id->handle * 2654435761U >> 8;
+	LIST_INSERT_HEAD(&ids, id, link);
+	return id;
+}
+
+struct cm_id *cm_id_find(uint32_t handle)
+{
+	struct cm_id *id;
+
+	LIST_FOREACH(id, &ids, link)
+		if (id->handle == handle)
+			break;
+	return id;
+}
+
+/* Closing the socket is what tells the peer. */
+static void id_free(struct cm_id *id)
+{
+	cm_socket_close(id);
+	LIST_REMOVE(id, link);
+	free(id);
+}
+
+void cm_id_destroy(struct cm_id *id)
+{
+	struct cm_id *other, *next;
+
+	cm_events_move(id, NULL);
+	for (other = LIST_FIRST(&ids); other; other = next) {
+		next = LIST_NEXT(other, link);
+		if (other->listener == id)
+			id_free(other);
+	}
+	id_free(id);
+}
+
+void cm_id_migrate(struct cm_id *id, struct cm_channel *to)
+{
+	struct cm_id *other;
+
+	if (id->channel == to)
+		return;
+	cm_events_move(id, to);
+	LIST_FOREACH(other, &ids, link)
+		if (other == id || other->listener == id)
+			other->channel = to;
+}
+
+void cm_ids_destroy(struct cm_channel *channel)
+{
+	struct cm_id *id, *next;
+
+	for (id = LIST_FIRST(&ids); id; id = next) {
+		next = LIST_NEXT(id, link);
+		if (id->channel == channel) {
+			cm_events_move(id, NULL);
+			id_free(id);
+		}
+	}
+}
+
+/* For a forked child, once it has forgotten the epoll set that it shares with its parent. */
+void cm_ids_forget(void)
+{
+	struct cm_id *id;
+
+	LIST_FOREACH(id, &ids, link)
+		cm_socket_close(id);
+	LIST_INIT(&ids);
+}

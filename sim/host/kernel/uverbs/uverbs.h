@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The stand-in for the kernel's uverbs core and mana_ib, as the rest of the model sees it. */
+#ifndef SIM_HOST_KERNEL_UVERBS_UVERBS_H
+#define SIM_HOST_KERNEL_UVERBS_UVERBS_H
+
+#include "sim/host/control.h"
+#include "sim/nic/nic.h"
+
+/* The states of every port, in the kernel's numbers. */
+enum {
+	UVERBS_PORT_ACTIVE = 4,
+	UVERBS_LINK_UP = 5,
+};
+
+/* These need no lock. The first opens a device node; it gives a descriptor or a negative errno. */
+int uverbs_open(unsigned int device, int flags);
+bool uverbs_is_present(void);
+void uverbs_after_fork(void);
+
+/* The rest need the model's lock. */
+
+uint64_t uverbs_device_flags(unsigned int device);
+unsigned int uverbs_live_objects(enum mana_sim_object kind);
+bool uverbs_fail_command(unsigned int nth, int error);
+void uverbs_restart_ids(void);
+
+/* Takes every object away from its context, as unbinding the driver does. */
+void uverbs_remove_device(void);
+void uverbs_restore_device(void);
+
+/* The adapter's callbacks. */
+void uverbs_cq_event(void *context, struct nic_cq *cq);
+void uverbs_qp_fatal(void *context, struct nic_qp *qp);
+
+/* A work queue, for those who observe doorbells. */
+struct uverbs_queue {
+	const unsigned char *ring;
+	uint32_t ring_bytes;
+	uint32_t id; /* 0 until the adapter knows it. */
+	bool send;
+	uint32_t observed_position;
+};
+
+struct uverbs_queue *uverbs_find_queue(bool send, uint32_t id);
+
+#endif

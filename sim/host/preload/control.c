@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The controls that tests have over the model in their own process. */
+#include "sim/host/control.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "sim/host/adapter/doorbell.h"
+#include "sim/host/adapter/model.h"
+#include "sim/host/adapter/worker.h"
+#include "sim/host/kernel/uverbs/uverbs.h"
+#include "sim/host/os/log.h"
+
+uint64_t mana_sim_counter(const char *name)
+{
+	struct counters counters;
+
+	model_lock();
+	counters = *model_counters();
+	model_unlock();
+
+	for (enum nic_stat stat = 0; stat < NIC_STAT_COUNT; stat++)
+		if (!strcmp(name, nic_stat_name(stat)))
+			return counters.nic.count[stat];
+	if (!strcmp(name, "commands"))
+		return counters.commands;
+	if (!strcmp(name, "trapped_doorbells"))
+		return counters.trapped_doorbells;
+	log_line("there is no counter '%s'", name);
+	abort();
+}
+
+const char *mana_sim_last_driver_error(void)
+{
+	const char *name;
+
+	model_lock();
+	name = model_last_driver_error();
+	model_unlock();
+	return name;
+}
+
+unsigned int mana_sim_live_objects(enum mana_sim_object kind)
+{
+	unsigned int count = 0;
+
+	model_lock();
+	for (enum mana_sim_object each = 0; each < MANA_SIM_ANY_OBJECT; each++)
+		if (kind == each || kind == MANA_SIM_ANY_OBJECT)
+			count += each == MANA_SIM_DOORBELL_PAGE ? doorbell_pages_mapped() :
+								  uverbs_live_objects(each);
+	model_unlock();
+	return count;
+}
+
+int mana_sim_set_faults(const char *spec, uint64_t seed)
+{
+	int error;
+
+	model_lock();
+	error = model_set_faults(spec, seed);
+	worker_settle(true);
+	model_unlock();
+	return error;
+}
+
+bool mana_sim_fail_command(unsigned int nth, int error)
+{
+	bool was_waiting;
+
+	model_lock();
+	was_waiting = uverbs_fail_command(nth, error);
+	model_unlock();
+	return was_waiting;
+}
+
+void mana_sim_remove_device(void)
+{
+	model_lock();
+	nic_remove(model_nic());
+	uverbs_remove_device();
+	model_unlock();
+}
+
+void mana_sim_restore_device(void)
+{
+	model_lock();
+	if (!uverbs_is_present()) {
+		model_spare_device();
+		model_restart();
+		uverbs_restore_device();
+	}
+	model_unlock();
+}
+
+void mana_sim_observe_doorbells(mana_sim_observer *observer, void *context)
+{
+	model_lock();
+	doorbell_observe(observer, context);
+	model_unlock();
+}
+
+void mana_sim_set_pace(enum mana_sim_pace pace)
+{
+	bool restart;
+
+	model_lock();
+	restart = pace != MANA_SIM_REAL_TIME && !uverbs_live_objects(MANA_SIM_CONTEXT) &&
+		  uverbs_is_present();
+	worker_set_pace(pace, restart);
+	if (restart)
+		model_restart();
+	model_unlock();
+}
+
+uint64_t mana_sim_advance(uint64_t ns)
+{
+	model_lock();
+	ns = worker_advance(ns);
+	model_unlock();
+	return ns;
+}
