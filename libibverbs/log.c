@@ -11,6 +11,7 @@ static const char *const level_names[] = { "none", "error", "warning", "info", "
 
 static pthread_once_t configured = PTHREAD_ONCE_INIT;
 static unsigned long threshold;
+static bool silenced; /* VERBS_LOG_LEVEL is set, and to 0. */
 static FILE *file;
 
 /* Takes a number as libibverbs does, or a level's name, of which three letters are enough. */
@@ -37,7 +38,10 @@ static void configure(void)
 	const char *level = getenv("VERBS_LOG_LEVEL");
 	const char *path = secure_getenv("VERBS_LOG_FILE");
 
-	threshold = level ? parse_level(level) : VERBS_LOG_NONE;
+	if (level && *level) {
+		threshold = parse_level(level);
+		silenced = threshold == VERBS_LOG_NONE;
+	}
 	if (threshold && path && *path) {
 		file = fopen(path, "ae");
 		if (!file)
@@ -47,37 +51,24 @@ static void configure(void)
 		file = stderr;
 }
 
-__attribute__((format(printf, 4, 0))) static void write_line(struct ibv_context *context,
-							     enum verbs_log_level level, int err,
-							     const char *format, va_list args)
+void verbs_log_line(struct ibv_context *context, enum verbs_log_level level, bool by_default,
+		    int err, const char *format, ...)
 {
-	int saved_errno = errno;
-	char text[256];
+	int saved_errno = errno, cancel_state;
+	char text[512];
+	va_list args;
 
+	/* Writing is a cancellation point, and our caller may hold a mutex. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_once(&configured, configure);
-	if (level <= threshold) {
+	if (level <= threshold || (by_default && !silenced)) {
+		va_start(args, format);
 		vsnprintf(text, sizeof(text), format, args);
+		va_end(args);
 		fprintf(file, "libmana: %s: %s: %s%s%s\n", context->device->name,
 			level_names[level], text, err ? ": " : "", err ? strerror(err) : "");
 		fflush(file);
 	}
+	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;
-}
-
-void verbs_log(struct ibv_context *context, enum verbs_log_level level, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	write_line(context, level, 0, format, args);
-	va_end(args);
-}
-
-void verbs_log_refusal(struct ibv_context *context, int err, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	write_line(context, VERBS_LOG_WARN, err, format, args);
-	va_end(args);
 }

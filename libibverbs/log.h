@@ -6,6 +6,9 @@
 #ifndef VERBS_LOG_H
 #define VERBS_LOG_H
 
+#include <stdatomic.h>
+#include <stdbool.h>
+
 #include <infiniband/verbs.h>
 
 enum verbs_log_level {
@@ -16,9 +19,38 @@ enum verbs_log_level {
 	VERBS_LOG_DEBUG,
 };
 
-/* Writes one line about @context's device. Keeps errno. Never call it under a spinlock. */
-__attribute__((cold, format(printf, 3, 4))) void
-verbs_log(struct ibv_context *context, enum verbs_log_level level, const char *format, ...);
+/*
+ * Writes one line about @context's device if VERBS_LOG_LEVEL is at least @level. A line that is
+ * shown @by_default is written unless VERBS_LOG_LEVEL is set to 0. Appends the text of @err, if
+ * that is not 0. Keeps errno, and is no cancellation point. Never call it under a spinlock.
+ *
+ * Use it through the macros below.
+ */
+__attribute__((cold, format(printf, 5, 6))) void verbs_log_line(struct ibv_context *context,
+								enum verbs_log_level level,
+								bool by_default, int err,
+								const char *format, ...);
+
+#define verbs_log(context, level, ...) verbs_log_line(context, level, false, 0, __VA_ARGS__)
+
+/*
+ * Tells the user of a limit of ours, and its cure. Each call site is shown by default the first
+ * time that a process reaches it, and is an ordinary warning after that.
+ */
+#define verbs_notice(context, ...)                                                                 \
+	do {                                                                                       \
+		static atomic_flag told_ = ATOMIC_FLAG_INIT;                                       \
+                                                                                                   \
+		verbs_log_line(context, VERBS_LOG_WARN, !atomic_flag_test_and_set(&told_), 0,      \
+			       __VA_ARGS__);                                                       \
+	} while (0)
+
+/* Tells the user that something was lost, such as a message. Shown by default, every time. */
+#define verbs_alert(context, ...) verbs_log_line(context, VERBS_LOG_ERROR, true, 0, __VA_ARGS__)
+
+/* Logs why a verb fails with @err. */
+#define verbs_log_refusal(context, err, ...)                                                       \
+	verbs_log_line(context, VERBS_LOG_WARN, false, err, __VA_ARGS__)
 
 /* Logs why a verb fails, and returns @err, which it also leaves in errno. */
 #define verbs_refuse(context, err, ...)                                                            \
@@ -30,10 +62,21 @@ verbs_log(struct ibv_context *context, enum verbs_log_level level, const char *f
 		refusal_;                                                                          \
 	})
 
-/* The same, for a verb that returns an object. */
-#define verbs_refuse_null(...) (verbs_refuse(__VA_ARGS__), NULL)
+/*
+ * The same, with a notice, for a limit of ours that is likely to stop the program. It is not for a
+ * mistake of the program's, nor for a feature that programs try in order to see if it is there.
+ */
+#define verbs_refuse_limit(context, err, ...)                                                      \
+	({                                                                                         \
+		int refusal_ = (err);                                                              \
+                                                                                                   \
+		verbs_notice(context, __VA_ARGS__);                                                \
+		errno = refusal_;                                                                  \
+		refusal_;                                                                          \
+	})
 
-__attribute__((cold, format(printf, 3, 4))) void
-verbs_log_refusal(struct ibv_context *context, int err, const char *format, ...);
+/* Both again, for a verb that returns an object. */
+#define verbs_refuse_null(...) (verbs_refuse(__VA_ARGS__), NULL)
+#define verbs_refuse_limit_null(...) (verbs_refuse_limit(__VA_ARGS__), NULL)
 
 #endif

@@ -93,6 +93,8 @@ static const struct slot slots[] = {
 	PRIVATE(reg_dmabuf_mr, 67, 69, 71, 73, 81),
 	COMPAT(reg_mr, 68, 70, 72, 74, 82),
 	INLINE(req_notify_cq, 69, 72, 74, 76, 84),
+	COMPAT(rereg_mr, 70, 73, 75, 77, 85),
+	COMPAT(resize_cq, 71, 74, 76, 78, 86),
 };
 
 #define SLOTS_USED (sizeof(slots) / sizeof(slots[0]))

@@ -125,6 +125,8 @@ struct provider_ops {
 	struct ibv_mr *(*reg_dmabuf_mr)(struct ibv_pd *, uint64_t, size_t, uint64_t, int, int);
 	struct ibv_mr *(*reg_mr)(struct ibv_pd *, void *, size_t, uint64_t, int);
 	int (*req_notify_cq)(struct ibv_cq *, int);
+	int (*rereg_mr)(struct verbs_mr *, int, struct ibv_pd *, void *, size_t, int);
+	int (*resize_cq)(struct ibv_cq *, int);
 };
 
 /* Public symbols of libibverbs that only its private header declares. */
