@@ -23,4 +23,18 @@ struct mana_seam {
 #define MANA_SEAM_FIND_SYMBOL "mana_seam_find"
 typedef bool mana_seam_find_fn(void *page, struct mana_seam *seam);
 
+/*
+ * Runs the timers of @context that are due at @now_ns. Returns the time at which the next one is
+ * due, or UINT64_MAX if none is set. Called with no lock held, and possibly before that time.
+ */
+typedef uint64_t mana_seam_timers_fn(void *context, uint64_t now_ns);
+
+/*
+ * A model whose clock a test moves by hand exports this too. If it returns true, the model calls
+ * @run as its clock moves, and the context's thread must run no timer itself. That makes a run
+ * repeatable. Before it frees the context, the provider calls it again with a null @run.
+ */
+#define MANA_SEAM_TAKE_TIMERS_SYMBOL "mana_seam_take_timers"
+typedef bool mana_seam_take_timers_fn(void *context, mana_seam_timers_fn *run);
+
 #endif
