@@ -4,8 +4,8 @@
 #define TESTS_SUPPORT_RUNNER_H
 
 /*
- * Defines a test, which starts with the device open. It runs only where have(@needs). Its full
- * name is SUBJECT/NAME, where the subject is the name of its file.
+ * Defines a test, which starts with the device open. Unless have(@needs), it is reported as
+ * skipped. Its full name is SUBJECT/NAME, where the subject is the name of its file.
  */
 #define TEST(name, needs)                                                                          \
 	static void name(void **state);                                                            \
@@ -17,7 +17,7 @@
 
 void add_test(const char *file, const char *name, void (*test)(void **), unsigned int needs);
 
-/* Runs the tests that the arguments choose, and returns an exit status. */
+/* Runs the tests that the arguments choose, and returns an exit status: 77 if all skipped. */
 int run_declared_tests(int argc, char **argv);
 
 #endif
