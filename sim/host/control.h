@@ -93,12 +93,15 @@ enum mana_sim_pace {
 /*
  * With a manual pace and no peer process, the same calls and seed give the same results. Choosing
  * one while no context is open also restarts the clock, and the numbering of queues and keys.
+ *
+ * The provider's timers follow the manual clock too, in a context that is opened under such a pace.
+ * They then run only inside mana_sim_advance(), during which that context must not be closed.
  */
 void mana_sim_set_pace(enum mana_sim_pace pace);
 
 /*
  * Moves a manual clock on by @ns (0 will do), letting the adapter finish all that falls due on
- * the way. Returns the nanoseconds to its next timer, or UINT64_MAX if it has none.
+ * the way. Returns the nanoseconds to the next timer, or UINT64_MAX if there is none.
  */
 uint64_t mana_sim_advance(uint64_t ns);
 

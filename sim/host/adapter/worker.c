@@ -79,6 +79,11 @@ uint64_t worker_now_ns(void)
 	return worker.manual_now_ns;
 }
 
+bool worker_clock_is_manual(void)
+{
+	return worker.pace != MANA_SIM_REAL_TIME;
+}
+
 void worker_set_online(bool online)
 {
 	worker.online = online;

@@ -20,6 +20,7 @@ void worker_after_fork(void);
 void worker_set_online(bool online);
 
 uint64_t worker_now_ns(void);
+bool worker_clock_is_manual(void);
 
 /* A doorbell was recorded, and worker_lend_thread() or worker_settle() will follow. */
 void worker_note_doorbell(bool arms_cq);

@@ -10,6 +10,7 @@
 #include "sim/host/adapter/worker.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/log.h"
+#include "sim/host/preload/timers.h"
 
 uint64_t mana_sim_counter(const char *name)
 {
@@ -115,8 +116,5 @@ void mana_sim_set_pace(enum mana_sim_pace pace)
 
 uint64_t mana_sim_advance(uint64_t ns)
 {
-	model_lock();
-	ns = worker_advance(ns);
-	model_unlock();
-	return ns;
+	return timers_advance(ns);
 }
