@@ -3,16 +3,13 @@
 set(MANA_PROVIDER_LIBDIR ${CMAKE_INSTALL_LIBDIR} CACHE STRING
     "Where libmana.so.1 goes; a package keeps it apart from the distribution's")
 
-set(sources
-  ah.c arm.c backlog.c buf.c config.c control.c cq.c cq_ring.c device.c dm.c events.c flush.c inline.c
-  lock.c manadv.c mr.c mw.c pd.c poll.c poll_ex.c qp.c qp_attr.c qp_error.c qp_rings.c qp_state.c
-  qp_table.c query.c raw.c recv.c retire.c send.c send_ex.c srq.c srq_datapath.c srq_member.c vendor_err.c
-  waker.c watch.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 set(plugin libmana-rdmav${VERBS_PRIVATE_ABI}.so)
 
 # One file is both the library and the plug-in, so that manadv_*() and the verbs share its objects.
 function(mana_provider target folder)
   add_library(${target} SHARED ${sources})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE provider_support PUBLIC verbs)
   # Rings are read and written as several types. libibverbs cannot unregister a provider.
   # Packing words into vectors costs the datapath more than the stores that it saves.

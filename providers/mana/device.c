@@ -1,14 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The plug-in's entry: registers with libibverbs, and opens and closes contexts. */
+#include "device.h"
+
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "mr.h"
-#include "qp.h"
-#include "raw.h"
-#include "srq.h"
+#include "core/ah.h"
+#include "core/dm.h"
+#include "core/mr.h"
+#include "core/mw.h"
+#include "core/query.h"
+#include "cq_verbs.h"
+#include "qp/data/arm.h"
+#include "qp/data/poll.h"
+#include "qp/data/recv.h"
+#include "qp/data/send.h"
+#include "qp_verbs.h"
+#include "query_device.h"
+#include "raw/raw.h"
+#include "soft/context.h"
+#include "soft/srq/srq.h"
+#include "thread.h"
 
 static void mana_free_context(struct ibv_context *ibv);
 
@@ -86,7 +100,7 @@ static int map_doorbells(struct mana_context *ctx)
 		return errno;
 	if (find_seam && find_seam(ctx->doorbells, &seam)) {
 		ctx->seam = seam;
-		store_relaxed(&ctx->epilogue, MANA_EPILOGUE_SEAM);
+		store_relaxed(&ctx->pending, MANA_PENDING_SEAM);
 	}
 	return 0;
 }
@@ -98,7 +112,8 @@ static struct verbs_context *mana_alloc_context(struct ibv_device *device, int c
 	int err;
 
 	(void)data;
-	ctx = provider_context_alloc(device, cmd_fd, sizeof(*ctx), MANA_DRIVER_ID, &mana_ops);
+	ctx = provider_context_alloc(device, cmd_fd, sizeof(struct mana_soft_context),
+				     MANA_DRIVER_ID, &mana_ops);
 	if (!ctx)
 		return NULL;
 	ibv = to_ibv_context(ctx);
@@ -108,7 +123,9 @@ static struct verbs_context *mana_alloc_context(struct ibv_device *device, int c
 	mana_control_init(ctx);
 	mana_qp_table_init(&ctx->qps);
 
-	err = mana_config_read(&ctx->config) ? 0 : EINVAL;
+	err = mana_config_read(&ctx->config) && mana_srq_config_read(&to_soft(ctx)->srq_config) ?
+		      0 :
+		      EINVAL;
 	if (!err)
 		err = get_context(ctx, container_of(device, struct verbs_device, ibv));
 	if (!err)
@@ -117,7 +134,7 @@ static struct verbs_context *mana_alloc_context(struct ibv_device *device, int c
 		err = map_doorbells(ctx);
 	if (err)
 		goto free_context;
-	err = mana_events_open(ctx);
+	err = mana_thread_start(ctx);
 	if (err)
 		goto unmap_doorbells;
 
@@ -139,7 +156,7 @@ static void mana_free_context(struct ibv_context *ibv)
 {
 	struct mana_context *ctx = to_context(ibv);
 
-	mana_events_close(ctx);
+	mana_thread_stop(ctx);
 	munmap(ctx->doorbells, getpagesize());
 	mana_qp_table_free(&ctx->qps);
 	provider_context_free(&ctx->verbs);

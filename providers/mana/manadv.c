@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The direct verbs. Each first makes sure that its object is ours, and not another provider's. */
-#include "raw.h"
+#include "device.h"
+#include "raw/raw.h"
+#include "soft/context.h"
 
 static int not_ours(void)
 {
@@ -22,7 +24,7 @@ exported int manadv_set_context_attr(struct ibv_context *ibv, enum manadv_set_ct
 		return verbs_refuse(ibv, EINVAL, "set allocators: give both functions, or neither");
 	mana_control_lock(to_context(ibv));
 	to_context(ibv)->allocators = *allocators;
-	mana_control_unlock(to_context(ibv));
+	mana_control_unlock_and_run_deferred(to_context(ibv));
 	return 0;
 }
 
@@ -131,9 +133,9 @@ exported int manadv_query_context(struct ibv_context *ibv, struct manadv_context
 			mana_prefers_extended_wqes(ctx) ? MANADV_WQE_EXTENDED : MANADV_WQE_LEGACY,
 		.max_send_sge = GDMA_MAX_SEND_SGE,
 		.max_inline_data = MANA_MAX_INLINE_BYTES,
-		.srq_depth = ctx->config.srq_depth,
-		.srq_min_bytes = ctx->config.srq_min_bytes,
-		.srq_max_bytes = ctx->config.srq_max_bytes,
+		.srq_depth = to_soft(ctx)->srq_config.depth,
+		.srq_min_bytes = to_soft(ctx)->srq_config.min_bytes,
+		.srq_max_bytes = to_soft(ctx)->srq_config.max_bytes,
 	};
 	return 0;
 }

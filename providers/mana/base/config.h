@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The provider's own limits, and what the environment may set. libmana(7) lists both. */
+#ifndef MANA_CONFIG_H
+#define MANA_CONFIG_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MANA_MAX_INLINE_BYTES 256
+/* The kernel's max_cqe is only its max_qp_wr again, and binds Ethernet CQs alone. */
+#define MANA_MAX_CQE (1 << 20)
+
+enum mana_format {
+	MANA_FORMAT_AUTO,
+	MANA_FORMAT_LEGACY,
+	MANA_FORMAT_EXTENDED,
+};
+
+struct mana_config {
+	enum mana_format format;
+	uint32_t cq_spare;
+};
+
+/* Returns false, having told stderr why, if a variable has a bad value. */
+bool mana_config_read(struct mana_config *config);
+
+/* The same for one variable. If that is not set, @number stays as it is. */
+bool mana_config_number(const char *name, uint32_t *number, uint32_t min, uint32_t max);
+
+#endif

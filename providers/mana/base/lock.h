@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The datapath's spinlock, which a thread domain turns off. */
+#ifndef MANA_LOCK_H
+#define MANA_LOCK_H
+
+#include "base/util.h"
+
+/* All zero is a working lock. */
+struct mana_lock {
+	atomic_bool held;
+	bool elided;
+};
+
+/* Tries a lock that is known not to be elided. */
+static inline bool mana_grab(struct mana_lock *lock)
+{
+	return !atomic_exchange_explicit(&lock->held, true, memory_order_acquire);
+}
+
+static inline bool mana_trylock(struct mana_lock *lock)
+{
+	return lock->elided || mana_grab(lock);
+}
+
+void mana_lock_contended(struct mana_lock *lock);
+
+static inline void mana_lock(struct mana_lock *lock)
+{
+	if (unlikely(!mana_trylock(lock)))
+		mana_lock_contended(lock);
+}
+
+static inline void mana_unlock(struct mana_lock *lock)
+{
+	store_release(&lock->held, false);
+}
+
+/*
+ * mana_fence_threads() acts as a full barrier in every thread of the process, so that the rare side
+ * of a race can pay for both. It returns false if the kernel does not allow that, which
+ * mana_fence_threads_init() tells in advance.
+ */
+bool mana_fence_threads_init(void);
+bool mana_fence_threads(void);
+
+#endif

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Address handles. */
+#ifndef MANA_CORE_AH_H
+#define MANA_CORE_AH_H
+
+#include "core/pd.h"
+
+const char *mana_address_problem(struct mana_context *ctx, const struct ibv_ah_attr *attr);
+struct ibv_ah *mana_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr);
+int mana_destroy_ah(struct ibv_ah *ah);
+
+#endif

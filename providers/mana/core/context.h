@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * An open device, and the rules that all of its objects follow.
+ *
+ * Locks nest in this order:
+ *
+ *   1. the context's control lock
+ *   2. a CQ's session lock, held from ibv_start_poll() to ibv_end_poll()
+ *   3. a QP's SQ, then its RQ
+ *   4. a CQ, or two by address
+ *   5. a lock of soft/
+ *   6. a CQ's source lock, or the MR table's
+ *   7. the list of deferred work
+ *
+ * Only the control lock is held across a system call, and posting and polling never wait for it.
+ */
+#ifndef MANA_CONTEXT_H
+#define MANA_CONTEXT_H
+
+#include <sys/queue.h>
+
+#include "kernel-headers/mana_abi.h"
+#include "kernel-headers/mana_seam.h"
+#include "libibverbs/cmd.h"
+#include "libibverbs/event_stream.h"
+#include "libibverbs/log.h"
+#include "libibverbs/provider_abi.h"
+
+#include "base/barrier.h"
+#include "base/config.h"
+#include "hw/gdma.h"
+#include "base/lock.h"
+#include "manadv.h"
+#include "hw/qp_table.h"
+#include "core/timer.h"
+
+#define MANA_MR_BUCKETS 256
+
+struct mana_context {
+	struct verbs_context verbs;
+
+	/* Set at open, but for the pending flags, which the lock of deferred work guards. */
+	char *doorbells;
+	struct mana_seam seam;
+	atomic_uint pending; /* MANA_PENDING_* */
+	struct uverbs_file kernel;
+	struct mana_config config;
+	struct ibv_device_attr_ex attr; /* As the kernel reports it. */
+	uint64_t features;		/* MANA_IB_UCNTX_* */
+	bool can_fence_threads;
+	pid_t owner;
+
+	struct mana_qp_table qps;
+
+	/*
+	 * Serialises creating, changing and destroying queues, deferred work and async events. One
+	 * lock will do, as the device takes one command at a time anyway. It is recursive so that
+	 * deferred work can use the verbs.
+	 */
+	pthread_mutex_t control;
+	unsigned int control_depth;
+	LIST_HEAD(, mana_qp) all_qps;
+	LIST_HEAD(, mana_mr_observer) mr_observers;
+	TAILQ_HEAD(, mana_timer) timers; /* Those that run, the earliest first. */
+	struct manadv_ctx_allocators allocators;
+	struct event_stream events;
+	int kernel_events_fd;
+	int thread_kick_fd;
+	pthread_t thread;
+	struct mana_timer error_scan;
+	bool device_gone;
+	bool closing;
+
+	struct mana_lock deferred_lock;
+	TAILQ_HEAD(, mana_deferred) deferred;
+
+	struct mana_lock mr_lock;
+	LIST_HEAD(mana_mr_list, mana_mr) mrs[MANA_MR_BUCKETS];
+};
+
+static inline struct mana_context *to_context(struct ibv_context *ibv)
+{
+	return container_of(ibv, struct mana_context, verbs.context);
+}
+
+static inline struct ibv_context *to_ibv_context(struct mana_context *ctx)
+{
+	return &ctx->verbs.context;
+}
+
+static inline bool mana_has_extended_wqes(const struct mana_context *ctx)
+{
+	uint64_t needed = MANA_IB_UCNTX_RC_EXT_SUPPORT | MANA_IB_UCNTX_RC_SQ_POW2_SUPPORT;
+
+	/* These are the kernel's conditions for using the format itself. */
+	return (ctx->features & needed) == needed &&
+	       (ctx->attr.orig_attr.device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS);
+}
+
+static inline bool mana_prefers_extended_wqes(const struct mana_context *ctx)
+{
+	return ctx->config.format != MANA_FORMAT_LEGACY && mana_has_extended_wqes(ctx);
+}
+
+#endif

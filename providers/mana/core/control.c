@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The control lock, and the work that the datapath defers to it.
+ *
+ * A poller never waits for that lock. If it is taken, its holder runs the work as it leaves.
+ */
+#include "core/control.h"
+
+void mana_control_init(struct mana_context *ctx)
+{
+	ctx->control = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	TAILQ_INIT(&ctx->deferred);
+	TAILQ_INIT(&ctx->timers);
+}
+
+static void note_deferred(struct mana_context *ctx)
+{
+	unsigned int others = load_relaxed(&ctx->pending) & ~MANA_PENDING_DEFERRED;
+
+	store_relaxed(&ctx->pending,
+		      others | (TAILQ_EMPTY(&ctx->deferred) ? 0 : MANA_PENDING_DEFERRED));
+}
+
+void mana_defer(struct mana_context *ctx, struct mana_deferred *work)
+{
+	mana_lock(&ctx->deferred_lock);
+	if (!work->queued)
+		TAILQ_INSERT_TAIL(&ctx->deferred, work, link);
+	work->queued = true;
+	note_deferred(ctx);
+	mana_unlock(&ctx->deferred_lock);
+}
+
+/* The caller holds the control lock, so the work is not running either. */
+void mana_deferred_cancel(struct mana_context *ctx, struct mana_deferred *work)
+{
+	mana_lock(&ctx->deferred_lock);
+	if (work->queued)
+		TAILQ_REMOVE(&ctx->deferred, work, link);
+	work->queued = false;
+	note_deferred(ctx);
+	mana_unlock(&ctx->deferred_lock);
+}
+
+static struct mana_deferred *first_deferred(struct mana_context *ctx)
+{
+	struct mana_deferred *work;
+
+	mana_lock(&ctx->deferred_lock);
+	work = TAILQ_FIRST(&ctx->deferred);
+	mana_unlock(&ctx->deferred_lock);
+	return work;
+}
+
+void mana_control_lock(struct mana_context *ctx)
+{
+	pthread_mutex_lock(&ctx->control);
+	ctx->control_depth++;
+}
+
+static bool control_trylock(struct mana_context *ctx)
+{
+	if (pthread_mutex_trylock(&ctx->control))
+		return false;
+	ctx->control_depth++;
+	return true;
+}
+
+void mana_control_unlock_and_run_deferred(struct mana_context *ctx)
+{
+	int saved_errno = errno;
+	struct mana_deferred *work;
+	bool outermost;
+
+	/* Work may come after our last look, from a thread whose trylock then fails. */
+	do {
+		outermost = ctx->control_depth == 1;
+		while (outermost && (work = first_deferred(ctx))) {
+			mana_deferred_cancel(ctx, work);
+			work->run(work);
+		}
+		ctx->control_depth--;
+		pthread_mutex_unlock(&ctx->control);
+	} while (outermost && first_deferred(ctx) && control_trylock(ctx));
+	errno = saved_errno;
+}
+
+void mana_run_deferred_slowly(struct mana_context *ctx)
+{
+	if ((load_relaxed(&ctx->pending) & MANA_PENDING_DEFERRED) && control_trylock(ctx))
+		mana_control_unlock_and_run_deferred(ctx);
+	if (ctx->seam.work)
+		ctx->seam.work();
+}

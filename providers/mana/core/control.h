@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The control lock, and the work that the datapath defers to it. */
+#ifndef MANA_CORE_CONTROL_H
+#define MANA_CORE_CONTROL_H
+
+#include "core/context.h"
+
+/*
+ * Work that the datapath finds but may not do, because it needs a system call. It runs under the
+ * control lock, as soon as the finder has dropped its own locks.
+ */
+struct mana_deferred {
+	void (*run)(struct mana_deferred *work);
+	TAILQ_ENTRY(mana_deferred) link;
+	bool queued;
+};
+
+/* What a verb must see to once it has dropped its locks. */
+enum {
+	MANA_PENDING_SEAM = 1 << 0,
+	MANA_PENDING_DEFERRED = 1 << 1,
+};
+
+void mana_control_init(struct mana_context *ctx);
+void mana_control_lock(struct mana_context *ctx);
+
+/* The outermost unlock first runs the deferred work, which may issue firmware commands. */
+void mana_control_unlock_and_run_deferred(struct mana_context *ctx);
+
+/* Any thread may defer work, under any lock. Cancelling needs the control lock. */
+void mana_defer(struct mana_context *ctx, struct mana_deferred *work);
+void mana_deferred_cancel(struct mana_context *ctx, struct mana_deferred *work);
+
+void mana_run_deferred_slowly(struct mana_context *ctx);
+
+/* Call with no spinlock held, after anything that may have rung a doorbell or deferred work. */
+static inline void mana_run_deferred(struct mana_context *ctx)
+{
+	if (unlikely(load_relaxed(&ctx->pending)))
+		mana_run_deferred_slowly(ctx);
+}
+
+#endif

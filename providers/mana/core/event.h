@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Async events. Each object counts in a @raised of its own the events that name it. */
+#ifndef MANA_CORE_EVENT_H
+#define MANA_CORE_EVENT_H
+
+#include "core/context.h"
+
+/* These two need the control lock. */
+void mana_event_raise(struct mana_context *ctx, void *object, uint32_t *raised,
+		      enum ibv_event_type type);
+void mana_events_recall(struct mana_context *ctx, void *object, uint32_t *raised);
+
+/* Waits until the application has acknowledged the events that it has read. */
+void mana_events_await(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *acknowledged,
+		       uint32_t raised);
+
+#endif

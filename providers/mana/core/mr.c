@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Registers memory, and keeps the table that finds an MR by its lkey. */
+#include "core/mr.h"
+
+#include <stdlib.h>
+
+#include "core/control.h"
+#include "core/dm.h"
+
+static struct mana_mr_list *bucket(struct mana_context *ctx, uint32_t lkey)
+{
+	/* A key's format is the firmware's business, so mix all of its bits. */
+	return &ctx->mrs[((lkey * UINT32_C(0x9e3779b1)) >> 16) % MANA_MR_BUCKETS];
+}
+
+bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view)
+{
+	struct mana_context *ctx = to_context(pd->ibv.context);
+	struct mana_mr *mr;
+
+	mana_lock(&ctx->mr_lock);
+	LIST_FOREACH(mr, bucket(ctx, lkey), link) {
+		if (mr->view.lkey == lkey && to_pd(mr->verbs.ibv.pd)->base == pd->base &&
+		    (mr->verbs.access & IBV_ACCESS_LOCAL_WRITE)) {
+			mr->viewed = true;
+			*view = mr->view;
+			break;
+		}
+	}
+	mana_unlock(&ctx->mr_lock);
+	return mr;
+}
+
+static struct mana_mr *mr_alloc(struct ibv_pd *pd, size_t length, enum verbs_mr_type type,
+				int access)
+{
+	struct mana_mr *mr = calloc(1, sizeof(*mr));
+
+	if (!mr)
+		return verbs_refuse_null(pd->context, ENOMEM, "register MR");
+	mr->verbs = (struct verbs_mr){
+		.ibv = { .context = pd->context, .pd = pd, .length = length },
+		.type = type,
+		.access = access,
+	};
+	return mr;
+}
+
+/* Ends a registration, to which the kernel answered @err. */
+static struct ibv_mr *mr_publish(struct mana_mr *mr, int err)
+{
+	struct ibv_mr *ibv = &mr->verbs.ibv;
+	struct mana_context *ctx = to_context(ibv->context);
+
+	if (err) {
+		verbs_log_refusal(ibv->context, err,
+				  "register MR: the kernel refused %zu bytes with access %#x",
+				  ibv->length, mr->verbs.access);
+		free(mr);
+		errno = err;
+		return NULL;
+	}
+	mr->view.lkey = ibv->lkey;
+	mr->view.length = ibv->length;
+	mana_pd_hold(to_pd(ibv->pd));
+	mana_lock(&ctx->mr_lock);
+	LIST_INSERT_HEAD(bucket(ctx, ibv->lkey), mr, link);
+	mana_unlock(&ctx->mr_lock);
+	return ibv;
+}
+
+/* UCX always asks for atomics. The device has none, and Linux 6.12 refuses the very word. */
+static int kernel_access(int access)
+{
+	return access & IBV_ACCESS_LOCAL_WRITE ? access & ~IBV_ACCESS_REMOTE_ATOMIC : access;
+}
+
+struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access)
+{
+	struct mana_mr *mr = mr_alloc(pd, length, VERBS_MR_ORDINARY, access);
+	struct ib_uverbs_reg_mr req = {
+		.start = (uintptr_t)addr,
+		.length = length,
+		.hca_va = iova,
+		.pd_handle = pd->handle,
+		.access_flags = kernel_access(access),
+	};
+	struct ib_uverbs_reg_mr_resp resp = { 0 };
+	int err;
+
+	if (!mr)
+		return NULL;
+	err = uverbs_cmd(&to_context(pd->context)->kernel, IB_USER_VERBS_CMD_REG_MR,
+			 .request = UVERBS_SPAN(req), .response = UVERBS_SPAN(resp));
+	mr->verbs.ibv.handle = resp.mr_handle;
+	mr->verbs.ibv.lkey = resp.lkey;
+	mr->verbs.ibv.rkey = resp.rkey;
+	mr->view.iova = access & IBV_ACCESS_ZERO_BASED ? 0 : iova;
+	mr->view.data = addr;
+	return mr_publish(mr, err);
+}
+
+/* The first of @attrs is the new handle. */
+static struct ibv_mr *reg_by_method(struct mana_mr *mr, uint16_t method,
+				    struct ib_uverbs_attr *attrs, size_t count)
+{
+	struct mana_context *ctx = to_context(mr->verbs.ibv.context);
+	int err = uverbs_invoke(&ctx->kernel, UVERBS_OBJECT_MR, method, attrs, count);
+
+	mr->verbs.ibv.handle = attrs[0].data;
+	return mr_publish(mr, err);
+}
+
+struct ibv_mr *mana_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
+				  int fd, int access)
+{
+	struct mana_mr *mr = mr_alloc(pd, length, VERBS_MR_DMABUF, access);
+
+	if (!mr)
+		return NULL;
+
+	struct ib_uverbs_attr attrs[] = {
+		uverbs_object(UVERBS_ATTR_REG_DMABUF_MR_HANDLE, 0),
+		uverbs_object(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, pd->handle),
+		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_OFFSET, UVERBS_SPAN(offset)),
+		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_LENGTH, UVERBS_SPAN(length)),
+		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_IOVA, UVERBS_SPAN(iova)),
+		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_FD, UVERBS_SPAN(fd)),
+		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, UVERBS_SPAN(access)),
+		uverbs_out(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, UVERBS_SPAN(mr->verbs.ibv.lkey)),
+		uverbs_out(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, UVERBS_SPAN(mr->verbs.ibv.rkey)),
+	};
+
+	return reg_by_method(mr, UVERBS_METHOD_REG_DMABUF_MR, attrs, ARRAY_SIZE(attrs));
+}
+
+struct ibv_mr *mana_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length,
+			      unsigned int access)
+{
+	struct mana_mr *mr = mr_alloc(pd, length, VERBS_MR_NULL, access);
+
+	if (!mr)
+		return NULL;
+
+	struct ib_uverbs_attr attrs[] = {
+		uverbs_object(UVERBS_ATTR_REG_DM_MR_HANDLE, 0),
+		uverbs_object(UVERBS_ATTR_REG_DM_MR_PD_HANDLE, pd->handle),
+		uverbs_object(UVERBS_ATTR_REG_DM_MR_DM_HANDLE, mana_dm_handle(dm)),
+		uverbs_in(UVERBS_ATTR_REG_DM_MR_OFFSET, UVERBS_SPAN(offset)),
+		uverbs_in(UVERBS_ATTR_REG_DM_MR_LENGTH, UVERBS_SPAN(length)),
+		uverbs_in(UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS, UVERBS_SPAN(access)),
+		uverbs_out(UVERBS_ATTR_REG_DM_MR_RESP_LKEY, UVERBS_SPAN(mr->verbs.ibv.lkey)),
+		uverbs_out(UVERBS_ATTR_REG_DM_MR_RESP_RKEY, UVERBS_SPAN(mr->verbs.ibv.rkey)),
+	};
+
+	return reg_by_method(mr, UVERBS_METHOD_DM_MR_REG, attrs, ARRAY_SIZE(attrs));
+}
+
+static void tell_observers(struct mana_context *ctx, const struct mana_mr_view *view)
+{
+	struct mana_mr_observer *observer;
+
+	mana_control_lock(ctx);
+	LIST_FOREACH(observer, &ctx->mr_observers, link)
+		observer->deregistered(observer, view);
+	mana_control_unlock_and_run_deferred(ctx);
+}
+
+static void mr_unpublish(struct mana_mr *mr)
+{
+	struct mana_context *ctx = to_context(mr->verbs.ibv.context);
+
+	mana_lock(&ctx->mr_lock);
+	LIST_REMOVE(mr, link);
+	mana_unlock(&ctx->mr_lock);
+	if (mr->viewed)
+		tell_observers(ctx, &mr->view);
+	mana_pd_release(to_pd(mr->verbs.ibv.pd));
+}
+
+static int kernel_dereg(struct mana_mr *mr)
+{
+	return uverbs_release(&to_context(mr->verbs.ibv.context)->kernel,
+			      IB_USER_VERBS_CMD_DEREG_MR, mr->verbs.ibv.handle);
+}
+
+int mana_dereg_mr(struct verbs_mr *verbs)
+{
+	struct mana_mr *mr = container_of(verbs, struct mana_mr, verbs);
+	int err = kernel_dereg(mr);
+
+	if (err)
+		return verbs_refuse(verbs->ibv.context, err, "deregister MR: the kernel refused");
+	mr_unpublish(mr);
+	free(mr);
+	return 0;
+}
+
+void mana_mr_abandon(struct ibv_mr *ibv)
+{
+	struct mana_mr *mr = container_of(ibv, struct mana_mr, verbs.ibv);
+	struct mana_context *ctx = to_context(ibv->context);
+	struct mana_pd *base = to_pd(ibv->pd)->base;
+
+	if (!ibv_dereg_mr(ibv))
+		return;
+	mr_unpublish(mr);
+	mana_lock(&ctx->mr_lock);
+	LIST_INSERT_HEAD(&base->abandoned, mr, link);
+	mana_unlock(&ctx->mr_lock);
+}
+
+int mana_mr_reap_abandoned(struct mana_pd *pd)
+{
+	struct mana_mr *mr = LIST_FIRST(&pd->abandoned), *next;
+
+	for (; mr; mr = next) {
+		int err = kernel_dereg(mr);
+
+		if (err)
+			return err;
+		next = LIST_NEXT(mr, link);
+		LIST_REMOVE(mr, link);
+		free(mr);
+	}
+	return 0;
+}

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Memory regions. */
+#ifndef MANA_MR_H
+#define MANA_MR_H
+
+#include "core/pd.h"
+
+/* How the CPU reaches an MR, for software that must do the device's checks itself. */
+struct mana_mr_view {
+	uint32_t lkey;
+	uint64_t iova;
+	uint64_t length;
+	char *data; /* NULL for a dma-buf or device memory. */
+};
+
+struct mana_mr {
+	struct verbs_mr verbs;
+	struct mana_mr_view view;
+	/* Under the context's MR lock. */
+	LIST_ENTRY(mana_mr) link;
+	bool viewed;
+};
+
+/* Is told, under the control lock, when an MR that has been viewed is deregistered. */
+struct mana_mr_observer {
+	void (*deregistered)(struct mana_mr_observer *observer, const struct mana_mr_view *view);
+	LIST_ENTRY(mana_mr_observer) link; /* In the context, under the control lock. */
+};
+
+/* Finds an MR of @pd that the device could write to. Its end is reported to every observer. */
+bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view);
+
+/*
+ * Deregisters an MR of our own, which no queue uses any more. Should the kernel refuse, it stays
+ * with its PD, whose deallocation tries again.
+ */
+void mana_mr_abandon(struct ibv_mr *ibv);
+int mana_mr_reap_abandoned(struct mana_pd *pd);
+
+struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access);
+struct ibv_mr *mana_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
+				  int fd, int access);
+struct ibv_mr *mana_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length,
+			      unsigned int access);
+int mana_dereg_mr(struct verbs_mr *verbs);
+
+#endif

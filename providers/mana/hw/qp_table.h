@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Finds the QP that a CQE names. Pollers read it under their CQ's lock alone, so a leaf stays until
+ * the context closes, and a QP leaves only under the locks of both of its CQs.
+ */
+#ifndef MANA_QP_TABLE_H
+#define MANA_QP_TABLE_H
+
+#include "hw/gdma.h"
+
+#define MANA_QP_TABLE_TOP GENMASK(24, 13)
+#define MANA_QP_TABLE_LEAF GENMASK(12, 2)
+static_assert((MANA_QP_TABLE_TOP | MANA_QP_TABLE_LEAF | GDMA_QUEUE_ROLE) == GDMA_CQE_QUEUE, "key");
+
+struct mana_qp_leaf {
+	struct mana_qp *_Atomic qp[1 << __builtin_popcountll(MANA_QP_TABLE_LEAF)];
+};
+
+struct mana_qp_table {
+	struct mana_qp_leaf *_Atomic leaf[1 << __builtin_popcountll(MANA_QP_TABLE_TOP)];
+};
+
+/* @queue is a queue as a CQE names it; its other bits do not matter. */
+static inline struct mana_qp *mana_qp_table_find(struct mana_qp_table *table, uint32_t queue)
+{
+	struct mana_qp_leaf *leaf = load_acquire(&table->leaf[field_get(MANA_QP_TABLE_TOP, queue)]);
+
+	/* The index, without shifting it down only for the address to shift it up. */
+	size_t offset =
+		(queue & MANA_QP_TABLE_LEAF) * (sizeof(leaf->qp[0]) / (GDMA_QUEUE_ROLE + 1));
+
+	return load_acquire((struct mana_qp * _Atomic *)((char *)leaf + offset));
+}
+
+/* These need the control lock. Once an entry is reserved, setting it cannot fail. */
+void mana_qp_table_init(struct mana_qp_table *table);
+int mana_qp_table_reserve(struct mana_qp_table *table, uint32_t queue);
+void mana_qp_table_set(struct mana_qp_table *table, uint32_t queue, struct mana_qp *qp);
+void mana_qp_table_free(struct mana_qp_table *table);
+
+#endif

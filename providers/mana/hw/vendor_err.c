@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The names and completion statuses of the device's error codes. ATB is its address translator. */
+#include "hw/vendor_err.h"
+
+#include "manadv.h"
+#include "base/util.h"
+
+static const struct vendor_err {
+	uint16_t code;
+	uint16_t status;
+	const char *name;
+} vendor_errs[] = {
+	{ 0x003, IBV_WC_REM_INV_REQ_ERR, "RX_OP_REQ" },
+	{ 0x005, IBV_WC_LOC_LEN_ERR, "RX_PKT_LEN" },
+	{ 0x043, IBV_WC_REM_ACCESS_ERR, "RX_ATB_RKEY_MISCONFIG_ERR" },
+	{ 0x083, IBV_WC_REM_ACCESS_ERR, "RX_ATB_RKEY_ADDR_RIGHT" },
+	{ 0x0c3, IBV_WC_REM_ACCESS_ERR, "RX_ATB_RKEY_ADDR_RANGE" },
+	{ 0x102, IBV_WC_LOC_LEN_ERR, "RX_MSG_LEN_OVFL" },
+	{ 0x108, IBV_WC_FATAL_ERR, "RX_MISBEHAVING_CLIENT" },
+	{ 0x109, IBV_WC_LOC_QP_OP_ERR, "RX_MALFORMED_WQE" },
+	{ 0x10a, IBV_WC_FATAL_ERR, "RX_CLIENT_ID" },
+	{ 0x10b, IBV_WC_LOC_ACCESS_ERR, "RX_GFID" },
+	{ 0x10c, IBV_WC_FATAL_ERR, "RX_PCIE" },
+	{ 0x10f, IBV_WC_LOC_LEN_ERR, "RX_READRESP_LEN_MISMATCH" },
+	{ 0x111, IBV_WC_FATAL_ERR, "RX_NO_AVAIL_WQE" },
+	{ 0x143, IBV_WC_LOC_PROT_ERR, "RX_ATB_SGE_MISSCONFIG" },
+	{ 0x145, IBV_WC_FATAL_ERR, "RX_ATB_WQE_MISCONFIG" },
+	{ 0x161, IBV_WC_REM_INV_REQ_ERR, "RX_INVALID_REQ_NAK" },
+	{ 0x162, IBV_WC_REM_ACCESS_ERR, "RX_REMOTE_ACCESS_NAK" },
+	{ 0x163, IBV_WC_REM_OP_ERR, "RX_REMOTE_OP_ERR_NAK" },
+	{ 0x164, IBV_WC_RNR_RETRY_EXC_ERR, "RX_RNR_NAK" },
+	{ 0x183, IBV_WC_LOC_ACCESS_ERR, "RX_ATB_SGE_ADDR_RIGHT" },
+	{ 0x185, IBV_WC_FATAL_ERR, "RX_ATB_WQE_ADDR_RIGHT" },
+	{ 0x1c3, IBV_WC_LOC_PROT_ERR, "RX_ATB_SGE_ADDR_RANGE" },
+	{ 0x1c5, IBV_WC_FATAL_ERR, "RX_ATB_WQE_ADDR_RANGE" },
+	{ 0x1c6, IBV_WC_RETRY_EXC_ERR, "TX_RETRY_LIMIT_EXCEEDED" },
+	{ 0x1c7, IBV_WC_WR_FLUSH_ERR, "RX_NOT_EMPTY_ON_DISABLE" },
+	{ 0x201, IBV_WC_LOC_QP_OP_ERR, "TX_GDMA_CORRUPTED_WQE" },
+	{ 0x202, IBV_WC_LOC_PROT_ERR, "TX_ATB_WQE_ACCESS_VIOLATION" },
+	{ 0x203, IBV_WC_LOC_PROT_ERR, "TX_ATB_WQE_ADDR_RANGE" },
+	{ 0x204, IBV_WC_LOC_PROT_ERR, "TX_ATB_WQE_CONFIG_ERR" },
+	{ 0x205, IBV_WC_LOC_QP_OP_ERR, "TX_PCIE_WQE" },
+	{ 0x206, IBV_WC_LOC_PROT_ERR, "TX_ATB_MSG_ACCESS_VIOLATION" },
+	{ 0x207, IBV_WC_LOC_PROT_ERR, "TX_ATB_MSG_ADDR_RANGE" },
+	{ 0x208, IBV_WC_LOC_PROT_ERR, "TX_ATB_MSG_CONFIG_ERR" },
+	{ 0x209, IBV_WC_LOC_QP_OP_ERR, "TX_PCIE_MSG" },
+	{ 0x20a, IBV_WC_LOC_QP_OP_ERR, "TX_GDMA_INVALID_STATE" },
+	{ 0x20b, IBV_WC_LOC_QP_OP_ERR, "TX_MISBEHAVING_CLIENT" },
+	{ 0x210, IBV_WC_LOC_QP_OP_ERR, "TX_RDMA_MALFORMED_WQE_SIZE" },
+	{ 0x211, IBV_WC_LOC_QP_OP_ERR, "TX_RDMA_MALFORMED_WQE_FIELD" },
+	{ 0x212, IBV_WC_FATAL_ERR, "TX_RDMA_INVALID_STATE" },
+	{ 0x213, IBV_WC_FATAL_ERR, "TX_RDMA_INVALID_NPT" },
+	{ 0x214, IBV_WC_FATAL_ERR, "TX_RDMA_INVALID_SGID" },
+	{ 0x215, IBV_WC_LOC_QP_OP_ERR, "TX_RDMA_WQE_UNSUPPORTED" },
+	{ 0x216, IBV_WC_LOC_QP_OP_ERR, "TX_RDMA_WQE_LEN_ERR" },
+	{ 0x217, IBV_WC_LOC_QP_OP_ERR, "TX_RDMA_MTU_ERR" },
+	{ 0x218, IBV_WC_FATAL_ERR, "TX_RDMA_VFID_MISMATCH" },
+	{ 0x220, IBV_WC_LOC_PROT_ERR, "TX_RDMA_ATB_CMD_MISS" },
+	{ 0x221, IBV_WC_LOC_PROT_ERR, "TX_RDMA_ATB_CMD_IDX_ERROR" },
+	{ 0x222, IBV_WC_LOC_PROT_ERR, "TX_RDMA_ATB_CMD_TAG_MISMATCH_ERROR" },
+	{ 0x223, IBV_WC_LOC_PROT_ERR, "TX_RDMA_ATB_CMD_PDID_MISMATCH_ERROR" },
+	{ 0x224, IBV_WC_LOC_PROT_ERR, "TX_RDMA_ATB_CMD_AR_ERROR" },
+	{ 0x225, IBV_WC_LOC_PROT_ERR, "TX_RDMA_ATB_CMD_PT_OVF" },
+	{ 0x226, IBV_WC_LOC_PROT_ERR, "TX_RDMA_ATB_CMD_PT_LENGTH_MISMATCH" },
+	{ 0x227, IBV_WC_LOC_PROT_ERR, "TX_RDMA_ATB_CMD_ILLEGAL_CMD" },
+	{ 0xffe, IBV_WC_GENERAL_ERR, "SW_NO_CODE" },
+	{ 0xfff, IBV_WC_WR_FLUSH_ERR, "SW_FLUSHED" },
+};
+
+static const struct vendor_err *find(uint32_t code)
+{
+	static const struct vendor_err unknown = { 0, IBV_WC_GENERAL_ERR, "UNKNOWN" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(vendor_errs); i++)
+		if (vendor_errs[i].code == code)
+			return &vendor_errs[i];
+	return &unknown;
+}
+
+enum ibv_wc_status mana_vendor_err_status(uint32_t vendor_err)
+{
+	return find(vendor_err)->status;
+}
+
+exported const char *manadv_vendor_err_str(uint32_t vendor_err)
+{
+	return vendor_err ? find(vendor_err)->name : "OK";
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Creates and destroys RC and UC QPs, and what every kind of QP starts from. */
+#include "qp/control/create.h"
+
+#include <stdlib.h>
+
+#include "qp/control/command.h"
+#include "qp/control/error.h"
+#include "qp/control/error_scan.h"
+#include "qp/control/rings.h"
+#include "qp/control/state.h"
+#include "qp/data/flush.h"
+#include "qp/data/inline.h"
+#include "qp/data/recv.h"
+#include "qp/data/send.h"
+#include "qp/data/send_ex.h"
+
+/* CQEs that the application does not count: an ACK CQE with no completion, and an error a side. */
+#define SEND_CQ_EXTRA 2
+#define RECV_CQ_EXTRA 1
+
+/* Counts the QP among its CQs' users, with a @sign of 1, or no longer, with -1. */
+static void count_on_cqs(struct mana_qp *qp, int sign)
+{
+	uint32_t private_receives = qp->soft_receives;
+
+	mana_send_cq(qp)->users += sign;
+	mana_send_cq(qp)->promised += sign * SEND_CQ_EXTRA;
+	mana_recv_cq(qp)->users += sign;
+	mana_recv_cq(qp)->promised += sign * (RECV_CQ_EXTRA + private_receives);
+}
+
+static void warn_if_crowded(struct mana_cq *cq)
+{
+	if (mana_cq_room(cq) < 0 && !cq->crowded)
+		verbs_log(
+			cq->ibv.context, VERBS_LOG_WARN,
+			"CQ %u has so many QPs that it could overflow before it holds %d completions; raise MANA_CQ_SPARE",
+			cq->id, cq->ibv.cqe);
+	cq->crowded |= mana_cq_room(cq) < 0;
+}
+
+static int alloc_records(struct mana_qp *qp)
+{
+	uint32_t sends = roundup_pow2(qp->cap.max_send_wr);
+	uint32_t receives = roundup_pow2(qp->cap.max_recv_wr);
+
+	qp->sq.records = mana_zalloc_aligned(sends * sizeof(*qp->sq.records));
+	qp->sq.record_mask = sends - 1;
+	qp->rq.records = mana_zalloc_aligned(receives * sizeof(*qp->rq.records));
+	qp->rq.record_mask = receives - 1;
+	return qp->sq.records && qp->rq.records ? 0 : ENOMEM;
+}
+
+static int make_queues(struct mana_qp *qp, uint64_t send_ops)
+{
+	enum ibv_qp_type type = qp->verbs.ibv.qp_type;
+	bool may_be_legacy = !(send_ops & ~mana_send_ops(type, false)) &&
+			     (type != IBV_QPT_RC || qp->ctx->config.format != MANA_FORMAT_EXTENDED);
+	struct ibv_qp_cap cap = qp->cap;
+	int err = EOPNOTSUPP;
+
+	if (qp->recv_ops) {
+		cap.max_recv_wr = qp->soft_receives;
+		cap.max_recv_sge = 1;
+	}
+	if (type == IBV_QPT_RC && mana_prefers_extended_wqes(qp->ctx)) {
+		err = mana_qp_make_queues(qp, cap, true);
+		if (err && may_be_legacy)
+			verbs_log(qp->verbs.ibv.context, VERBS_LOG_INFO,
+				  "create QP: extended WQEs were refused (%s); trying legacy ones",
+				  strerror(err));
+	} else if (!may_be_legacy) {
+		return verbs_refuse(
+			qp->verbs.ibv.context, err,
+			"create QP: it needs extended WQEs, which are off or not offered");
+	}
+	if (err && may_be_legacy)
+		err = mana_qp_make_queues(qp, cap, false);
+	return err ? verbs_refuse(qp->verbs.ibv.context, err, "create QP: no queues for it") : 0;
+}
+
+/* The QP stays whole until the kernel has agreed. */
+static int destroy_connected(struct mana_qp *qp)
+{
+	int err;
+
+	mana_qp_mute(qp);
+	err = mana_qp_kernel_destroy(qp);
+	if (err) {
+		mana_qp_unmute(qp);
+		return err;
+	}
+	mana_qp_discard(qp, true);
+	LIST_REMOVE(qp, link);
+	count_on_cqs(qp, -1);
+	return 0;
+}
+
+static const struct mana_qp_ops connected_ops = {
+	.modify = mana_qp_modify_connected,
+	.query_state = mana_qp_query_connected,
+	.destroy = destroy_connected,
+};
+
+int mana_qp_create_connected(struct mana_qp *qp, uint64_t send_ops)
+{
+	struct ibv_qp *ibv = &qp->verbs.ibv;
+	struct mana_qp_table *table = &qp->ctx->qps;
+	int err;
+
+	err = mana_cq_suit(mana_send_cq(qp), false, 0);
+	if (!err)
+		err = mana_cq_suit(mana_recv_cq(qp), false, 0);
+	if (err)
+		return verbs_refuse(ibv->context, err,
+				    "create QP: its CQ is for raw packet queues");
+	err = alloc_records(qp);
+	if (!err)
+		err = mana_inline_create(qp);
+	if (err)
+		return verbs_refuse(ibv->context, err, "create QP: no memory for its WRs");
+	err = make_queues(qp, send_ops);
+	if (err)
+		return err;
+
+	if (mana_qp_table_reserve(table, GDMA_CQE_IS_SEND | qp->sq.ring.id) ||
+	    mana_qp_table_reserve(table, qp->rq.ring.id)) {
+		mana_qp_kernel_destroy(qp);
+		return verbs_refuse(ibv->context, ENOMEM, "create QP");
+	}
+	mana_qp_set_in_table(qp, qp);
+	LIST_INSERT_HEAD(&qp->ctx->all_qps, qp, link);
+	qp->ops = &connected_ops;
+	count_on_cqs(qp, 1);
+	warn_if_crowded(mana_send_cq(qp));
+	warn_if_crowded(mana_recv_cq(qp));
+	if (mana_qp_has_two_cqs(qp))
+		mana_error_scan_start(qp->ctx);
+	return 0;
+}
+
+void mana_qp_free(struct mana_qp *qp)
+{
+	if (qp->recv_ops)
+		qp->recv_ops->release(qp);
+	mana_buf_free(&qp->sq.inline_buf);
+	mana_buf_free(&qp->rings);
+	mana_pd_release(to_pd(qp->verbs.ibv.pd));
+	free(qp->sq.records);
+	free(qp->rq.records);
+	free(qp);
+}
+
+struct mana_qp *mana_qp_alloc(struct mana_context *ctx, const struct ibv_qp_init_attr_ex *attr)
+{
+	struct mana_qp *qp = mana_zalloc_aligned(sizeof(*qp));
+
+	if (!qp)
+		return NULL;
+	qp->verbs.ibv = (struct ibv_qp){
+		.context = to_ibv_context(ctx),
+		.qp_context = attr->qp_context,
+		.pd = attr->pd,
+		.send_cq = attr->send_cq,
+		.recv_cq = attr->recv_cq,
+		.qp_type = attr->qp_type,
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.cond = PTHREAD_COND_INITIALIZER,
+	};
+	qp->ctx = ctx;
+	qp->doorbells = ctx->doorbells;
+	qp->cap = attr->cap;
+	qp->sq.forced_flags = attr->sq_sig_all ? IBV_SEND_SIGNALED : 0;
+	qp->sq.lock.elided = qp->rq.lock.elided =
+		mana_pd_is_single_threaded(to_pd(attr->pd)) && ctx->can_fence_threads;
+	mana_sq_set_format(&qp->sq, 0);
+	qp->sq.source.poll = mana_sq_flush;
+	qp->rq.source.poll = mana_rq_flush;
+	qp->rq.post = mana_rq_post;
+	qp->fail.run = mana_qp_finish_failure;
+	mana_pd_hold(to_pd(attr->pd));
+	return qp;
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The control side of a failure: moves a QP to ERR, starts its flush, and raises its events.
+ */
+#include "qp/control/error.h"
+
+#include "core/event.h"
+#include "hw/vendor_err.h"
+#include "qp/control/attr.h"
+#include "qp/data/flush.h"
+
+static void pass_event(struct mana_qp *qp, enum ibv_event_type type)
+{
+	/* The application has never heard of a QP on a hidden CQ. */
+	if (mana_qp_is_raw(qp) || !mana_send_cq(qp)->stands_for)
+		mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, type);
+}
+
+void mana_qp_raise_event(struct mana_qp *qp, enum ibv_event_type type)
+{
+	/* The kernel and we may both have seen the one failure. */
+	if (type == IBV_EVENT_QP_FATAL && qp->fatal_raised)
+		return;
+	qp->fatal_raised |= type == IBV_EVENT_QP_FATAL;
+	pass_event(qp, type);
+}
+
+/* Pairs with mana_qp_is_direct(): afterwards a post either shows, or will see that we stopped. */
+static void fence_posters(struct mana_qp *qp)
+{
+	if (qp->ctx->can_fence_threads && mana_fence_threads())
+		return;
+	/* Without the kernel's help, creation left the locks on. */
+	mana_lock(&qp->sq.lock);
+	mana_unlock(&qp->sq.lock);
+	mana_lock(&qp->rq.lock);
+	mana_unlock(&qp->rq.lock);
+}
+
+/* Call only when the device is known to have ended all DMA for the QP. */
+void mana_qp_enter_error(struct mana_qp *qp)
+{
+	if (load_relaxed(&qp->state) == IBV_QPS_ERR)
+		return;
+	atomic_fetch_or(&qp->slow_path, MANA_QP_STOPPED);
+	store_relaxed(&qp->state, IBV_QPS_ERR);
+	fence_posters(qp);
+	mana_qp_stop(qp);
+	if (qp->recv_ops)
+		qp->recv_ops->entered_error(qp);
+}
+
+static int kernel_error(struct mana_qp *qp)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+
+	if (load_relaxed(&qp->state) == IBV_QPS_ERR)
+		return 0;
+	return mana_qp_kernel_modify(qp, &attr, IBV_QP_STATE);
+}
+
+/* If the kernel refuses, DMA may go on and we must not flush, unless the device says otherwise. */
+int mana_qp_force_error(struct mana_qp *qp)
+{
+	int err = kernel_error(qp);
+
+	if (err && !mana_qp_is_stopped(qp))
+		return err;
+	mana_qp_enter_error(qp);
+	return 0;
+}
+
+/* The device has said that it stopped the QP. The command only waits for its last CQEs. */
+void mana_qp_halted(struct mana_qp *qp)
+{
+	kernel_error(qp);
+	mana_qp_enter_error(qp);
+}
+
+void mana_qp_fatal_event(struct mana_qp *qp)
+{
+	/* An event from before a reset must not fail the QP's next life. */
+	if (mana_qp_is_raw(qp) || load_relaxed(&qp->state) == IBV_QPS_RESET) {
+		pass_event(qp, IBV_EVENT_QP_FATAL);
+		return;
+	}
+	verbs_log(qp->verbs.ibv.context, VERBS_LOG_ERROR, "QP %u: the device reports a fatal error",
+		  qp->verbs.ibv.qp_num);
+	mana_qp_raise_event(qp, IBV_EVENT_QP_FATAL);
+	mana_qp_halted(qp);
+}
+
+static enum ibv_event_type event_for(enum ibv_wc_status status)
+{
+	if (status == IBV_WC_REM_ACCESS_ERR)
+		return IBV_EVENT_QP_ACCESS_ERR;
+	return status == IBV_WC_REM_INV_REQ_ERR ? IBV_EVENT_QP_REQ_ERR : IBV_EVENT_QP_FATAL;
+}
+
+void mana_qp_finish_failure(struct mana_deferred *work)
+{
+	struct mana_qp *qp = container_of(work, struct mana_qp, fail);
+	struct ibv_qp *ibv = &qp->verbs.ibv;
+	unsigned int failure = qp->failure;
+	uint32_t vendor_err = failure & ~MANA_FAILURE_UNREPORTED;
+	enum ibv_wc_status status = mana_vendor_err_status(vendor_err);
+	int err;
+
+	if (vendor_err)
+		verbs_log(ibv->context, VERBS_LOG_ERROR, "QP %u: %s, vendor error %#x (%s)",
+			  ibv->qp_num, ibv_wc_status_str(status), vendor_err,
+			  manadv_vendor_err_str(vendor_err));
+	if (failure & MANA_FAILURE_UNREPORTED)
+		mana_qp_raise_event(qp, event_for(status));
+	err = mana_qp_force_error(qp);
+	if (err)
+		verbs_log(ibv->context, VERBS_LOG_ERROR, "QP %u: cannot be moved to ERR: %s",
+			  ibv->qp_num, strerror(err));
+}

@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Moves a QP between states, and keeps its queues in step. */
+#include "qp/control/state.h"
+
+#include "cq/ring.h"
+#include "cq/source.h"
+#include "qp/control/attr.h"
+#include "qp/control/error.h"
+#include "qp/control/error_scan.h"
+#include "qp/control/kernel_events.h"
+#include "qp/data/recv.h"
+#include "qp/data/retire.h"
+#include "qp/data/send.h"
+
+/* Shuts out the QP's posters and pollers. */
+static void lock_all(struct mana_qp *qp)
+{
+	struct mana_cq *a = mana_send_cq(qp), *b = mana_recv_cq(qp);
+
+	mana_lock(&qp->sq.lock);
+	mana_lock(&qp->rq.lock);
+	mana_lock(&(a < b ? a : b)->lock);
+	if (a != b)
+		mana_lock(&(a < b ? b : a)->lock);
+}
+
+static void unlock_all(struct mana_qp *qp)
+{
+	if (mana_qp_has_two_cqs(qp))
+		mana_unlock(&mana_recv_cq(qp)->lock);
+	mana_unlock(&mana_send_cq(qp)->lock);
+	mana_unlock(&qp->rq.lock);
+	mana_unlock(&qp->sq.lock);
+}
+
+static void set_psn(struct mana_sq *sq, uint32_t psn)
+{
+	sq->next.psn = sq->armed_psn = psn;
+	sq->acked_psn = psn - SEQ_ONE;
+}
+
+static void rewind_sq(struct mana_sq *sq, uint32_t index)
+{
+	sq->next = (struct mana_sq_cursor){
+		.head = index,
+		.position = MANA_FIRST_POSITION,
+		.newest_position = MANA_FIRST_POSITION,
+		.read_position = MANA_FIRST_POSITION,
+		.mmq_position = MANA_FIRST_POSITION,
+		.ssn_offset = MANA_FIRST_SSN - index,
+		.fsn = MANA_FIRST_FSN,
+		.rsn = MANA_FIRST_RSN,
+	};
+	sq->rung_position = sq->rung_read_position = sq->rung_mmq_position = MANA_FIRST_POSITION;
+	*sq->left_units = *sq->right_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
+	sq->head_limit = sq->scanned = index;
+	store_relaxed(&sq->posted, index);
+	store_relaxed(&sq->retired, index);
+	sq->done_fsn = sq->retired_fsn = MANA_FIRST_FSN - SEQ_ONE;
+	sq->psn_unrung = false;
+	sq->error_assigned = false;
+	sq->vendor_err = 0;
+	set_psn(sq, 0);
+	/* A QP that fails before it has an MTU still takes WRs. */
+	mana_sq_set_mtu(sq, IBV_MTU_4096);
+}
+
+static void rewind_rq(struct mana_rq *rq, uint32_t index)
+{
+	rq->head = rq->head_limit = rq->rung = index;
+	store_relaxed(&rq->posted, index);
+	store_relaxed(&rq->retired, index);
+	rq->position = rq->retired_position = MANA_FIRST_POSITION;
+	rq->error_assigned = false;
+	rq->vendor_err = 0;
+}
+
+/* Makes the QP as new. With its limits at its heads, every post takes the checks. */
+void mana_qp_rewind(struct mana_qp *qp)
+{
+	/* The device never sees the records' counters, so they may as well wrap early. */
+	const uint32_t first_record = -16;
+
+	rewind_sq(&qp->sq, first_record);
+	rewind_rq(&qp->rq, first_record);
+	qp->attr = (struct ibv_qp_attr){ 0 };
+	qp->fatal_raised = false;
+	store_relaxed(&qp->failure, 0);
+	store_relaxed(&qp->state, IBV_QPS_RESET);
+	store_relaxed(&qp->slow_path, qp->ctx->seam.doorbell ? MANA_QP_SEAM : 0);
+}
+
+/* The plain poll loop does not look at a QP's slow-path flags, so its CQs must keep pollers out of
+ * it. */
+static void flag_cqs(struct mana_qp *qp, bool muted)
+{
+	mana_cq_flag(mana_send_cq(qp), MANA_CQ_MUTED, muted);
+	mana_cq_flag(mana_recv_cq(qp), MANA_CQ_MUTED, muted);
+}
+
+/* Holds the QP's doorbells back. One that came after a reset or a destroy would hit a stranger. */
+void mana_qp_mute(struct mana_qp *qp)
+{
+	lock_all(qp);
+	atomic_fetch_or(&qp->slow_path, MANA_QP_MUTED);
+	flag_cqs(qp, true);
+	unlock_all(qp);
+}
+
+/* Rings what was held back, after the kernel has refused. */
+void mana_qp_unmute(struct mana_qp *qp)
+{
+	lock_all(qp);
+	atomic_fetch_and(&qp->slow_path, ~MANA_QP_MUTED);
+	flag_cqs(qp, false);
+	mana_sq_ring(qp);
+	if (qp->recv_ops)
+		qp->recv_ops->ring(qp);
+	else
+		mana_rq_ring(qp);
+	if (qp->sq.psn_unrung)
+		mana_sq_ring_psn(qp);
+	unlock_all(qp);
+}
+
+/* Makes the QP's ids lead pollers to @entry. */
+void mana_qp_set_in_table(struct mana_qp *qp, struct mana_qp *entry)
+{
+	mana_qp_table_set(&qp->ctx->qps, GDMA_CQE_IS_SEND | qp->sq.ring.id, entry);
+	mana_qp_table_set(&qp->ctx->qps, qp->rq.ring.id, entry);
+}
+
+/* Forgets every WR and CQE of a muted QP, which the device has reset or destroyed. */
+void mana_qp_discard(struct mana_qp *qp, bool for_good)
+{
+	lock_all(qp);
+	if (qp->recv_ops)
+		qp->recv_ops->rewind(qp);
+	mana_cq_purge(mana_send_cq(qp), qp);
+	mana_cq_purge(mana_recv_cq(qp), qp);
+	mana_cq_remove_source(mana_send_cq(qp), &qp->sq.source);
+	mana_cq_remove_source(mana_recv_cq(qp), &qp->rq.source);
+	mana_deferred_cancel(qp->ctx, &qp->fail);
+	if (for_good)
+		mana_qp_set_in_table(qp, NULL);
+	mana_qp_rewind(qp);
+	flag_cqs(qp, false);
+	unlock_all(qp);
+}
+
+static int reset(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	int err;
+
+	mana_qp_mute(qp);
+	err = mana_qp_kernel_modify(qp, attr, mask);
+	if (err) {
+		mana_qp_unmute(qp);
+		return err;
+	}
+	mana_qp_discard(qp, false);
+	/* While the state is RESET, a late QP_FATAL is known for what it is. */
+	mana_kernel_events_read(qp->ctx);
+	return 0;
+}
+
+static int advance(struct mana_qp *qp, enum ibv_qp_state to, const struct ibv_qp_attr *attr,
+		   int mask)
+{
+	int err = qp->recv_ops && to == IBV_QPS_RTR ? qp->recv_ops->start(qp) : 0;
+
+	if (!err)
+		err = mana_qp_kernel_modify(qp, attr, mask);
+	if (err)
+		return err;
+	mana_qp_attr_merge(&qp->attr, attr, mask);
+
+	lock_all(qp);
+	if ((mask & IBV_QP_SQ_PSN) && !mana_qp_is_stopped(qp)) {
+		mana_sq_set_mtu(&qp->sq, qp->attr.path_mtu);
+		set_psn(&qp->sq, seq_from_number(attr->sq_psn));
+		if (qp->verbs.ibv.qp_type == IBV_QPT_RC)
+			mana_sq_ring_psn(qp);
+	}
+	store_relaxed(&qp->state, to);
+	unlock_all(qp);
+	return 0;
+}
+
+static enum ibv_qp_state current_state(struct mana_qp *qp)
+{
+	return mana_qp_is_stopped(qp) ? IBV_QPS_ERR : load_relaxed(&qp->state);
+}
+
+static const char *state_name(enum ibv_qp_state state)
+{
+	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+
+	return (size_t)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
+}
+
+int mana_qp_modify_connected(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	struct ibv_qp *ibv = &qp->verbs.ibv;
+	enum ibv_qp_state from, to;
+	const char *problem;
+	int err;
+
+	from = current_state(qp);
+	to = mask & IBV_QP_STATE ? attr->qp_state : from;
+	problem = mana_qp_attr_problem(qp, from, to, attr, mask);
+	if (problem)
+		err = EINVAL;
+	else if (to == IBV_QPS_RESET)
+		err = reset(qp, attr, mask);
+	else if (to == IBV_QPS_ERR)
+		err = mana_qp_force_error(qp);
+	else
+		err = advance(qp, to, attr, mask);
+
+	if (err)
+		return verbs_refuse(ibv->context, err, "modify QP %u from %s to %s, mask %#x: %s",
+				    ibv->qp_num, state_name(from), state_name(to), mask,
+				    problem ? problem : "the kernel refused");
+	return 0;
+}
+
+enum ibv_qp_state mana_qp_query_connected(struct mana_qp *qp)
+{
+	mana_error_scan_qp(qp);
+	return current_state(qp);
+}

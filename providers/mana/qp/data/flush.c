@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The poller's side of a failure: reads error CQEs, and flushes.
+ *
+ * The device flushes nothing. Once it has stopped a QP, each side that still has records becomes a
+ * completion source of its CQ, and gives every WR a completion: the error to the one that failed,
+ * if we know which, and WR_FLUSH_ERR to the rest.
+ */
+#include "qp/data/flush.h"
+
+#include "cq/source.h"
+#include "qp/data/retire.h"
+
+void mana_sq_flush_later(struct mana_qp *qp)
+{
+	if (load_acquire(&qp->sq.posted) != load_relaxed(&qp->sq.retired))
+		mana_cq_add_source(mana_send_cq(qp), &qp->sq.source);
+}
+
+void mana_rq_flush_later(struct mana_qp *qp)
+{
+	if (qp->recv_ops)
+		qp->recv_ops->flush(qp);
+	else if (load_acquire(&qp->rq.posted) != load_relaxed(&qp->rq.retired))
+		mana_cq_add_source(mana_recv_cq(qp), &qp->rq.source);
+}
+
+/* Call only when the device is known to have ended all DMA for the QP. */
+void mana_qp_stop(struct mana_qp *qp)
+{
+	atomic_fetch_or(&qp->slow_path, MANA_QP_STOPPED);
+	mana_sq_flush_later(qp);
+	mana_rq_flush_later(qp);
+}
+
+/* @reported says that a completion carries the error; if not, an event will. */
+void mana_qp_fail_later(struct mana_qp *qp, uint32_t vendor_err, bool reported)
+{
+	unsigned int none = 0;
+
+	if (atomic_compare_exchange_strong(&qp->failure, &none,
+					   vendor_err | (reported ? 0 : MANA_FAILURE_UNREPORTED)))
+		mana_defer(qp->ctx, &qp->fail);
+}
+
+bool mana_sq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
+{
+	struct mana_qp *qp = container_of(source, struct mana_qp, sq.source);
+	struct mana_sq *sq = &qp->sq;
+	uint32_t posted = load_acquire(&sq->posted), index = load_relaxed(&sq->retired);
+
+	sq->error_assigned = true;
+	for (; index != posted && wcs->next != wcs->end; index++, wcs->next++) {
+		const struct mana_send_record *record = mana_send_record(sq, index);
+		bool failed = sq->vendor_err && index == sq->failed_wr;
+
+		mana_wc_start(wcs->next, qp, record->wr_id, record->op & GDMA_OP_TYPE);
+		mana_wc_fail(wcs->next, failed ? sq->vendor_err : MANA_ERR_SW_FLUSHED);
+	}
+	sq->scanned = index;
+	store_release(&sq->retired, index);
+	return index == posted;
+}
+
+bool mana_rq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
+{
+	struct mana_qp *qp = container_of(source, struct mana_qp, rq.source);
+	struct mana_rq *rq = &qp->rq;
+	uint32_t posted = load_acquire(&rq->posted), index = load_relaxed(&rq->retired);
+
+	rq->error_assigned = true;
+	for (; index != posted && wcs->next != wcs->end; index++, wcs->next++) {
+		mana_wc_start(wcs->next, qp, mana_recv_record(rq, index)->wr_id, IBV_WC_RECV);
+		mana_wc_fail(wcs->next, rq->vendor_err ? rq->vendor_err : MANA_ERR_SW_FLUSHED);
+		rq->vendor_err = 0;
+	}
+	store_release(&rq->retired, index);
+	return index == posted;
+}
+
+/*
+ * Finds the WR that holds @sequence, an FSN if @on_mmq and else a PSN. What ends before it on the
+ * same queue succeeded, and so did whatever it was fenced behind on the other.
+ */
+static bool find_failed_wr(struct mana_sq *sq, uint32_t sequence, bool on_mmq)
+{
+	uint32_t posted = load_acquire(&sq->posted), fsn = sq->retired_fsn;
+
+	for (uint32_t index = load_relaxed(&sq->retired); index != posted; index++) {
+		uint32_t op = mana_send_record(sq, index)->op;
+		bool is_mmq = op & MANA_RECORD_MMQ;
+		uint32_t last = is_mmq ? fsn + SEQ_ONE : op & SEQ_MASK;
+
+		if (is_mmq == on_mmq && !is_before(last, sequence)) {
+			sq->failed_wr = index;
+			sq->done_fsn = fsn;
+			if (!on_mmq)
+				sq->acked_psn = sequence - SEQ_ONE;
+			else if (op & GDMA_OP_FENCE)
+				sq->acked_psn = op & SEQ_MASK;
+			return true;
+		}
+		if (is_mmq)
+			fsn = last;
+	}
+	return false;
+}
+
+/* Returns whether a completion will carry the error. */
+static bool assign_send_error(struct mana_qp *qp, const struct gdma_cqe *cqe, bool on_mmq,
+			      uint32_t vendor_err)
+{
+	struct mana_sq *sq = &qp->sq;
+
+	if (sq->error_assigned)
+		return true;
+	sq->error_assigned = true;
+	/* On UC, whose error CQEs may have no PSN, or if the PSN fits no WR, it is the oldest. */
+	if (qp->verbs.ibv.qp_type != IBV_QPT_RC ||
+	    !find_failed_wr(sq, seq_from_number(cqe->sequence), on_mmq))
+		sq->failed_wr = load_relaxed(&sq->retired);
+	if (sq->failed_wr != load_acquire(&sq->posted))
+		sq->vendor_err = vendor_err;
+	return sq->vendor_err;
+}
+
+static bool assign_receive_error(struct mana_qp *qp, uint32_t vendor_err)
+{
+	enum ibv_wc_status status = mana_vendor_err_status(vendor_err);
+	struct mana_rq *rq = &qp->rq;
+
+	if (rq->error_assigned)
+		return true;
+	rq->error_assigned = true;
+	/* A peer's bad request is no fault of a receive that happens to be waiting. */
+	if (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR)
+		return false;
+	if (qp->recv_ops)
+		return qp->recv_ops->take_error(qp, vendor_err);
+	if (load_relaxed(&rq->retired) != load_acquire(&rq->posted))
+		rq->vendor_err = vendor_err;
+	return rq->vendor_err;
+}
+
+/* One fault may give an error CQE on each of a QP's queues. The first on each side counts. */
+bool mana_take_error(struct mana_cq *cq, struct mana_qp *qp, struct gdma_cqe *cqe,
+		     struct mana_wcs *wcs)
+{
+	uint32_t queue = load_relaxed(&cqe->info) & GDMA_CQE_QUEUE;
+	uint32_t vendor_err = gdma_cqe_vendor_err(cqe);
+	struct mana_sq *sq = &qp->sq;
+	bool on_mmq = queue == (GDMA_CQE_IS_SEND | sq->mmq.id);
+	bool send_side =
+		on_mmq || queue == (GDMA_CQE_IS_SEND | sq->ring.id) || queue == sq->read_ring.id;
+	bool is_flush, reported = false;
+
+	if (cq != mana_send_cq(qp) && cq != mana_recv_cq(qp))
+		return true;
+	if (!vendor_err)
+		vendor_err = MANA_ERR_SW_NO_CODE;
+	/* The device's own flush code says nothing of how far the WRs had come. */
+	is_flush = mana_vendor_err_status(vendor_err) == IBV_WC_WR_FLUSH_ERR;
+	send_side = send_side && cq == mana_send_cq(qp);
+	if (is_flush)
+		reported = true;
+	else if (send_side)
+		reported = assign_send_error(qp, cqe, on_mmq, vendor_err);
+	else if (queue == qp->rq.ring.id && cq == mana_recv_cq(qp))
+		reported = assign_receive_error(qp, vendor_err);
+
+	mana_qp_stop(qp);
+	mana_qp_fail_later(qp, is_flush ? 0 : vendor_err, reported);
+	return !send_side || mana_sq_retire(qp, wcs);
+}

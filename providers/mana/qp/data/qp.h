@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Queue pairs.
+ *
+ * Every WR has a record, which the poster writes and the poller reads. They hold different locks,
+ * and each publishes a free-running count of records to the other. The rings are sized for the
+ * largest WQEs, so a free record is all the room that a WR needs.
+ */
+#ifndef MANA_QP_H
+#define MANA_QP_H
+
+#include "core/doorbell.h"
+#include "cq/cq.h"
+
+/* Where the counters that the device sees begin. One test build starts them near their wraps. */
+#ifdef MANA_NEAR_WRAP
+#define MANA_FIRST_POSITION UINT32_C(0xfffffe00)
+#define MANA_FIRST_SSN 0xfffff8
+#define MANA_FIRST_RSN 0xfffc
+#else
+#define MANA_FIRST_POSITION UINT32_C(0)
+#define MANA_FIRST_SSN 1
+#define MANA_FIRST_RSN 1
+#endif
+#define MANA_FIRST_FSN seq_from_number(MANA_FIRST_SSN)
+
+/* A position counts bytes, and is reduced to the ring only here. */
+struct mana_ring {
+	char *base;
+	uint32_t mask;
+	uint64_t id; /* As wide as the doorbell that it goes into. */
+};
+
+static inline void *mana_ring_at(const struct mana_ring *ring, uint32_t position)
+{
+	return ring->base + (position & ring->mask);
+}
+
+struct mana_send_record {
+	uint64_t wr_id;
+	/*
+	 * The WQE's op word, but with the completion's opcode for its type and with its last PSN.
+	 * For a LOCAL_INV, that is the last PSN before it.
+	 */
+	uint32_t op;
+	uint32_t end_position;
+};
+
+/* Marks a WR of the MMQ, in a bit that the WQE's op word leaves free. */
+#define MANA_RECORD_MMQ ((uint32_t)BIT(4))
+/* The records that the poller has to look at. It retires those between them unseen. */
+#define MANA_RECORD_NEEDS_COMPLETION (GDMA_OP_SIGNALED | MANA_RECORD_MMQ)
+
+struct mana_recv_record {
+	uint64_t wr_id;
+	uint32_t end_position;
+};
+
+/* All that posting changes, so that ibv_wr_abort() can put it back. */
+struct mana_sq_cursor {
+	uint32_t head;
+	uint32_t position;
+	uint32_t newest_position;
+	uint32_t psn;
+	uint32_t ssn_offset; /* From head, which counts the WRs of the MMQ too. */
+	uint32_t read_position;
+	uint32_t mmq_position;
+	uint32_t fsn;
+	uint16_t rsn;
+	bool after_mmq;
+};
+
+typedef int mana_post_fn(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
+
+/* The verbs' opcodes that take an SQ WQE are all below this. */
+#define MANA_SQ_OPCODES (IBV_WR_SEND_WITH_INV + 1)
+
+/* The send side: the SQ, the requester RQ that READs scatter through, and the MMQ. */
+struct mana_sq {
+	/* Set at creation, or with the MTU. */
+	mana_post_fn *post;
+	mana_post_fn *post_held; /* The same, for a caller that holds the lock. */
+	struct mana_ring ring;
+	struct mana_send_record *records;
+	uint32_t record_mask;
+	uint32_t wqe_bytes; /* Of every WQE in the extended format; 0 in the legacy one. */
+	uint32_t forced_flags;
+	uint32_t mtu_bytes;
+	uint32_t mtu_shift;
+	uint32_t opcodes;     /* A bit for each that it takes. */
+	uint32_t *left_units; /* The words of the rollback area, or the stand-ins below. */
+	uint32_t *right_units;
+	uint64_t headers[MANA_SQ_OPCODES]; /* For one SGE. */
+	uint64_t psn_doorbell;		   /* All of it but the PSN. */
+	struct mana_ring read_ring;
+	struct mana_ring mmq;
+	uint32_t inline_stride;
+	struct mana_buf inline_buf;
+
+	/* The poster's, under the lock. */
+	own_cache_line struct mana_lock lock;
+	struct mana_sq_cursor next;
+	uint32_t head_limit; /* Posting looks at the poller's side only when it reaches these. */
+	uint32_t psn_limit;
+	uint32_t rung_position;
+	uint32_t rung_read_position;
+	uint32_t rung_mmq_position;
+	uint32_t unused_right_units;
+	const char *refusal; /* Why the last WR failed, for the log once we have unlocked. */
+
+	/* From the poster to the poller. */
+	own_cache_line atomic_uint posted;
+
+	/* The poller's, under the send CQ's lock. */
+	own_cache_line atomic_uint retired;
+	uint32_t scanned; /* No record from retired up to here needs a completion. */
+	uint32_t acked_psn;
+	uint32_t armed_psn;
+	uint32_t done_fsn;
+	uint32_t retired_fsn;
+	uint32_t own_left_units;
+	bool psn_unrung;     /* The QP was muted when armed_psn was set. */
+	bool error_assigned; /* Which WR failed is settled. */
+	uint32_t failed_wr;
+	uint32_t vendor_err; /* The failed WR's, if there is one. */
+	struct mana_cq_source source;
+};
+
+typedef int mana_post_recv_fn(struct mana_qp *qp, struct ibv_recv_wr *wr,
+			      struct ibv_recv_wr **bad_wr);
+
+struct mana_rq {
+	/* Set at creation. */
+	mana_post_recv_fn *post;
+	struct mana_ring ring;
+	struct mana_recv_record *records;
+	uint32_t record_mask;
+
+	/* The poster's, under the lock. */
+	own_cache_line struct mana_lock lock;
+	uint32_t head;
+	uint32_t head_limit;
+	uint32_t position;
+	uint32_t rung;
+
+	own_cache_line atomic_uint posted;
+
+	/* The poller's, under the receive CQ's lock. */
+	own_cache_line atomic_uint retired;
+	uint32_t retired_position;
+	bool error_assigned;
+	uint32_t vendor_err; /* For the oldest receive. */
+	struct mana_cq_source source;
+};
+
+/* An open ibv_wr_start() region, under the SQ's lock. */
+struct mana_wr_batch {
+	struct ibv_send_wr wr;
+	bool awaits_data;
+	int err;
+	struct ibv_sge sge;
+	struct mana_sq_cursor start;
+};
+
+/* Reasons why a doorbell is not simply stored. */
+enum {
+	MANA_QP_SEAM = 1 << 0,
+	MANA_QP_MUTED = 1 << 1,	  /* A reset or destroy is under way. */
+	MANA_QP_STOPPED = 1 << 2, /* DMA has ended: every WR is ours to flush. */
+};
+
+#define MANA_FAILURE_UNREPORTED (1U << 16)
+
+/* The control verbs of one kind of QP. All run under the control lock. */
+struct mana_qp_ops {
+	int (*modify)(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask);
+	/* Returns the state, having looked for a failure that has yet to be noticed. */
+	enum ibv_qp_state (*query_state)(struct mana_qp *qp);
+	/* Stops the QP for good. If that fails, the QP still works. */
+	int (*destroy)(struct mana_qp *qp);
+};
+
+/* For a QP whose RQ is filled by software, and not by the application. */
+struct mana_recv_ops {
+	/* Under the receive CQ's lock. */
+	bool (*take_plain)(struct mana_qp *qp, const struct gdma_cqe *cqe, struct ibv_wc *wc);
+	int (*take)(struct mana_qp *qp, const struct gdma_cqe *cqe, struct ibv_wc *wc);
+	bool (*take_error)(struct mana_qp *qp, uint32_t vendor_err);
+	void (*ring)(struct mana_qp *qp);
+	/* Under any lock. */
+	void (*flush)(struct mana_qp *qp);
+	/* Under the control lock. */
+	int (*start)(struct mana_qp *qp);
+	void (*entered_error)(struct mana_qp *qp);
+	void (*rewind)(struct mana_qp *qp);
+	void (*release)(struct mana_qp *qp);
+};
+
+struct mana_qp {
+	struct verbs_qp verbs;
+
+	own_cache_line struct mana_context *ctx;
+	char *doorbells;
+	atomic_uint slow_path;
+	_Atomic enum ibv_qp_state state;      /* As the kernel last agreed to it. */
+	const struct mana_recv_ops *recv_ops; /* NULL if the application posts to the RQ. */
+	void *recv_state;
+	struct ibv_qp_cap cap;
+
+	own_cache_line struct mana_sq sq;
+	struct mana_rq rq;
+	own_cache_line struct mana_wr_batch batch;
+
+	/* From a poller to the deferred work that completes a failure. */
+	own_cache_line struct mana_deferred fail;
+	atomic_uint failure; /* The first vendor error, and MANA_FAILURE_UNREPORTED. */
+
+	/* Under the control lock. */
+	const struct mana_qp_ops *ops;
+	LIST_ENTRY(mana_qp) link;
+	struct ibv_qp_attr attr;
+	struct mana_buf rings;
+	uint32_t soft_receives; /* The depth of an RQ that has recv_ops. */
+	uint32_t async_events;
+	bool fatal_raised;
+	uint32_t tx_vp_offset; /* A raw packet QP's. */
+};
+
+static inline struct mana_qp *to_qp(struct ibv_qp *ibv)
+{
+	return container_of(ibv, struct mana_qp, verbs.ibv);
+}
+
+static inline struct mana_cq *mana_send_cq(struct mana_qp *qp)
+{
+	return to_cq(qp->verbs.ibv.send_cq);
+}
+
+static inline struct mana_cq *mana_recv_cq(struct mana_qp *qp)
+{
+	return to_cq(qp->verbs.ibv.recv_cq);
+}
+
+static inline bool mana_qp_is_raw(const struct mana_qp *qp)
+{
+	return qp->verbs.ibv.qp_type == IBV_QPT_RAW_PACKET;
+}
+
+static inline bool mana_qp_has_two_cqs(const struct mana_qp *qp)
+{
+	return qp->verbs.ibv.send_cq != qp->verbs.ibv.recv_cq;
+}
+
+static inline bool mana_qp_is_stopped(struct mana_qp *qp)
+{
+	return load_acquire(&qp->slow_path) & MANA_QP_STOPPED;
+}
+
+static inline bool mana_qp_may_ring(struct mana_qp *qp)
+{
+	return !(load_relaxed(&qp->slow_path) & (MANA_QP_MUTED | MANA_QP_STOPPED));
+}
+
+/*
+ * The last step of a post, after it has published its WRs: may it just store the doorbell?
+ *
+ * If the QP has stopped, either this load sees it or the stopper sees the WRs. That takes a full
+ * barrier between the two, which mana_qp_enter_error() supplies on our behalf.
+ */
+static inline bool mana_qp_is_direct(struct mana_qp *qp)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	return !load_relaxed(&qp->slow_path);
+}
+
+static inline struct mana_send_record *mana_send_record(const struct mana_sq *sq, uint32_t index)
+{
+	return &sq->records[index & sq->record_mask];
+}
+
+static inline struct mana_recv_record *mana_recv_record(const struct mana_rq *rq, uint32_t index)
+{
+	return &rq->records[index & rq->record_mask];
+}
+
+#endif

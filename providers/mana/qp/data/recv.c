@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Posts receives. As in send.c, WRs of one SGE take a loop that calls nothing. */
+#include "qp/data/recv.h"
+
+#include "qp/data/flush.h"
+#include "qp/data/wqe.h"
+
+static inline_always void put_receive(struct mana_rq *rq, uint64_t wr_id,
+				      struct mana_payload payload)
+{
+	rq->position =
+		mana_put_recv_wqe(&rq->ring, rq->position, (struct gdma_recv_head){ 0 }, payload);
+	*mana_recv_record(rq, rq->head++) = (struct mana_recv_record){ wr_id, rq->position };
+}
+
+static int refuse(const char **refusal, int err, const char *why)
+{
+	*refusal = why;
+	return err;
+}
+
+/* Sees how far the poller has come, and moves the limit on. */
+static int refresh_limit(struct mana_qp *qp, const char **refusal)
+{
+	struct mana_rq *rq = &qp->rq;
+
+	if (load_relaxed(&qp->state) == IBV_QPS_RESET && !mana_qp_is_stopped(qp))
+		return refuse(refusal, EINVAL, "the QP is in RESET");
+	rq->head_limit = load_acquire(&rq->retired) + qp->cap.max_recv_wr;
+	return rq->head == rq->head_limit ? refuse(refusal, ENOMEM, "the receive queue is full") :
+					    0;
+}
+
+static int append_any(struct mana_qp *qp, const struct ibv_recv_wr *wr, const char **refusal)
+{
+	struct ibv_sge kept[GDMA_MAX_RECV_SGE];
+	struct mana_payload payload;
+	int err = qp->rq.head == qp->rq.head_limit ? refresh_limit(qp, refusal) : 0;
+
+	if (err)
+		return err;
+	if ((uint32_t)wr->num_sge > qp->cap.max_recv_sge)
+		return refuse(refusal, EINVAL, "more SGEs than max_recv_sge");
+	if (!mana_payload_gather(&payload, kept, wr->sg_list, wr->num_sge, UINT32_MAX))
+		return refuse(refusal, EINVAL, "the lengths add up to 4 GiB or more");
+	put_receive(&qp->rq, wr->wr_id, payload);
+	return 0;
+}
+
+/* Tells the device of every receive that it has not heard of. Needs the RQ's lock. */
+void mana_rq_ring(struct mana_qp *qp)
+{
+	struct mana_rq *rq = &qp->rq;
+
+	while (rq->rung != rq->head && mana_qp_may_ring(qp)) {
+		uint32_t count = MIN(rq->head - rq->rung, GDMA_DB_MAX_COUNT);
+
+		rq->rung += count;
+		mana_doorbell(qp->ctx, GDMA_DB_RECV,
+			      gdma_doorbell_word(rq->ring.id, count,
+						 mana_recv_record(rq, rq->rung - 1)->end_position));
+	}
+}
+
+static inline_never int post_rest(struct mana_qp *qp, struct ibv_recv_wr *wr,
+				  struct ibv_recv_wr **bad_wr)
+{
+	const char *refusal = NULL;
+	int err = 0;
+
+	while (wr && !(err = append_any(qp, wr, &refusal)))
+		wr = wr->next;
+
+	store_release(&qp->rq.posted, qp->rq.head);
+	if (!mana_qp_is_direct(qp) && mana_qp_is_stopped(qp))
+		mana_rq_flush_later(qp);
+	mana_rq_ring(qp);
+	mana_unlock(&qp->rq.lock);
+	mana_run_deferred(qp->ctx);
+	if (!err)
+		return 0;
+	*bad_wr = wr;
+	return verbs_refuse(qp->verbs.ibv.context, err, "post receive on QP %u: %s",
+			    qp->verbs.ibv.qp_num, refusal);
+}
+
+static inline_never int lock_and_post(struct mana_qp *qp, struct ibv_recv_wr *wr,
+				      struct ibv_recv_wr **bad_wr)
+{
+	mana_lock(&qp->rq.lock);
+	return post_rest(qp, wr, bad_wr);
+}
+
+int mana_rq_post(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	struct mana_rq *rq = &qp->rq;
+	uint32_t count;
+
+	if (unlikely(!wr || !mana_trylock(&rq->lock)))
+		return lock_and_post(qp, wr, bad_wr);
+	do {
+		if (unlikely(wr->num_sge != 1 || !wr->sg_list->length ||
+			     rq->head == rq->head_limit))
+			return post_rest(qp, wr, bad_wr);
+		put_receive(rq, wr->wr_id,
+			    (struct mana_payload){ .sges = wr->sg_list, .count = 1 });
+	} while ((wr = wr->next));
+
+	count = rq->head - rq->rung;
+	store_release(&rq->posted, rq->head);
+	if (unlikely(!mana_qp_is_direct(qp) || count > GDMA_DB_MAX_COUNT))
+		return post_rest(qp, NULL, bad_wr);
+	rq->rung = rq->head;
+	mana_doorbell_announce(qp->doorbells, GDMA_DB_RECV,
+			       gdma_doorbell_word(rq->ring.id, count, rq->position));
+	mana_unlock(&rq->lock);
+	return 0;
+}
+
+int mana_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	return to_qp(ibv)->rq.post(to_qp(ibv), wr, bad_wr);
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Turns the device's progress into completions. Everything here needs the CQ's lock. */
+#ifndef MANA_RETIRE_H
+#define MANA_RETIRE_H
+
+#include "hw/vendor_err.h"
+#include "qp/data/wqe.h"
+
+static inline_always void mana_wc_start(struct ibv_wc *wc, const struct mana_qp *qp, uint64_t wr_id,
+					enum ibv_wc_opcode opcode)
+{
+	wc->wr_id = wr_id;
+	memset(&wc->status, 0, sizeof(*wc) - sizeof(wr_id));
+	wc->opcode = opcode;
+	wc->qp_num = qp->verbs.ibv.qp_num;
+}
+
+static inline void mana_wc_fail(struct ibv_wc *wc, uint32_t vendor_err)
+{
+	wc->status = mana_vendor_err_status(vendor_err);
+	wc->vendor_err = vendor_err;
+}
+
+/* Fills in a receive's completion from the fields of its CQE. */
+static inline_always void mana_wc_receive(struct ibv_wc *wc, const struct mana_qp *qp,
+					  uint64_t wr_id, uint32_t type, uint32_t length,
+					  uint32_t operand)
+{
+	mana_wc_start(wc, qp, wr_id, IBV_WC_RECV);
+	wc->byte_len = length;
+	if (likely(type == GDMA_CQE_RECV))
+		return;
+	if (type == GDMA_CQE_RECV_INV) {
+		wc->wc_flags = IBV_WC_WITH_INV;
+		wc->invalidated_rkey = operand;
+		return;
+	}
+	wc->wc_flags = IBV_WC_WITH_IMM;
+	wc->imm_data = __builtin_bswap32(operand);
+	if (type == GDMA_CQE_RECV_WRITE_IMM)
+		wc->opcode = IBV_WC_RECV_RDMA_WITH_IMM;
+}
+
+/* Whether @psn has reached the last packet of the WR whose record has @op. */
+static inline bool mana_psn_covers(uint32_t psn, uint32_t op)
+{
+	return !is_before(psn | ~SEQ_MASK, op);
+}
+
+/* No CQE gives a READ's length, but its WQE is still in the ring. */
+static inline uint32_t read_length(const struct mana_sq *sq, const struct mana_send_record *record)
+{
+	uint32_t bytes = mana_send_wqe_bytes(sq, IBV_WR_RDMA_READ, 1, sq->wqe_bytes);
+	const struct gdma_send_head *wqe = mana_ring_at(&sq->ring, record->end_position - bytes);
+
+	return wqe->length;
+}
+
+static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_qp *qp,
+				       const struct mana_send_record *record, uint32_t op)
+{
+	enum ibv_wc_opcode opcode = op & GDMA_OP_TYPE;
+
+	mana_wc_start(wc, qp, record->wr_id, opcode);
+	if (unlikely(opcode == IBV_WC_RDMA_READ))
+		wc->byte_len = read_length(&qp->sq, record);
+}
+
+/* Frees the records before @index, the last of which is @last, and their WQEs. */
+static inline void mana_sq_release(struct mana_sq *sq, uint32_t index,
+				   const struct mana_send_record *last)
+{
+	__atomic_store_n(sq->left_units, last->end_position / GDMA_UNIT_BYTES, __ATOMIC_RELAXED);
+	/* The device must see that it cannot roll back to these before they are reused. */
+	dma_write_barrier();
+	store_release(&sq->retired, index);
+}
+
+static inline uint64_t mana_psn_doorbell_word(const struct mana_sq *sq, uint32_t psn)
+{
+	/* The low bits of a sequence number are zero, so one shift does for two. */
+	return sq->psn_doorbell | psn * (field_put(GDMA_DB_VALUE, 1) / SEQ_ONE);
+}
+
+/* Returns the index of the first record from @index on that needs a completion, or @posted. */
+static inline uint32_t mana_sq_find_completion(const struct mana_sq *sq, uint32_t index,
+					       uint32_t posted)
+{
+	while (index != posted) {
+		/* A stretch that does not wrap needs no masking. */
+		uint32_t stretch = MIN(posted - index, (~index & sq->record_mask) + 1);
+		const struct mana_send_record *first = mana_send_record(sq, index);
+
+		for (const struct mana_send_record *record = first; record != first + stretch;
+		     record++)
+			if (record->op & MANA_RECORD_NEEDS_COMPLETION)
+				return index + (record - first);
+		index += stretch;
+	}
+	return posted;
+}
+
+/*
+ * The device reports acknowledgements once per arm. Returns the PSN to arm after an ACK CQE for
+ * @acked: that of the oldest signalled WR beyond it or, as posting never arms, the very next.
+ */
+static inline uint32_t mana_sq_next_arm(struct mana_sq *sq, uint32_t acked)
+{
+	uint32_t posted = load_acquire(&sq->posted);
+
+	for (uint32_t index = sq->scanned; index != posted; index++) {
+		uint32_t op = mana_send_record(sq, index)->op;
+
+		if ((op & MANA_RECORD_NEEDS_COMPLETION) && !mana_psn_covers(acked, op))
+			return op & SEQ_MASK;
+	}
+	return acked + SEQ_ONE;
+}
+
+/* Returns false, and takes nothing, if the CQE is not for the oldest receive. */
+static inline_always bool mana_take_receive(struct mana_qp *qp, const struct gdma_cqe *cqe,
+					    struct ibv_wc *wc)
+{
+	struct mana_rq *rq = &qp->rq;
+	uint32_t retired = load_relaxed(&rq->retired);
+	const struct mana_recv_record *record;
+
+	if (unlikely(retired == load_acquire(&rq->posted) ||
+		     !gdma_same_position(cqe->position_bytes, rq->retired_position)))
+		return false;
+	record = mana_recv_record(rq, retired);
+	rq->retired_position = record->end_position;
+	mana_wc_receive(wc, qp, record->wr_id, cqe->type, cqe->length, cqe->operand);
+	store_release(&rq->retired, retired + 1);
+	return true;
+}
+
+/*
+ * retire.c. Those that take @wcs return false if they have more completions than fit; the CQE then
+ * stays in the ring.
+ */
+bool mana_sq_retire(struct mana_qp *qp, struct mana_wcs *wcs);
+void mana_sq_ring_psn(struct mana_qp *qp);
+void mana_sq_rearm_psn(struct mana_qp *qp, struct gdma_cqe *cqe);
+bool mana_take_send_cqe(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
+
+#endif

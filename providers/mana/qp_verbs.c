@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A QP's control verbs: checks a request, and hands it to that kind of QP. */
+#include "qp_verbs.h"
+
+#include "core/event.h"
+#include "qp/control/create.h"
+#include "qp/data/send_ex.h"
+#include "raw/raw.h"
+#include "soft/srq/srq.h"
+
+static int check_limit(struct ibv_context *ibv, const char *name, uint32_t value, uint32_t limit)
+{
+	if (value > limit)
+		return verbs_refuse(ibv, EINVAL, "create QP: %s %u exceeds %u", name, value, limit);
+	return 0;
+}
+
+/* Every queue gets at least one WR of one SGE, which a drain needs for its marker. */
+static int grant(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr)
+{
+	uint32_t max_wr = to_context(ibv)->attr.orig_attr.max_qp_wr;
+	struct ibv_qp_cap *cap = &attr->cap;
+
+	cap->max_send_wr = MAX(cap->max_send_wr, 1);
+	cap->max_send_sge = MAX(cap->max_send_sge, 1);
+	cap->max_recv_wr = attr->srq ? 0 : MAX(cap->max_recv_wr, 1);
+	cap->max_recv_sge = attr->srq ? 0 : MAX(cap->max_recv_sge, 1);
+	if (check_limit(ibv, "max_send_wr", cap->max_send_wr, max_wr) ||
+	    check_limit(ibv, "max_recv_wr", cap->max_recv_wr, max_wr) ||
+	    check_limit(ibv, "max_send_sge", cap->max_send_sge, GDMA_MAX_SEND_SGE) ||
+	    check_limit(ibv, "max_recv_sge", cap->max_recv_sge, GDMA_MAX_RECV_SGE) ||
+	    check_limit(ibv, "max_inline_data", cap->max_inline_data, MANA_MAX_INLINE_BYTES))
+		return EINVAL;
+	return 0;
+}
+
+static int check_attr(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr)
+{
+	bool raw = attr->qp_type == IBV_QPT_RAW_PACKET;
+	uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS |
+			 (raw ? IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH :
+				IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
+
+	if (!raw && attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UC)
+		return verbs_refuse(ibv, EOPNOTSUPP,
+				    "create QP: type %d%s is not RC, UC or raw packet",
+				    attr->qp_type, attr->qp_type == IBV_QPT_UD ? " (UD)" : "");
+	if (!raw && to_context(ibv)->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET)
+		return verbs_refuse(ibv, EOPNOTSUPP,
+				    "create QP: this device has raw packet QPs only");
+	if ((attr->comp_mask & ~known) || attr->create_flags)
+		return verbs_refuse(ibv, EOPNOTSUPP, "create QP: unsupported comp_mask or flags");
+	if (attr->send_ops_flags & ~mana_send_ops(attr->qp_type, attr->qp_type == IBV_QPT_RC))
+		return verbs_refuse(ibv, EOPNOTSUPP, "create QP: unsupported send_ops_flags");
+	if (!attr->pd || attr->pd->context != ibv || (attr->srq && attr->srq->context != ibv))
+		return verbs_refuse(ibv, EINVAL, "create QP: its PD or SRQ is not of this context");
+	if (raw && attr->srq)
+		return verbs_refuse(ibv, EINVAL, "create raw QP: it has no SRQ");
+	if (raw)
+		return mana_raw_check_attr(ibv, attr);
+	if (!attr->send_cq || attr->send_cq->context != ibv || !attr->recv_cq ||
+	    attr->recv_cq->context != ibv)
+		return verbs_refuse(ibv, EINVAL, "create QP: it needs two CQs of this context");
+	return grant(ibv, attr);
+}
+
+/* Picks the implementation. Needs the control lock. */
+static int build(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+{
+	int err;
+
+	if (mana_qp_is_raw(qp))
+		return mana_raw_create(qp, attr);
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		mana_qp_offer_ex(qp);
+	err = attr->srq ? mana_srq_join(qp) : 0;
+	return err ? err : mana_qp_create_connected(qp, attr->send_ops_flags);
+}
+
+/* @attr has zeros in the fields that its comp_mask leaves out. */
+static struct ibv_qp *create(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr,
+			     struct ibv_qp_cap *granted)
+{
+	struct mana_context *ctx = to_context(ibv);
+	struct mana_qp *qp;
+	int err;
+
+	if (check_attr(ibv, attr))
+		return NULL;
+	qp = mana_qp_alloc(ctx, attr);
+	if (!qp)
+		return verbs_refuse_null(ibv, ENOMEM, "create QP");
+	qp->verbs.ibv.srq = attr->srq;
+
+	mana_control_lock(ctx);
+	err = build(qp, attr);
+	mana_control_unlock_and_run_deferred(ctx);
+	if (err) {
+		mana_qp_free(qp);
+		errno = err;
+		return NULL;
+	}
+	*granted = qp->cap;
+	return &qp->verbs.ibv;
+}
+
+static struct ibv_qp_init_attr_ex widen(const void *given)
+{
+	struct ibv_qp_init_attr_ex attr = { 0 };
+
+	memcpy(&attr, given, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
+	return attr;
+}
+
+struct ibv_qp *mana_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *given)
+{
+	struct ibv_qp_init_attr_ex attr = widen(given);
+
+	attr.pd = pd;
+	return create(pd->context, &attr, &given->cap);
+}
+
+struct ibv_qp *mana_create_qp_ex(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *given)
+{
+	struct ibv_qp_init_attr_ex attr = widen(given);
+
+	attr.comp_mask = given->comp_mask;
+	if (attr.comp_mask & IBV_QP_INIT_ATTR_PD)
+		attr.pd = given->pd;
+	if (attr.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS)
+		attr.create_flags = given->create_flags;
+	if (attr.comp_mask & IBV_QP_INIT_ATTR_IND_TABLE)
+		attr.rwq_ind_tbl = given->rwq_ind_tbl;
+	if (attr.comp_mask & IBV_QP_INIT_ATTR_RX_HASH)
+		attr.rx_hash_conf = given->rx_hash_conf;
+	if (attr.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		attr.send_ops_flags = given->send_ops_flags;
+	return create(ibv, &attr, &given->cap);
+}
+
+int mana_destroy_qp(struct ibv_qp *ibv)
+{
+	struct mana_qp *qp = to_qp(ibv);
+	struct mana_context *ctx = qp->ctx;
+	int err;
+
+	mana_control_lock(ctx);
+	err = qp->ops->destroy(qp);
+	if (!err)
+		mana_events_recall(ctx, ibv, &qp->async_events);
+	mana_control_unlock_and_run_deferred(ctx);
+	mana_run_deferred(ctx);
+	if (err)
+		return verbs_refuse(ibv->context, err, "destroy QP %u: the kernel refused",
+				    ibv->qp_num);
+
+	mana_events_await(&ibv->mutex, &ibv->cond, &ibv->events_completed, qp->async_events);
+	mana_qp_free(qp);
+	return 0;
+}
+
+int mana_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
+{
+	struct mana_qp *qp = to_qp(ibv);
+	int err;
+
+	mana_control_lock(qp->ctx);
+	err = qp->ops->modify(qp, attr, mask);
+	mana_control_unlock_and_run_deferred(qp->ctx);
+	mana_run_deferred(qp->ctx);
+	if (err)
+		errno = err;
+	return err;
+}
+
+int mana_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
+		  struct ibv_qp_init_attr *init_attr)
+{
+	struct mana_qp *qp = to_qp(ibv);
+
+	mana_control_lock(qp->ctx);
+	/* Programs older than rate_limit have no room for it. */
+	memcpy(attr, &qp->attr, offsetof(struct ibv_qp_attr, rate_limit));
+	attr->qp_state = attr->cur_qp_state = qp->ops->query_state(qp);
+	mana_control_unlock_and_run_deferred(qp->ctx);
+	if (mask & IBV_QP_RATE_LIMIT)
+		attr->rate_limit = 0;
+	attr->cap = qp->cap;
+	*init_attr = (struct ibv_qp_init_attr){
+		.qp_context = ibv->qp_context,
+		.send_cq = ibv->send_cq,
+		.recv_cq = ibv->recv_cq,
+		.srq = ibv->srq,
+		.cap = qp->cap,
+		.qp_type = ibv->qp_type,
+		.sq_sig_all = !!qp->sq.forced_flags,
+	};
+	return 0;
+}

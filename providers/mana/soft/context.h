@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What a context holds for the features that software supplies. */
+#ifndef MANA_SOFT_CONTEXT_H
+#define MANA_SOFT_CONTEXT_H
+
+#include "core/context.h"
+#include "soft/srq/config.h"
+
+struct mana_soft_context {
+	struct mana_context core;
+	struct mana_srq_config srq_config;
+};
+
+static inline struct mana_soft_context *to_soft(struct mana_context *ctx)
+{
+	return container_of(ctx, struct mana_soft_context, core);
+}
+
+#endif

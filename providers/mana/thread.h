@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The context's thread, and the descriptors that it waits on. */
+#ifndef MANA_THREAD_H
+#define MANA_THREAD_H
+
+#include "core/context.h"
+
+int mana_thread_start(struct mana_context *ctx);
+void mana_thread_stop(struct mana_context *ctx);
+
+#endif
