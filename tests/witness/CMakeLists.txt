@@ -2,6 +2,15 @@
 mana_test_program(worked-examples worked_examples.c LIBS idle_adapter)
 mana_sim_test(witness/worked-examples PROGRAM worked-examples ARGS ${PROJECT_BINARY_DIR}/lib)
 
+# With --doorbell=trap there is no seam, so the provider rings as it would on an adapter.
+mana_test_program(extended-wqes extended_wqes.c ../verbs/main.c LIBS test_support)
+target_compile_definitions(extended-wqes PRIVATE
+  VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/extended-wqes.txt")
+foreach(api classic extended)
+  mana_sim_test(witness/extended-wqes-${api}-api PROGRAM extended-wqes
+    SIM --doorbell=trap ENV MANA_TEST_API=${api})
+endforeach()
+
 mana_test_program(witness-stream stream.c LIBS idle_adapter)
 
 # The rest need the provider that comes with this libibverbs to be a witness worth having.

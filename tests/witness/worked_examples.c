@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Holds a provider's output to known WQEs and doorbells. The legacy ones are what rdma-core 65
- * writes. The extended ones follow the kernel's RC QPs, and have no other witness.
+ * writes. The extended ones follow the kernel's RC QPs, to which extended_wqes.c holds many more.
  */
 #include <arpa/inet.h>
 #include <setjmp.h>
