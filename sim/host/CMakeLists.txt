@@ -15,7 +15,9 @@ set_source_files_properties(preload/descriptors.c preload/paths.c PROPERTIES
 # ThreadSanitizer calls sigaction() before it is ready to watch anything.
 set_source_files_properties(os/libc.c preload/signals.c PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=thread)
-# Nor can it follow a fence, but ours order only what other processes see.
+# Every sanitizer does the same with getrlimit().
+set_source_files_properties(preload/limits.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+# ThreadSanitizer cannot follow a fence, but ours order only what other processes see.
 target_compile_options(mana-sim-host PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 # Binding lazily would enter the loader from a signal handler, and under the model's lock.
 target_link_options(mana-sim-host PRIVATE LINKER:-z,now,-z,nodelete,--exclude-libs,ALL)

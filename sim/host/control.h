@@ -40,10 +40,17 @@ enum mana_sim_object {
 unsigned int mana_sim_live_objects(enum mana_sim_object kind);
 
 /*
- * Replaces --fault and --seed; "" is no fault. Whatever the SPEC counts starts again. Returns 0, or
- * EINVAL after printing the mistake.
+ * Replaces --fault and --seed; "" leaves only what --profile implies. Whatever the SPEC counts
+ * starts again. Returns 0, or EINVAL after printing the mistake.
  */
 int mana_sim_set_faults(const char *spec, uint64_t seed);
+
+/*
+ * Replaces --memlock for this process, where UINT64_MAX is unlimited, and goes back to it. What is
+ * pinned already stays so, and the counter "pinned_bytes" says how much that is.
+ */
+void mana_sim_set_memlock(uint64_t bytes);
+void mana_sim_restore_memlock(void);
 
 /*
  * Makes the @nth kernel command from now (1 is the next, 0 none) fail once with @error and no

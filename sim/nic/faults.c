@@ -17,6 +17,8 @@ static const char *const switch_names[NIC_SWITCH_COUNT] = {
 	[NIC_REUSE_IDS] = "reuse-ids",
 	[NIC_NEAR_WRAP] = "near-wrap",
 	[NIC_NO_EXTENDED_WQES] = "no-extended-wqes",
+	[NIC_NO_WINDOWS] = "no-windows",
+	[NIC_NO_GUEST_RDMA] = "no-guest-rdma",
 	[NIC_NO_ERROR_CQES] = "no-error-cqes",
 	[NIC_FATAL_BEFORE_CQE] = "fatal-before-cqe",
 	[NIC_FATAL_AFTER_CQE] = "fatal-after-cqe",
@@ -35,6 +37,9 @@ static const char *const switch_names[NIC_SWITCH_COUNT] = {
 	[NIC_ANY_DOORBELL_PAGE] = "any-doorbell-page",
 	[NIC_SHORT_DOORBELLS] = "short-doorbells",
 	[NIC_ANY_TRANSITION] = "any-transition",
+	[NIC_NO_LARGE_QUEUES] = "no-large-queues",
+	[NIC_NO_SELF_CONNECT] = "no-self-connect",
+	[NIC_DEAF_TO_SELF] = "deaf-to-self",
 };
 
 static const char *const command_names[NIC_CMD_COUNT] = {

@@ -34,6 +34,8 @@ enum nic_switch {
 	NIC_REUSE_IDS,
 	NIC_NEAR_WRAP,
 	NIC_NO_EXTENDED_WQES,
+	NIC_NO_WINDOWS,
+	NIC_NO_GUEST_RDMA,
 
 	/* The other answer to each question that no source settles. */
 	NIC_NO_ERROR_CQES,
@@ -54,6 +56,9 @@ enum nic_switch {
 	NIC_ANY_DOORBELL_PAGE,
 	NIC_SHORT_DOORBELLS,
 	NIC_ANY_TRANSITION,
+	NIC_NO_LARGE_QUEUES,
+	NIC_NO_SELF_CONNECT,
+	NIC_DEAF_TO_SELF,
 	NIC_SWITCH_COUNT,
 };
 

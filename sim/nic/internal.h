@@ -225,12 +225,28 @@ bool nic_inject(struct nic *nic, double probability);
 uint32_t nic_inject_send(struct nic *nic);
 uint32_t nic_inject_wqe(struct nic *nic, const struct nic_wqe_fault *fault, uint64_t *seen);
 
+static inline bool nic_route_is_local(const struct nic_route *route)
+{
+	return !memcmp(route->src_ip, route->dest_ip, sizeof(route->src_ip));
+}
+
+/*
+ * A provider wakes a sleeper with an empty WRITE that has no key, on a private connection inside
+ * the adapter. The faults that stand for the network spare such a connection.
+ */
+static inline bool nic_qp_is_spared(const struct nic_qp *qp)
+{
+	return qp->own_peer || qp->only_wakes;
+}
+
 static inline bool nic_wire_is_cut(const struct nic *nic, const struct nic_qp *qp)
 {
 	if (nic_breaks(nic, NIC_LOOPBACK))
-		return !memcmp(qp->attr.route.src_ip, qp->attr.route.dest_ip, 16);
+		return nic_route_is_local(&qp->attr.route);
+	if (qp->own_peer)
+		return nic_is(nic, NIC_DEAF_TO_SELF);
 	return nic->faults.dead_peer_nth && nic->seen.packets + 1 >= nic->faults.dead_peer_nth &&
-	       !qp->own_peer;
+	       !nic_qp_is_spared(qp);
 }
 
 bool nic_delays(const struct nic *nic, enum nic_lane lane);

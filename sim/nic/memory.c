@@ -88,9 +88,10 @@ static bool mr_attr_is_legal(const struct nic *nic, const struct nic_mr_attr *at
 		       attr->max_fast_pages <= NIC_MAX_FAST_PAGES;
 	case NIC_MR_DEVICE:
 		return attr->device_memory;
-	case NIC_MR_BUS:
 	case NIC_MR_WINDOW_1:
 	case NIC_MR_WINDOW_2:
+		return !nic_is(nic, NIC_NO_WINDOWS);
+	case NIC_MR_BUS:
 		return true;
 	}
 	return false;

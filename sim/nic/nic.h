@@ -31,7 +31,7 @@ struct nic_eth_wq;
 
 /* What the firmware reports. */
 enum {
-	NIC_MAX_RING_BYTES = 1 << 20, /* Gives max_qp_wr; larger rings are not refused. */
+	NIC_MAX_RING_BYTES = 1 << 20, /* Gives max_qp_wr. Only no-large-queues enforces it. */
 	NIC_MAX_SEND_SGE = 30,
 	NIC_MAX_RECV_SGE = 15,
 	NIC_MAX_READS = 16,

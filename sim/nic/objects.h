@@ -129,6 +129,7 @@ struct nic_qp {
 	bool msn_in_wqe;
 	bool rollback;
 	bool own_peer;
+	bool only_wakes; /* It is connected to its own host, and has carried only wake-ups. */
 	struct nic_qp_change attr;
 	struct nic_requester req;
 	struct nic_responder resp;

@@ -247,6 +247,12 @@ bool nic_deliver(struct nic *nic, const struct nic_route *route, const void *byt
 	return deliver(nic, destination(nic, &packet), route, &packet);
 }
 
+static bool is_wake_up(const struct packet *packet)
+{
+	return packet->flags == (PACKET_WRITE | PACKET_ONLY) && !packet->length &&
+	       !packet->range.key;
+}
+
 bool nic_receive(struct nic *nic, const struct nic_route *route, const void *bytes, size_t length)
 {
 	static const struct nic_route unknown;
@@ -259,9 +265,11 @@ bool nic_receive(struct nic *nic, const struct nic_route *route, const void *byt
 	if (!nic_packet_parse(&packet, bytes, length))
 		return nic_drop(nic);
 	qp = destination(nic, &packet);
+	if (qp && packet_lane(&packet) == NIC_LANE_REQUEST && !is_wake_up(&packet))
+		qp->only_wakes = false;
 	if (qp && nic_wire_is_cut(nic, qp))
 		return nic_drop(nic);
-	if (qp && !qp->own_peer) {
+	if (qp && !nic_qp_is_spared(qp)) {
 		if (nic_inject(nic, nic->faults.loss))
 			return nic_drop(nic);
 		if (nic_delays(nic, packet_lane(&packet)))

@@ -67,7 +67,7 @@ static void reset(struct nic *nic, struct nic_qp *qp)
 		wq->tail = wq->head;
 	}
 	qp->state = NIC_QP_RESET;
-	qp->own_peer = false;
+	qp->own_peer = qp->only_wakes = false;
 	qp->mtu_shift = 7 + DEFAULT_MTU;
 	qp->attr = (struct nic_qp_change){
 		.access = ACCESS_ALL,
@@ -117,6 +117,9 @@ static bool rings_are_legal(const struct nic *nic, const struct nic_qp_attr *att
 			continue;
 		if (!((needed | optional) & BIT(kind)) ||
 		    !nic_ring_is_legal(&attr->rings[kind], ring_bytes(nic, attr, kind)))
+			return false;
+		if (nic_is(nic, NIC_NO_LARGE_QUEUES) &&
+		    ring_bytes(nic, attr, kind) > NIC_MAX_RING_BYTES)
 			return false;
 	}
 	return !nic_breaks(nic, NIC_READ_RING) ||
@@ -320,6 +323,18 @@ static bool merge(struct nic_qp_change *attr, const struct nic_qp_change *change
 	return true;
 }
 
+static bool is_own_peer(const struct nic_qp *qp, const struct nic_qp_change *attr)
+{
+	return attr->dest_qpn == qp->queues[NIC_RQ].entry.id && nic_route_is_local(&attr->route);
+}
+
+static bool may_connect(const struct nic *nic, const struct nic_qp *qp,
+			const struct nic_qp_change *attr)
+{
+	return !nic_is(nic, NIC_NO_GUEST_RDMA) &&
+	       !(nic_is(nic, NIC_NO_SELF_CONNECT) && is_own_peer(qp, attr));
+}
+
 int nic_qp_modify(struct nic *nic, struct nic_qp *qp, const struct nic_qp_change *change)
 {
 	uint32_t to = change->mask & NIC_QP_STATE ? change->state : qp->state;
@@ -336,11 +351,14 @@ int nic_qp_modify(struct nic *nic, struct nic_qp *qp, const struct nic_qp_change
 	if (to > NIC_QP_ERR || !merge(&attr, change) ||
 	    !(nic_is(nic, NIC_ANY_TRANSITION) || transition_is_legal(qp, to, change->mask)))
 		return EINVAL;
+	if (change->mask & NIC_QP_ROUTE && !may_connect(nic, qp, &attr))
+		return EINVAL;
 
 	qp->attr = attr;
 	qp->state = to;
-	qp->own_peer = attr.dest_qpn == qp->queues[NIC_RQ].entry.id &&
-		       !memcmp(attr.route.src_ip, attr.route.dest_ip, sizeof(attr.route.src_ip));
+	qp->own_peer = is_own_peer(qp, &attr);
+	if (change->mask & NIC_QP_ROUTE)
+		qp->only_wakes = qp->type == NIC_QP_RC && nic_route_is_local(&attr.route);
 	if (change->mask & NIC_QP_MTU)
 		qp->mtu_shift = 7 + attr.mtu;
 	if (change->mask & NIC_QP_RQ_PSN)

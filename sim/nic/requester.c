@@ -84,10 +84,15 @@ static bool waits_for_reads(const struct nic *nic, const struct nic_qp *qp, cons
 	return wqe->words[WQE_HEADER] & (oob_fence ? HEADER_FENCE_EXTENDED : HEADER_FENCE);
 }
 
-/* An empty WRITE to itself is how a provider wakes a sleeper, not a request of the program's. */
+static bool is_empty_write(const struct wqe *wqe)
+{
+	return wqe->type == WQE_WRITE && !wqe->length;
+}
+
+/* A wake-up is the provider's doing, not a request of the program's. */
 static bool counts_for_faults(const struct nic_qp *qp, const struct wqe *wqe)
 {
-	return !qp->req.fetch_counted && !(qp->own_peer && wqe->type == WQE_WRITE && !wqe->length);
+	return !qp->req.fetch_counted && !(nic_qp_is_spared(qp) && is_empty_write(wqe));
 }
 
 /* Takes on the WQE at fetch_position, whose fences have cleared. */
@@ -97,6 +102,8 @@ static struct failure begin(struct nic *nic, struct nic_qp *qp, const struct wqe
 	struct failure failure = NO_FAILURE;
 	uint32_t read_bytes = 0;
 
+	if (!is_empty_write(wqe) || wqe->words[WQE_RKEY])
+		qp->only_wakes = false;
 	if (counts_for_faults(qp, wqe))
 		req->injected_error = nic_inject_send(nic);
 	req->fetch_counted = true;

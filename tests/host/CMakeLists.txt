@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 mana_test_program(host_abi abi.c kernel.c LIBS mana-sim-host)
+mana_test_program(host_accounting accounting.c kernel.c LIBS mana-sim-host)
 mana_test_program(host_stores stores.c kernel.c LIBS mana-sim-host Threads::Threads)
 mana_test_program(host_fabric fabric.c LIBS test_support)
 mana_test_program(host_traffic traffic.c LIBS test_support)
@@ -16,6 +17,7 @@ foreach(kernel mode IN ZIP_LISTS kernels modes)
                   ARGS -a_full_fabric*)
   endif()
 endforeach()
+mana_sim_test(host/accounting PROGRAM host_accounting SIM --memlock=64K ARGS next)
 mana_test(host/launcher COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/launcher.sh)
 
 # The rest start hundreds of processes, or bring their own allocator, runtime or debugger.

@@ -94,6 +94,25 @@ the_devices_show() {
 	check 0 '^character special file$' -- stat -c %F /dev/infiniband/uverbs0
 }
 
+the_azure_profile_renames_the_devices_and_lists_the_raw_one_first() {
+	check 0 'rdmaP30832p0s0.*roceP30832p0s0' --profile=azure -- ibv_devices
+	check 0 '^roceP30832p0s0$' --kernel=6.12 --profile=Azure -- ls /sys/class/infiniband
+	check 125 "--profile takes default.azure, not 'aws'" --profile=aws -- true
+}
+
+memlock_has_its_ordinary_spellings() {
+	local size
+
+	for size in 8M 8m 8MB 8MiB 8Mi '8 MiB' 8192k 8388608 8388608B 0.0078125G; do
+		check 0 '^8192$' --memlock="$size" -- bash -c 'ulimit -l'
+	done
+	check 0 '^unlimited$' --memlock=unlimited -- bash -c 'ulimit -l'
+	check 0 "^$(ulimit -l)\$" -- bash -c 'ulimit -l'
+	for size in '' -1 M 8X 8MM 8Mbit 1e30 nan; do
+		check 125 "--memlock takes a size .*'$size'" --memlock="$size" -- true
+	done
+}
+
 stats_add_up_over_processes() {
 	local traffic=$MANA_BUILD/tests/bin/host_traffic name
 
@@ -142,6 +161,8 @@ a_live_run_is_left_alone_and_a_killed_one_swept_up() {
 
 mkfifo "$scratch/fifo"
 for test in bad_options_are_named the_status_is_the_commands signals_are_passed_on \
+	the_azure_profile_renames_the_devices_and_lists_the_raw_one_first \
+	memlock_has_its_ordinary_spellings \
 	the_devices_show stats_add_up_over_processes the_fabric_is_private \
 	a_folder_of_the_users_keeps_its_files a_live_run_is_left_alone_and_a_killed_one_swept_up; do
 	echo "$test"

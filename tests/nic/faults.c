@@ -108,19 +108,64 @@ static void a_dead_peer_is_never_busy(void **state)
 	assert_int_equal(counter(&rig->b, NIC_STAT_PACKETS_RECEIVED), 2);
 }
 
+/* Returns what firmware said to the move to RTR. */
+static int connect_to_itself(struct side *side)
+{
+	struct nic_qp_change change = rig_change(side, NIC_QP_RTR);
+	int error;
+
+	memcpy(change.route.dest_ip, change.route.src_ip, 16);
+	assert_int_equal(move_qp(side, NIC_QP_INIT), 0);
+	error = nic_qp_modify(&side->nic, &side->qp, &change);
+	if (error)
+		return error;
+	assert_int_equal(move_qp(side, NIC_QP_RTS), 0);
+	driver_reset(side);
+	return 0;
+}
+
 static void a_qp_that_wakes_itself_is_spared(void **state)
 {
 	struct side *a =
 		&open_rig(.faults = "dead-peer,loss=1,send-error=1", .unconnected = true)->a;
-	struct nic_qp_change change = rig_change(a, NIC_QP_RTR);
 
-	memcpy(change.route.dest_ip, change.route.src_ip, 16);
-	assert_int_equal(move_qp(a, NIC_QP_INIT), 0);
-	assert_int_equal(nic_qp_modify(&a->nic, &a->qp, &change), 0);
-	assert_int_equal(move_qp(a, NIC_QP_RTS), 0);
-	driver_reset(a);
+	assert_int_equal(connect_to_itself(a), 0);
 	post(a, WRITE, .length = 0);
 	expect_acked(a);
+}
+
+static void a_qp_may_be_unable_to_reach_itself(void **state)
+{
+	struct rig *rig = open_rig(.faults = "no-self-connect", .unconnected = true);
+
+	assert_int_equal(connect_to_itself(&rig->a), EINVAL);
+	rig_connect(&rig->a);
+
+	rig = open_rig(.faults = "deaf-to-self", .unconnected = true);
+	assert_int_equal(connect_to_itself(&rig->a), 0);
+	post(&rig->a, WRITE, .length = 0);
+	rig_wait(rig, 1000 * MILLISECOND);
+	expect_error(&rig->a, ON_SQ, 0x1c6);
+}
+
+static void without_guest_rdma_no_qp_connects(void **state)
+{
+	struct side *a = &open_rig(.faults = "no-guest-rdma", .unconnected = true)->a;
+
+	assert_int_equal(move_qp(a, NIC_QP_INIT), 0);
+	assert_int_equal(move_qp(a, NIC_QP_RTR), EINVAL);
+}
+
+static void firmware_may_hold_queues_to_the_size_that_it_reports(void **state)
+{
+	struct side *a = &open_rig(.faults = "no-large-queues")->a;
+	struct nic_qp_attr attr = rig_qp_attr(a);
+
+	nic_qp_destroy(&a->nic, &a->qp);
+	attr.rings[NIC_RQ].length = 2 << 20;
+	assert_int_equal(nic_qp_create(&a->nic, &a->qp, &attr), EINVAL);
+	attr.rings[NIC_RQ].length = 1 << 20;
+	assert_int_equal(nic_qp_create(&a->nic, &a->qp, &attr), 0);
 }
 
 static uint64_t packets_under_loss(uint64_t seed)
@@ -206,6 +251,9 @@ int main(void)
 		cmocka_unit_test(receives_and_the_mmq_can_be_failed_too),
 		cmocka_unit_test(a_dead_peer_is_never_busy),
 		cmocka_unit_test(a_qp_that_wakes_itself_is_spared),
+		cmocka_unit_test(a_qp_may_be_unable_to_reach_itself),
+		cmocka_unit_test(without_guest_rdma_no_qp_connects),
+		cmocka_unit_test(firmware_may_hold_queues_to_the_size_that_it_reports),
 		cmocka_unit_test(the_seed_decides_what_is_lost),
 		cmocka_unit_test(commands_are_refused_by_number_or_name),
 		cmocka_unit_test(a_removed_adapter_does_nothing),

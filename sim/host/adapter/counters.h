@@ -10,10 +10,18 @@
 
 #define COUNTERS_FILE_PREFIX "counters-"
 
+/* Those that the adapter does not keep, by their names in --stats. */
+#define HOST_COUNTER_LIST(X)                                                                       \
+	X(trapped_doorbells)                                                                       \
+	X(commands)                                                                                \
+	X(firmware_commands)                                                                       \
+	X(pinned_bytes)                                                                            \
+	X(peak_pinned_bytes)
+
+#define HOST_COUNTER_MEMBER(name) uint64_t name;
 struct counters {
 	struct nic_stats nic;
-	uint64_t commands;
-	uint64_t trapped_doorbells;
+	HOST_COUNTER_LIST(HOST_COUNTER_MEMBER)
 };
 
 static inline void counters_add_nic(struct nic_stats *sum, const struct nic_stats *a,

@@ -131,7 +131,9 @@ static int parse_faults(const char *spec, uint64_t seed)
 	struct nic_faults faults = { 0 };
 	char mistake[256];
 
-	if (!nic_faults_parse(&faults, spec, mistake, sizeof(mistake))) {
+	if (!nic_faults_parse(&faults, host_profile_faults(host_config()), mistake,
+			      sizeof(mistake)) ||
+	    !nic_faults_parse(&faults, spec, mistake, sizeof(mistake))) {
 		log_line("faults: %s", mistake);
 		return EINVAL;
 	}

@@ -81,7 +81,7 @@ static unsigned int devices_present(void)
 static void identify(unsigned int device, struct nl_msg *reply)
 {
 	nla_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, device);
-	nla_put_string(reply, RDMA_NLDEV_ATTR_DEV_NAME, host_device_name(device));
+	nla_put_string(reply, RDMA_NLDEV_ATTR_DEV_NAME, host_device_name(host_config(), device));
 	nla_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, 1);
 }
 
@@ -156,8 +156,9 @@ static int dump_devices(const struct request *request)
 {
 	int error = 0;
 
-	for (unsigned int device = 0; !error && device < devices_present(); device++)
-		error = send_description(request, describe_device, device, NLM_F_MULTI);
+	for (unsigned int place = 0; !error && place < devices_present(); place++)
+		error = send_description(request, describe_device,
+					 host_device_at(host_config(), place), NLM_F_MULTI);
 	return send_status(request, NLMSG_DONE, NLM_F_MULTI, error);
 }
 

@@ -16,6 +16,7 @@ enum {
 
 struct options {
 	struct host_config config;
+	bool kernel_named;
 	bool system_provider;
 	const char *fabric;
 	const char *netdev;

@@ -5,14 +5,17 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "launcher.h"
 #include "sim/nic/faults.h"
 
 static const char usage[] =
 	"Usage: mana-sim [OPTION...] -- COMMAND [ARG...]\n"
-	"Runs COMMAND and its children with a model of a MANA adapter, mana_0.\n"
+	"Runs COMMAND and its children with a model of a MANA adapter.\n"
 	"\n"
+	"  --profile=default|azure     azure: the names and limits of a VM there, and Linux 7.3\n"
+	"  --memlock=SIZE              what rings and MRs may pin in each process, such as 8M\n"
 	"  --kernel=6.12|7.3|next      whose ABI and quirks to show (default: next)\n"
 	"  --provider=ours|system      system leaves the choice to libibverbs\n"
 	"  --doorbell=call|defer|trap  call: the caller's thread does the work (the default)\n"
@@ -56,6 +59,38 @@ static uint64_t parse_seed(const char *value)
 	return seed;
 }
 
+/* Returns the power of two that a unit stands for, or -1. As for ulimit -l, all are binary. */
+static int shift_of(const char *unit)
+{
+	static const char prefixes[] = "KMGT";
+	const char *prefix;
+
+	unit += strspn(unit, " ");
+	if (!*unit || !strcasecmp(unit, "B"))
+		return 0;
+	prefix = strchr(prefixes, toupper((unsigned char)*unit++));
+	if (!prefix ||
+	    (*unit && strcasecmp(unit, "B") && strcasecmp(unit, "i") && strcasecmp(unit, "iB")))
+		return -1;
+	return 10 * (prefix - prefixes + 1);
+}
+
+static uint64_t parse_memlock(const char *value)
+{
+	double bytes;
+	char *unit;
+	int shift;
+
+	if (!strcasecmp(value, "unlimited") || !strcasecmp(value, "infinity"))
+		return RLIM_INFINITY;
+	bytes = strtod(value, &unit);
+	shift = shift_of(unit);
+	if (isdigit((unsigned char)*value) && shift >= 0 && bytes < 1ULL << (63 - shift))
+		return bytes * (1ULL << shift);
+	fail("--memlock takes a size such as 65536, 64K, 8M or 1GiB, or unlimited, not '%s'",
+	     value);
+}
+
 /* The option may be given again, and its items add up. */
 static void add_faults(struct host_config *config, const char *spec)
 {
@@ -80,8 +115,16 @@ static const char *named(const char *option, const char *value)
 static void take_option(struct options *options, int letter, const char *value)
 {
 	switch (letter) {
+	case 'a':
+		options->config.profile = choose("profile", value, "default|azure");
+		break;
+	case 'm':
+		options->config.memlock_bytes = parse_memlock(value);
+		options->config.limits_memlock = true;
+		break;
 	case 'k':
 		options->config.kernel = choose("kernel", value, "6.12|7.3|next");
+		options->kernel_named = true;
 		break;
 	case 'p':
 		options->system_provider = choose("provider", value, "ours|system");
@@ -119,6 +162,8 @@ static void take_option(struct options *options, int letter, const char *value)
 void options_parse(struct options *options, int argc, char **argv)
 {
 	static const struct option known[] = {
+		{ "profile", required_argument, NULL, 'a' },
+		{ "memlock", required_argument, NULL, 'm' },
 		{ "kernel", required_argument, NULL, 'k' },
 		{ "provider", required_argument, NULL, 'p' },
 		{ "doorbell", required_argument, NULL, 'd' },
@@ -147,6 +192,8 @@ void options_parse(struct options *options, int argc, char **argv)
 			fail("unknown option '%s'; try --help", word);
 		take_option(options, letter, optarg);
 	}
+	if (options->config.profile == HOST_PROFILE_AZURE && !options->kernel_named)
+		options->config.kernel = HOST_KERNEL_7_3;
 	if (optind == argc)
 		fail("no COMMAND to run; try --help");
 	options->command = argv + optind;

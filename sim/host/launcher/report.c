@@ -47,8 +47,8 @@ static bool add_process(struct counters *total, const char *path)
 		fclose(file);
 	if (whole) {
 		counters_add_nic(&total->nic, &total->nic, &one.nic);
-		total->commands += one.commands;
-		total->trapped_doorbells += one.trapped_doorbells;
+#define ADD(name) total->name += one.name;
+		HOST_COUNTER_LIST(ADD)
 	}
 	return whole;
 }
@@ -78,8 +78,8 @@ bool report_write_stats(FILE *file, const char *run)
 	for (enum nic_stat stat = 0; stat < NIC_STAT_COUNT; stat++)
 		fprintf(file, "  \"%s\": %" PRIu64 ",\n", nic_stat_name(stat),
 			total.nic.count[stat]);
-	fprintf(file, "  \"trapped_doorbells\": %" PRIu64 ",\n", total.trapped_doorbells);
-	fprintf(file, "  \"commands\": %" PRIu64 ",\n", total.commands);
+#define PRINT(name) fprintf(file, "  \"" #name "\": %" PRIu64 ",\n", total.name);
+	HOST_COUNTER_LIST(PRINT)
 	fprintf(file, "  \"processes\": %u,\n", processes);
 	fputs("  \"errors_by_name\": {", file);
 	for (enum nic_driver_error error = 0; error < NIC_ERR_COUNT; error++) {

@@ -96,7 +96,7 @@ static void put_gids(const struct host_config *config, const char *port)
 
 static void put_device(const struct host_config *config, unsigned int device, const char *function)
 {
-	const char *name = host_device_name(device);
+	const char *name = host_device_name(config, device);
 	const char *folder = text("%s/sys/class/infiniband/%s", config->run, name);
 	const char *verbs = text("%s/sys/class/infiniband_verbs/uverbs%u", config->run, device);
 	const char *port = text("%s/ports/1", folder);

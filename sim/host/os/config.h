@@ -20,6 +20,11 @@ enum host_kernel {
 	HOST_KERNEL_NEXT,
 };
 
+enum host_profile {
+	HOST_PROFILE_DEFAULT,
+	HOST_PROFILE_AZURE,
+};
+
 enum host_doorbell_mode {
 	HOST_DOORBELL_CALL,
 	HOST_DOORBELL_DEFER,
@@ -35,10 +40,13 @@ enum {
 };
 
 struct host_config {
+	enum host_profile profile;
 	enum host_kernel kernel;
 	enum host_doorbell_mode doorbell;
 	uint64_t seed;
 	char faults[1024];
+	bool limits_memlock;
+	uint64_t memlock_bytes; /* Or RLIM_INFINITY. */
 	/* Absolute paths. */
 	char fabric[PATH_MAX];
 	char run[PATH_MAX];
@@ -50,7 +58,7 @@ struct host_config {
 	uint8_t active_mtu; /* An enum ibv_mtu. */
 	uint8_t mac[6];
 	struct in_addr address;
-	uint64_t node_guid_be; /* Of mana_0, which is the kernel's device index 0. */
+	uint64_t node_guid_be; /* Of the RDMA device, whose index in the kernel is 0. */
 	struct in6_addr gid[HOST_GIDS_IN_USE];
 };
 
@@ -65,9 +73,28 @@ static inline unsigned int host_device_count(const struct host_config *config)
 	return config->kernel == HOST_KERNEL_6_12 ? 1 : 2;
 }
 
-static inline const char *host_device_name(unsigned int device)
+/* Which device is listed in this @place. */
+static inline unsigned int host_device_at(const struct host_config *config, unsigned int place)
 {
+	bool raw_first = config->profile == HOST_PROFILE_AZURE;
+
+	return raw_first ? host_device_count(config) - 1 - place : place;
+}
+
+/* On Azure, udev names a device after its PCI address: ours is 7870:00:00.0. */
+static inline const char *host_device_name(const struct host_config *config, unsigned int device)
+{
+	if (config->profile == HOST_PROFILE_AZURE)
+		return device == HOST_DEVICE_RDMA ? "roceP30832p0s0" : "rdmaP30832p0s0";
 	return device == HOST_DEVICE_RDMA ? "mana_0" : "manae_0";
+}
+
+/* What the profile's firmware is like, as a fault SPEC. Every other SPEC is added to it. */
+static inline const char *host_profile_faults(const struct host_config *config)
+{
+	if (config->profile == HOST_PROFILE_AZURE)
+		return "no-extended-wqes,max-cqe=2048,no-large-queues,no-windows";
+	return "";
 }
 
 /* Nobody but root can make a device node, so ours are links to /dev/null and /dev/zero. */

@@ -8,6 +8,7 @@
 #include "sim/host/adapter/doorbell.h"
 #include "sim/host/adapter/model.h"
 #include "sim/host/adapter/worker.h"
+#include "sim/host/kernel/memlock.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/log.h"
 #include "sim/host/preload/timers.h"
@@ -23,10 +24,10 @@ uint64_t mana_sim_counter(const char *name)
 	for (enum nic_stat stat = 0; stat < NIC_STAT_COUNT; stat++)
 		if (!strcmp(name, nic_stat_name(stat)))
 			return counters.nic.count[stat];
-	if (!strcmp(name, "commands"))
-		return counters.commands;
-	if (!strcmp(name, "trapped_doorbells"))
-		return counters.trapped_doorbells;
+#define RETURN_IF_NAMED(counter)                                                                   \
+	if (!strcmp(name, #counter))                                                               \
+		return counters.counter;
+	HOST_COUNTER_LIST(RETURN_IF_NAMED)
 	log_line("there is no counter '%s'", name);
 	abort();
 }
@@ -63,6 +64,16 @@ int mana_sim_set_faults(const char *spec, uint64_t seed)
 	worker_settle(true);
 	model_unlock();
 	return error;
+}
+
+void mana_sim_set_memlock(uint64_t bytes)
+{
+	memlock_replace(bytes);
+}
+
+void mana_sim_restore_memlock(void)
+{
+	memlock_restore();
 }
 
 bool mana_sim_fail_command(unsigned int nth, int error)

@@ -3,10 +3,8 @@
 #include "command.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "sim/host/adapter/model.h"
-#include "sim/host/os/memory.h"
 
 static struct {
 	unsigned int countdown;
@@ -92,21 +90,4 @@ void command_end(struct command *command, unsigned int flags)
 {
 	if (kernel_is_recent() && !(flags & COMMAND_KEEPS_RESPONSE_TAIL))
 		zero_after(command->driver_out, command->driver_written_bytes);
-}
-
-int command_take_ring(uint64_t address, uint64_t bytes, struct nic_region *ring)
-{
-	if (!bytes || address + bytes < address)
-		return EINVAL;
-	if (!memory_probe(address, bytes, true))
-		return EFAULT;
-	if (address % 4096)
-		return EINVAL;
-	*ring = (struct nic_region){ .start = address, .length = bytes };
-	return 0;
-}
-
-int firmware_accepts(enum nic_command command)
-{
-	return nic_refuses(model_nic(), command) ? EPROTO : 0;
 }

@@ -10,6 +10,7 @@
 #include <rdma/ib_user_ioctl_verbs.h>
 
 #include "object.h"
+#include "firmware.h"
 #include "kernel-headers/mana_abi.h"
 
 /* The program's memory. It is probed before a verb runs, so no copy can fail halfway. */
@@ -46,12 +47,6 @@ bool user_is_zero_after(struct user_buffer buffer, size_t known_bytes);
 int driver_request(const struct command *command, void *request, size_t min_bytes,
 		   size_t known_bytes);
 void driver_respond(struct command *command, const void *response, size_t bytes);
-
-/* Checks and faults in a ring that the program has handed over. */
-int command_take_ring(uint64_t address, uint64_t bytes, struct nic_region *ring);
-
-/* EPROTO if a fault has firmware refuse this. */
-int firmware_accepts(enum nic_command command);
 
 /* The two transports. */
 int uverbs_write(struct context *context, const void *buffer, size_t bytes);

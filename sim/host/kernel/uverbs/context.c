@@ -182,6 +182,8 @@ static void context_release(struct host_file *file)
 {
 	struct context *context = enter(file);
 
+	/* The driver gives back the doorbell page. */
+	firmware_count(context->doorbell_page && !context->removed);
 	context_empty(context, false);
 	LIST_REMOVE(context, link);
 	object_count(MANA_SIM_CONTEXT, -1);

@@ -38,8 +38,9 @@ static void cq_undo(struct object *object)
 	event_source_unbind(&cq->completions);
 }
 
-static int read_attributes(struct command *command, uint32_t entries, struct nic_cq_attr *attr)
+static int read_attributes(struct command *command, uint32_t entries, struct cq *cq)
 {
+	struct nic_cq_attr *attr = &cq->attr;
 	struct mana_abi_cq_req request;
 	int error = driver_request(command, &request, sizeof(request.ring), sizeof(request));
 
@@ -54,7 +55,8 @@ static int read_attributes(struct command *command, uint32_t entries, struct nic
 	if (entries > (attr->ethernet ? MAX_QP_WR : MAX_ENTRIES))
 		return EINVAL;
 	attr->doorbell_page = command->context->doorbell_page;
-	return command_take_ring(request.ring, (uint64_t)entries * CQE_BYTES, &attr->ring);
+	return object_take_ring(&cq->object, request.ring, (uint64_t)entries * CQE_BYTES,
+				&attr->ring);
 }
 
 /* The driver raises no async event for a CQ, but the descriptor must still be a good one. */
@@ -83,7 +85,7 @@ int cq_create(struct command *command, const struct ib_uverbs_ex_create_cq *requ
 		return ENOMEM;
 	cq->object.undo = cq_undo;
 	if ((error = bind_events(cq, request, event_fd)) ||
-	    (error = read_attributes(command, request->cqe, &cq->attr)) ||
+	    (error = read_attributes(command, request->cqe, cq)) ||
 	    (error = firmware_accepts(NIC_CMD_CREATE_CQ)) ||
 	    (!cq->attr.ethernet && (error = cq_start(cq)))) {
 		object_free(&cq->object);

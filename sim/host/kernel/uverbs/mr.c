@@ -108,32 +108,45 @@ static void mr_undo(struct object *object)
 		memory_unmap(mr->mapping, mr->mapping_bytes);
 }
 
-/* Makes an MR or a window. */
-static int add_key(struct context *context, uint32_t pd_handle, struct nic_mr_attr attr,
-		   struct ib_uverbs_reg_mr_resp *response)
+static bool is_window(const struct nic_mr_attr *attr)
 {
-	bool window = attr.type == NIC_MR_WINDOW_1 || attr.type == NIC_MR_WINDOW_2;
+	return attr->type == NIC_MR_WINDOW_1 || attr->type == NIC_MR_WINDOW_2;
+}
+
+static int start_key(struct mr *mr, struct nic_mr_attr *attr)
+{
+	if (firmware_accepts(is_window(attr) ? NIC_CMD_ALLOC_MW : NIC_CMD_REG_MR) ||
+	    object_take_id(&mr->object, ID_KEY))
+		return EPROTO;
+	attr->key = mr->object.ids[ID_KEY];
+	if (nic_mr_create(model_nic(), &mr->nic, attr))
+		return is_window(attr) ? EOPNOTSUPP : EPROTO;
+	mr->object.undo = mr_undo;
+	return 0;
+}
+
+/* Makes an MR or a window. @memory is the request, if it is for the program's own memory. */
+static int add_key(struct context *context, uint32_t pd_handle, struct nic_mr_attr attr,
+		   const struct ib_uverbs_reg_mr *memory, struct ib_uverbs_reg_mr_resp *response)
+{
 	struct object *pd = object_find(context, MANA_SIM_PD, pd_handle);
 	struct mr *mr;
-	int error;
+	int error = 0;
 
 	if (!pd)
 		return EINVAL;
-	error = firmware_accepts(window ? NIC_CMD_ALLOC_MW : NIC_CMD_REG_MR);
-	if (error)
-		return error;
-	mr = object_new(context, window ? MANA_SIM_MW : MANA_SIM_MR, sizeof(*mr));
+	mr = object_new(context, is_window(&attr) ? MANA_SIM_MW : MANA_SIM_MR, sizeof(*mr));
 	if (!mr)
 		return ENOMEM;
 	object_use(&mr->object, pd);
-	error = object_take_id(&mr->object, ID_KEY);
-	attr.key = mr->object.ids[ID_KEY];
 	attr.pd = pd->ids[ID_PD];
-	if (error || nic_mr_create(model_nic(), &mr->nic, &attr)) {
+	if (memory)
+		error = object_pin(&mr->object, memory->start, memory->length,
+				   is_writable(memory->access_flags));
+	if (error || (error = start_key(mr, &attr))) {
 		object_free(&mr->object);
-		return EPROTO;
+		return error;
 	}
-	mr->object.undo = mr_undo;
 	response->mr_handle = mr->object.handle;
 	response->lkey = response->rkey = attr.key;
 	return 0;
@@ -155,10 +168,8 @@ int mr_create(struct command *command, const struct ib_uverbs_reg_mr *request,
 
 	if (error || (error = check_access(request->access_flags, EINVAL)))
 		return error;
-	if (!memory_probe(request->start, request->length, is_writable(request->access_flags)))
-		return EFAULT;
 	return add_key(command->context, request->pd_handle, attributes_of(request, request->start),
-		       response);
+		       request, response);
 }
 
 /* Few machines can make a dma-buf without root, so a memfd passes for one too. */
@@ -190,8 +201,9 @@ int mr_create_dmabuf(struct command *command, const struct ib_uverbs_reg_mr *req
 	mapping = memory_map(NULL, bytes, protection, MAP_SHARED, fd, request->start - in_page);
 	if (!mapping)
 		return errno;
+	firmware_add_region(bytes);
 	attr = attributes_of(request, (uintptr_t)mapping + in_page);
-	error = add_key(command->context, request->pd_handle, attr, response);
+	error = add_key(command->context, request->pd_handle, attr, NULL, response);
 	if (error) {
 		memory_unmap(mapping, bytes);
 		return error;
@@ -216,7 +228,7 @@ int mr_create_dm(struct command *command, const struct ib_uverbs_reg_mr *request
 		return error;
 	attr.type = NIC_MR_DEVICE;
 	attr.device_memory = dm->memory + request->start;
-	error = add_key(command->context, request->pd_handle, attr, response);
+	error = add_key(command->context, request->pd_handle, attr, NULL, response);
 	if (!error)
 		object_use(object_find(command->context, MANA_SIM_MR, response->mr_handle),
 			   &dm->object);
@@ -235,7 +247,7 @@ int mw_create(struct command *command, const struct ib_uverbs_alloc_mw *request,
 		return EOPNOTSUPP;
 	if (request->mw_type != 1 && request->mw_type != 2)
 		return EINVAL;
-	error = add_key(command->context, request->pd_handle, attr, &made);
+	error = add_key(command->context, request->pd_handle, attr, NULL, &made);
 	response->mw_handle = made.mr_handle;
 	response->rkey = made.rkey;
 	return error;

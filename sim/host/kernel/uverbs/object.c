@@ -5,12 +5,15 @@
 #include <errno.h>
 #include <string.h>
 
+#include "firmware.h"
 #include "sim/host/adapter/model.h"
+#include "sim/host/kernel/memlock.h"
 #include "sim/host/os/memory.h"
 #include "sim/host/wire/node.h"
 
 #define IDS_PER_QUEUE_GROUP 4
 #define KEY_TAGS 256
+#define RING_ALIGNMENT_BYTES 4096
 
 _Static_assert(MAX_QPS <= (1 << NODE_QPN_SHIFT) / IDS_PER_QUEUE_GROUP, "QP numbers fit a node");
 
@@ -132,6 +135,36 @@ void object_use(struct object *object, struct object *other)
 	other->users++;
 }
 
+int object_pin(struct object *object, uint64_t address, uint64_t bytes, bool writable)
+{
+	uint64_t span_bytes = memlock_span_bytes(address, bytes);
+	int error;
+
+	if (!bytes || address + bytes < address || span_bytes < bytes)
+		return EINVAL;
+	error = memlock_charge(span_bytes);
+	if (error)
+		return error;
+	object->pinned_bytes += span_bytes;
+	if (!memory_probe(address, bytes, writable))
+		return EFAULT;
+	firmware_add_region(span_bytes);
+	return 0;
+}
+
+int object_take_ring(struct object *object, uint64_t address, uint64_t bytes,
+		     struct nic_region *ring)
+{
+	int error = object_pin(object, address, bytes, true);
+
+	if (error)
+		return error;
+	if (address % RING_ALIGNMENT_BYTES)
+		return EINVAL;
+	*ring = (struct nic_region){ .start = address, .length = bytes };
+	return 0;
+}
+
 int object_bind_events(struct object *object, uint64_t user_handle, int fd)
 {
 	/* The driver raises no other. */
@@ -149,6 +182,7 @@ void object_free(struct object *object)
 
 	if (object->undo)
 		object->undo(object);
+	memlock_release(object->pinned_bytes);
 	event_source_unbind(&object->events);
 	for (enum id_space space = 0; space < ID_SPACES; space++)
 		object_return_id(object, space);

@@ -52,6 +52,7 @@ struct object {
 	unsigned int users;
 	struct object *uses[3];
 	uint32_t ids[ID_SPACES]; /* 0 where it has none. */
+	uint64_t pinned_bytes;
 	struct event_source events;
 	struct uverbs_queue *queues;
 	unsigned int queue_count;
@@ -71,6 +72,11 @@ void object_use(struct object *object, struct object *other);
 /* Returns 0 or an errno. A queue's id has its low two bits clear, and a key's tag is 0. */
 int object_take_id(struct object *object, enum id_space space);
 void object_return_id(struct object *object, enum id_space space);
+
+/* Each charges, checks and faults in the program's memory. Both return 0 or an errno. */
+int object_pin(struct object *object, uint64_t address, uint64_t bytes, bool writable);
+int object_take_ring(struct object *object, uint64_t address, uint64_t bytes,
+		     struct nic_region *ring);
 
 /* For an async descriptor that was not named: the context's first. */
 #define DEFAULT_EVENTS (-1)

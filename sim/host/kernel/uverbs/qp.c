@@ -79,11 +79,11 @@ static int start_rc(struct command *command, struct qp *qp,
 	if (!error && request.mask & ~(MANA_IB_RC_QP_FIXED_WQE | MANA_IB_RC_MMQ_CREATE))
 		error = EOPNOTSUPP;
 	for (int i = 0; !error && i < MANA_ABI_RC_QUEUES; i++)
-		error = command_take_ring(request.ring[i], request.size_bytes[i],
-					  &attr.rings[order[i]]);
+		error = object_take_ring(&qp->object, request.ring[i], request.size_bytes[i],
+					 &attr.rings[order[i]]);
 	if (!error && request.mask & MANA_IB_RC_MMQ_CREATE)
-		error = command_take_ring(request.mmq_ring, request.mmq_size_bytes,
-					  &attr.rings[NIC_MMQ]);
+		error = object_take_ring(&qp->object, request.mmq_ring, request.mmq_size_bytes,
+					 &attr.rings[NIC_MMQ]);
 	if (request.mask & MANA_IB_RC_QP_FIXED_WQE) {
 		attr.fixed_wqe_bytes = fixed_wqe_bytes(core->max_send_sge);
 		attr.msn_in_wqe = nic_features(model_nic()) & NIC_FEATURE_MSN_IN_WQE;
@@ -111,8 +111,8 @@ static int start_uc(struct command *command, struct qp *qp,
 	if (!error && request.mask)
 		error = EOPNOTSUPP;
 	for (int i = 0; !error && i < MANA_ABI_UC_QUEUES; i++)
-		error = command_take_ring(request.ring[i], request.size_bytes[i],
-					  &attr.rings[order[i]]);
+		error = object_take_ring(&qp->object, request.ring[i], request.size_bytes[i],
+					 &attr.rings[order[i]]);
 	if (error || (error = start_rdma(qp, core, &attr)))
 		return error;
 

@@ -98,7 +98,7 @@ int qp_start_raw(struct command *command, struct qp *qp, const struct ib_uverbs_
 	if (vport.pd && vport.pd != qp->pd)
 		return EBUSY;
 	if ((error = allow_response(command, sizeof(response))) ||
-	    (error = command_take_ring(request.ring, request.size_bytes, &attr.ring)) ||
+	    (error = object_take_ring(&qp->object, request.ring, request.size_bytes, &attr.ring)) ||
 	    (error = firmware_accepts(NIC_CMD_CREATE_QP)) ||
 	    (error = start_queue(&qp->object, &qp->raw, attr, qp->send_cq)))
 		return error;
@@ -119,20 +119,23 @@ int wq_create(struct command *command, const struct ib_uverbs_ex_create_wq *core
 	struct object *pd = object_find(command->context, MANA_SIM_PD, core->pd_handle);
 	struct cq *cq = object_find(command->context, MANA_SIM_CQ, core->cq_handle);
 	struct mana_abi_wq_req request;
-	struct nic_region ring;
 	struct wq *wq;
 	int error;
 
 	if (!pd || !cq || core->wq_type != IB_UVERBS_WQT_RQ)
 		return EINVAL;
-	if ((error = driver_request(command, &request, sizeof(request), sizeof(request))) ||
-	    (error = command_take_ring(request.ring, request.size_bytes, &ring)))
+	error = driver_request(command, &request, sizeof(request), sizeof(request));
+	if (error)
 		return error;
 	wq = object_new(command->context, MANA_SIM_WQ, sizeof(*wq));
 	if (!wq)
 		return ENOMEM;
+	error = object_take_ring(&wq->object, request.ring, request.size_bytes, &wq->ring);
+	if (error) {
+		object_free(&wq->object);
+		return error;
+	}
 	wq->cq = cq;
-	wq->ring = ring;
 	wq->object.queues = &wq->queue;
 	wq->object.queue_count = 1;
 	object_use(&wq->object, pd);

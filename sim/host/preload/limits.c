@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Shows a program the RLIMIT_MEMLOCK of --memlock. Setting the real one would not do, since only a
+ * privileged process can raise it.
+ */
+#include "sim/host/kernel/memlock.h"
+#include "sim/host/os/libc.h"
+
+/* Sanitizers ask for other limits before they are ready, so those reach nothing else of ours. */
+
+LIBC_ENTRY int getrlimit(__rlimit_resource_t resource, struct rlimit *limit)
+{
+	if (resource == RLIMIT_MEMLOCK && memlock_get(limit))
+		return 0;
+	return prlimit(0, resource, NULL, limit);
+}
+LIBC_ALIAS(getrlimit64, getrlimit);
+
+LIBC_ENTRY int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
+{
+	struct rlimit old;
+
+	if (resource == RLIMIT_MEMLOCK && memlock_get(&old))
+		return libc_result(-memlock_lower(limit));
+	return prlimit(0, resource, limit, NULL);
+}
+LIBC_ALIAS(setrlimit64, setrlimit);
