@@ -19,17 +19,26 @@ void *need(void *object, const char *what)
 	return object;
 }
 
-struct ibv_context *open_device(const char *name)
+static bool is_wanted(struct ibv_device *device, const char *name, bool raw)
+{
+	if (name)
+		return !strcmp(ibv_get_device_name(device), name);
+	/* Names and their order vary between machines, but only the RDMA device has a GUID. */
+	return raw == !ibv_get_device_guid(device);
+}
+
+struct ibv_context *open_device(const char *name, bool raw)
 {
 	struct ibv_device **list =
 		need(ibv_get_device_list(NULL), "no RDMA devices (try mana-sim)");
 	struct ibv_device **device = list;
 	struct ibv_context *context;
 
-	while (*device && name && strcmp(ibv_get_device_name(*device), name))
+	while (*device && !is_wanted(*device, name, raw))
 		device++;
 	if (!*device)
-		errx(EXIT_FAILURE, "no RDMA device %s", name ? name : "(try mana-sim)");
+		errx(EXIT_FAILURE, "no device %s",
+		     name ? name : "of the right kind (try mana-sim)");
 	context = need(ibv_open_device(*device), "ibv_open_device");
 	ibv_free_device_list(list);
 	return context;
@@ -43,17 +52,28 @@ struct ibv_context *open_from_arguments(int argc, char **argv, int *gid_index)
 	if (argc > 3 || *rest || index < 0 || index > UINT8_MAX || (argc > 1 && *argv[1] == '-'))
 		errx(2, "usage: %s [DEVICE [GID_INDEX]]", argv[0]);
 	*gid_index = index;
-	return open_device(argv[1]);
+	return open_device(argv[1], false);
+}
+
+static uint8_t first_active_port(struct ibv_context *context)
+{
+	struct ibv_port_attr attr;
+
+	for (uint8_t port = 1; !ibv_query_port(context, port, &attr); port++)
+		if (attr.state == IBV_PORT_ACTIVE)
+			return port;
+	errx(EXIT_FAILURE, "no port is active");
 }
 
 void connect_loopback(struct ibv_qp *qp, const struct ibv_qp *peer, int gid_index)
 {
+	uint8_t port = first_active_port(qp->context);
 	struct ibv_qp_attr attr = {
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
-		.port_num = 1,
+		.port_num = port,
 		.dest_qp_num = peer->qp_num,
 		.path_mtu = IBV_MTU_1024,
-		.ah_attr = { .is_global = 1, .port_num = 1, .grh.hop_limit = 1 },
+		.ah_attr = { .is_global = 1, .port_num = port, .grh.hop_limit = 1 },
 		.min_rnr_timer = 12,
 		.rnr_retry = 7,
 		.timeout = 18,
@@ -67,7 +87,7 @@ void connect_loopback(struct ibv_qp *qp, const struct ibv_qp *peer, int gid_inde
 				IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC,
 	};
 
-	if (ibv_query_gid(qp->context, 1, gid_index, &attr.ah_attr.grh.dgid))
+	if (ibv_query_gid(qp->context, port, gid_index, &attr.ah_attr.grh.dgid))
 		errx(EXIT_FAILURE, "the device has no GID %d", gid_index);
 	attr.ah_attr.grh.sgid_index = gid_index;
 	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)

@@ -190,7 +190,7 @@ int main(int argc, char **argv)
 
 	if (argc > 2 || (argc > 1 && *argv[1] == '-'))
 		errx(2, "usage: %s [DEVICE]", argv[0]);
-	context = open_device(argc > 1 ? argv[1] : "manae_0");
+	context = open_device(argv[1], true);
 	domain.pd = need(ibv_alloc_pd(context), "ibv_alloc_pd");
 	port = need(ibv_alloc_parent_domain(context, &domain), "ibv_alloc_parent_domain");
 	mr = need(ibv_reg_mr(domain.pd, frames, sizeof(frames), IBV_ACCESS_LOCAL_WRITE),

@@ -12,6 +12,16 @@
 
 #pragma GCC visibility push(default)
 
+/* The machine that mana-sim's options describe. No control below changes it. */
+struct mana_sim_machine {
+	const char *kernel; /* As --kernel names it. */
+	bool extended_wqes;
+	bool windows;
+	bool large_cqs; /* Firmware takes one of any size. */
+};
+
+struct mana_sim_machine mana_sim_machine(void);
+
 /*
  * This process's share of a counter, by its name in --stats: "messages", "bytes", "driver_errors",
  * "doorbells", "commands" and so on. An unknown name aborts.

@@ -10,7 +10,7 @@ endforeach()
 mana_test_program(drain-device device.c LIBS test_support ibverbs-drain)
 foreach(kernel 6.12 7.3 next)
   mana_sim_test(drain-device-${kernel} PROGRAM drain-device
-    SIM --kernel=${kernel} ENV MANA_TEST_KERNEL=${kernel})
+    SIM --kernel=${kernel})
 endforeach()
 mana_sim_test(drain-device-deferred PROGRAM drain-device SIM --doorbell=defer)
 mana_sim_test(drain-device-slow-wire PROGRAM drain-device ENV MANA_TEST_FAULTS=delay=2ms)

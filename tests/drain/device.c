@@ -244,7 +244,7 @@ TEST(an_unreliable_connection, KERNEL_7_3)
 TEST(datagrams_where_the_device_has_them, 0)
 {
 	struct end *a = make_end(NULL);
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = 5 };
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = dut.port, .qkey = 5 };
 	struct ibv_qp_init_attr init = { .send_cq = a->send_cq,
 					 .recv_cq = a->recv_cq,
 					 .cap = { 4, 4, 1, 1 },

@@ -12,10 +12,9 @@ endfunction()
 raw_program(raw-manadv infiniband/manadv.h 65 mana manadv.c refusals.c)
 raw_program(raw-dpdk infiniband/manadv.h 65 mana dpdk.c)
 foreach(kernel 6.12 7.3)
-  mana_sim_test(raw/manadv-${kernel} PROGRAM raw-manadv SIM --kernel=${kernel} --doorbell=trap
-    ENV MANA_TEST_KERNEL=${kernel})
+  mana_sim_test(raw/manadv-${kernel} PROGRAM raw-manadv SIM --kernel=${kernel} --doorbell=trap)
   mana_sim_test(raw/dpdk-${kernel} PROGRAM raw-dpdk SIM --kernel=${kernel} --doorbell=trap
-    ENV MANA_TEST_KERNEL=${kernel} MANA_TEST_LIBRARY=${our_library})
+    ENV MANA_TEST_LIBRARY=${our_library})
 endforeach()
 
 # A program built for rdma-core's libmana, and ours, each run on the other's library too.

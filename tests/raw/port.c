@@ -84,9 +84,7 @@ struct port *port_open(void)
 		.pd_context = (void *)PORT_NUMBER,
 	};
 
-	/* Linux 6.12 has one device for both jobs. */
-	if (have(KERNEL_7_3))
-		set_variable("MANA_TEST_DEVICE", "manae_0");
+	set_variable("MANA_TEST_DEVICE", device_name(true));
 	port->context = own(open_context());
 	parent.pd = port->pd = own(ibv_alloc_pd(port->context));
 	port->parent = own(ibv_alloc_parent_domain(port->context, &parent));

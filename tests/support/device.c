@@ -24,7 +24,7 @@ static struct {
 	{ .name = "extended_wqes" },	 { .name = "rnr_naks" },
 	{ .name = "retransmits" },	 { .name = "packets" },
 	{ .name = "faults_injected" },	 { .name = "qp_errors" },
-	{ .name = "messages_received" },
+	{ .name = "messages_received" }, { .name = "firmware_commands" },
 };
 
 static struct {
@@ -39,16 +39,32 @@ static const char *setting(const char *name, const char *otherwise)
 	return value && *value ? value : otherwise;
 }
 
-bool have(unsigned int features)
+static struct mana_sim_machine describe_machine(void)
 {
 	const char *kernel = setting("MANA_TEST_KERNEL", "next");
-	bool legacy = strcmp(kernel, "next") || !strcmp(setting("MANA_WQE_FORMAT", ""), "legacy");
+
+	if (mana_sim_machine)
+		return mana_sim_machine();
+	return (struct mana_sim_machine){ .kernel = kernel,
+					  .extended_wqes = !strcmp(kernel, "next"),
+					  .windows = strcmp(kernel, "6.12"),
+					  .large_cqs = true };
+}
+
+bool have(unsigned int features)
+{
+	struct mana_sim_machine machine = describe_machine();
+	bool legacy = !machine.extended_wqes || !strcmp(setting("MANA_WQE_FORMAT", ""), "legacy");
 	unsigned int present = legacy ? LEGACY_WQES : EXTENDED_WQES;
 
 	if (mana_sim_counter)
 		present |= MODEL;
-	if (strcmp(kernel, "6.12"))
+	if (strcmp(machine.kernel, "6.12"))
 		present |= KERNEL_7_3;
+	if (machine.windows)
+		present |= WINDOWS;
+	if (machine.large_cqs)
+		present |= LARGE_CQS;
 	if (strcmp(setting("MANA_TEST_API", ""), "extended"))
 		present |= CLASSIC_API;
 	if (!setting("MANA_TEST_FAULTS", NULL))
@@ -56,9 +72,31 @@ bool have(unsigned int features)
 	return (present & features) == features;
 }
 
+const char *device_name(bool raw)
+{
+	static char names[2][IBV_SYSFS_NAME_MAX];
+	struct ibv_device **list;
+
+	raw = raw && have(KERNEL_7_3);
+	if (*names[raw])
+		return names[raw];
+	list = ibv_get_device_list(NULL);
+	require(list);
+	for (struct ibv_device **device = list; *device; device++) {
+		const char *name = ibv_get_device_name(*device);
+		/* The kernel gives a GUID only to a device that does RDMA. */
+		bool is_raw = !ibv_get_device_guid(*device);
+
+		if (is_raw == raw && (!*names[raw] || strcmp(name, names[raw]) < 0))
+			snprintf(names[raw], sizeof(names[raw]), "%s", name);
+	}
+	ibv_free_device_list(list);
+	return names[raw];
+}
+
 struct ibv_context *open_context(void)
 {
-	const char *name = setting("MANA_TEST_DEVICE", "mana_0");
+	const char *name = setting("MANA_TEST_DEVICE", device_name(false));
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	struct ibv_context *context = NULL;
 
@@ -72,13 +110,27 @@ struct ibv_context *open_context(void)
 	return context;
 }
 
+static uint8_t choose_port(void)
+{
+	const char *wanted = setting("MANA_TEST_PORT", NULL);
+	struct ibv_port_attr attr;
+
+	if (wanted)
+		return strtoul(wanted, NULL, 0);
+	for (uint8_t port = 1; !ibv_query_port(dut.context, port, &attr); port++)
+		if (attr.state == IBV_PORT_ACTIVE)
+			return port;
+	stop("no port is active");
+}
+
 static void open_device(void)
 {
 	dut.context = open_context();
 	require(dut.context);
 	dut.pd = make_pd();
 	dut.gid_index = strtoul(setting("MANA_TEST_GID_INDEX", "1"), NULL, 0);
-	assert_ok(ibv_query_gid(dut.context, 1, dut.gid_index, &dut.gid));
+	dut.port = choose_port();
+	assert_ok(ibv_query_gid(dut.context, dut.port, dut.gid_index, &dut.gid));
 }
 
 static void close_device(void)
@@ -171,6 +223,7 @@ int device_teardown(void **state)
 	if (have(MODEL)) {
 		mana_sim_observe_doorbells(NULL, NULL);
 		mana_sim_fail_command(0, 0);
+		mana_sim_restore_memlock();
 		set_faults("none");
 		set_pace(MANA_SIM_REAL_TIME);
 		mana_sim_restore_device();

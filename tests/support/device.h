@@ -2,9 +2,10 @@
 /*
  * The device under test, and the checks that end every test. The environment describes it:
  *
- *	MANA_TEST_DEVICE	its name (mana_0)
+ *	MANA_TEST_DEVICE	its name (of those that do RDMA, the first by name)
+ *	MANA_TEST_PORT		the port to connect through (the first that is active)
  *	MANA_TEST_GID_INDEX	the GID to connect through (1)
- *	MANA_TEST_KERNEL	whose features to expect: 6.12, 7.3 or next (next)
+ *	MANA_TEST_KERNEL	off the model, whose features to expect: 6.12, 7.3 or next (next)
  *	MANA_TEST_FAULTS	faults of the model that are in force in every test (none)
  *	MANA_TEST_API		classic, or extended for ibv_wr_*() and ibv_start_poll() (classic)
  *	MANA_TEST_PATIENCE	the seconds after which a wait fails (60)
@@ -25,25 +26,31 @@
 #pragma weak mana_sim_fail_command
 #pragma weak mana_sim_last_driver_error
 #pragma weak mana_sim_live_objects
+#pragma weak mana_sim_machine
 #pragma weak mana_sim_observe_doorbells
 #pragma weak mana_sim_remove_device
 #pragma weak mana_sim_restore_device
+#pragma weak mana_sim_restore_memlock
 #pragma weak mana_sim_set_faults
+#pragma weak mana_sim_set_memlock
 #pragma weak mana_sim_set_pace
 
 enum feature {
 	MODEL = 1 << 0,	     /* The controls above. */
-	KERNEL_7_3 = 1 << 1, /* UC, error CQEs, windows, device memory and dma-buf. */
+	KERNEL_7_3 = 1 << 1, /* UC, error CQEs, device memory and dma-buf. */
 	EXTENDED_WQES = 1 << 2,
 	LEGACY_WQES = 1 << 3,
 	CLASSIC_API = 1 << 4, /* For tests that choose their calls themselves. */
 	NO_FAULTS = 1 << 5,
+	WINDOWS = 1 << 6,
+	LARGE_CQS = 1 << 7, /* Firmware takes a ring beyond max_cqe. */
 };
 
 struct device {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	union ibv_gid gid;
+	uint8_t port;
 	uint8_t gid_index;
 	enum mana_sim_pace pace;
 	uint64_t fault_seed;
@@ -60,6 +67,9 @@ int device_teardown(void **state);
 
 /* Ends the test's use of the device, and starts again: for a change of the environment, say. */
 void reopen_device(void);
+
+/* The name of the device for RDMA, or of the one for raw packets. On Linux 6.12 they are one. */
+const char *device_name(bool raw);
 
 /* Another context, or NULL. The caller closes it. */
 struct ibv_context *open_context(void);

@@ -81,7 +81,7 @@ int transition_attr(const struct end *end, enum ibv_qp_state state, struct ibv_q
 
 	*attr = (struct ibv_qp_attr){
 		.qp_state = state,
-		.port_num = 1,
+		.port_num = dut.port,
 		.qp_access_flags =
 			IBV_ACCESS_REMOTE_WRITE | (reliable ? IBV_ACCESS_REMOTE_READ : 0),
 		.path_mtu = end->attr.mtu,
@@ -98,7 +98,7 @@ int transition_attr(const struct end *end, enum ibv_qp_state state, struct ibv_q
 				      .sgid_index = dut.gid_index,
 				      .hop_limit = 64 },
 			     .is_global = 1,
-			     .port_num = 1 },
+			     .port_num = dut.port },
 	};
 	if (state == IBV_QPS_INIT)
 		return IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;

@@ -60,7 +60,7 @@ TEST(the_port_is_ethernet_and_carries_16_mib, 0)
 {
 	struct ibv_port_attr port;
 
-	assert_ok(ibv_query_port(dut.context, 1, &port));
+	assert_ok(ibv_query_port(dut.context, dut.port, &port));
 	assert_int_equal(port.state, IBV_PORT_ACTIVE);
 	assert_int_equal(port.link_layer, IBV_LINK_LAYER_ETHERNET);
 	assert_int_equal(port.max_mtu, IBV_MTU_4096);
@@ -81,7 +81,7 @@ TEST(the_device_works_when_its_port_has_no_sysfs_files, MODEL)
 	snprintf(hidden, sizeof(hidden), "%s.hidden", ports);
 	assert_ok(rename(ports, hidden));
 	context = open_context();
-	error = context ? ibv_query_port(context, 1, &port) : errno;
+	error = context ? ibv_query_port(context, dut.port, &port) : errno;
 	assert_ok(rename(hidden, ports));
 	own(context);
 	assert_ok(error);
@@ -192,7 +192,7 @@ TEST(an_address_handle_can_be_made_and_holds_its_pd, 0)
 {
 	struct ibv_ah_attr attr = { .grh = { .dgid = dut.gid, .sgid_index = dut.gid_index },
 				    .is_global = 1,
-				    .port_num = 1 };
+				    .port_num = dut.port };
 	struct ibv_pd *pd = make_pd();
 	struct ibv_ah *ah = own(ibv_create_ah(pd, &attr));
 
@@ -201,7 +201,7 @@ TEST(an_address_handle_can_be_made_and_holds_its_pd, 0)
 
 	attr.port_num = 9;
 	assert_refused(ibv_create_ah(pd, &attr), EINVAL);
-	attr.port_num = 1;
+	attr.port_num = dut.port;
 	attr.is_global = 0;
 	assert_refused(ibv_create_ah(pd, &attr), EINVAL);
 }

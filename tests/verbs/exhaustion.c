@@ -96,7 +96,7 @@ static void use_queues(struct ibv_pd *pd, struct ibv_mr *mr)
 
 static void use_other_objects(struct ibv_pd *pd)
 {
-	struct ibv_ah_attr ah_attr = { .grh.dgid = dut.gid, .is_global = 1, .port_num = 1 };
+	struct ibv_ah_attr ah_attr = { .grh.dgid = dut.gid, .is_global = 1, .port_num = dut.port };
 	struct ibv_alloc_dm_attr dm_attr = { .length = 4096 };
 	struct ibv_cq_init_attr_ex cq_attr = { .cqe = 4 };
 	struct ibv_cq_ex *cq = MAKE(ibv_create_cq_ex(pd->context, &cq_attr));

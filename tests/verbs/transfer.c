@@ -107,7 +107,7 @@ TEST(every_mtu_cuts_messages_rightly, 0)
 {
 	struct ibv_port_attr port;
 
-	assert_ok(ibv_query_port(dut.context, 1, &port));
+	assert_ok(ibv_query_port(dut.context, dut.port, &port));
 	for (enum ibv_mtu mtu = IBV_MTU_256; mtu <= port.active_mtu; mtu++) {
 		struct end *a = make_pair(&(struct end_attr){ .mtu = mtu, .psn = 0xfffffd });
 

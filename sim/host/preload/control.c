@@ -10,8 +10,27 @@
 #include "sim/host/adapter/worker.h"
 #include "sim/host/kernel/memlock.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
+#include "sim/host/os/config.h"
 #include "sim/host/os/log.h"
 #include "sim/host/preload/timers.h"
+
+struct mana_sim_machine mana_sim_machine(void)
+{
+	static const char *const kernels[] = { "6.12", "7.3", "next" };
+	const struct host_config *config = host_config();
+	struct nic_faults faults = { 0 };
+
+	/* mana-sim has checked both. */
+	nic_faults_parse(&faults, host_profile_faults(config), NULL, 0);
+	nic_faults_parse(&faults, config->faults, NULL, 0);
+	return (struct mana_sim_machine){
+		.kernel = kernels[config->kernel],
+		.extended_wqes =
+			config->kernel == HOST_KERNEL_NEXT && !faults.on[NIC_NO_EXTENDED_WQES],
+		.windows = config->kernel != HOST_KERNEL_6_12 && !faults.on[NIC_NO_WINDOWS],
+		.large_cqs = !faults.max_cqe,
+	};
+}
 
 uint64_t mana_sim_counter(const char *name)
 {
