@@ -6,13 +6,14 @@ if(NOT VALGRIND_INCLUDE_DIR)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(bench_common OBJECT EXCLUDE_FROM_ALL main.c memory.c rig.c threads.c)
+add_library(bench_common OBJECT EXCLUDE_FROM_ALL adapter_idle.c main.c memory.c rig.c row.c
+  threads.c)
 target_link_libraries(bench_common PUBLIC idle_adapter)
 
 # One program twice, so that callgrind's markers cost the timed one nothing.
 add_executable(bench-timed EXCLUDE_FROM_ALL round.c)
 add_executable(bench-counted EXCLUDE_FROM_ALL round.c)
-target_compile_definitions(bench-counted PRIVATE BENCH_COUNTED)
+target_compile_definitions(bench-timed PRIVATE BENCH_TIMED)
 target_link_libraries(bench-timed PRIVATE bench_common)
 target_link_libraries(bench-counted PRIVATE bench_common)
 

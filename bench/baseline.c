@@ -136,6 +136,6 @@ int main(void)
 {
 	double rate = copy_gbit_per_s(), latency = hand_off_us();
 
-	printf("gbit model %.1f\nus model %.2f\n", rate, latency);
+	printf("yardstick process_vm_writev %.1f\nyardstick futex %.2f\n", rate, latency);
 	return 0;
 }

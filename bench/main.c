@@ -6,8 +6,11 @@
 #include <string.h>
 #include <valgrind/callgrind.h>
 
-#include "bench/bench.h"
 #include "bench/clock.h"
+#include "bench/memory.h"
+#include "bench/round.h"
+#include "bench/threads.h"
+#include "tests/idle/idle.h"
 
 /* Four laps of the CQ, so that the count includes the doorbell that returns poll credit. */
 #define COUNTED_ROUNDS 16384
@@ -18,19 +21,19 @@ static struct rig *warm_rig(struct ibv_pd *pd, const struct row *row)
 {
 	struct rig *rig = rig_create(pd, row);
 
-	rig_run(rig, row->qps);
+	run_rounds(rig, row->qps);
 	return rig;
 }
 
 /* Callgrind writes the count to a file, under the label given here. */
-static void count_instructions(struct ibv_pd *pd, const struct row *row)
+static void profile(struct ibv_pd *pd, const struct row *row)
 {
 	struct rig *rig = warm_rig(pd, row);
 	char label[NAME_MAX];
 
 	snprintf(label, sizeof(label), "%s %u", row->name, COUNTED_ROUNDS);
 	CALLGRIND_ZERO_STATS;
-	rig_run(rig, COUNTED_ROUNDS / rig->wrs_per_round);
+	run_rounds(rig, COUNTED_ROUNDS / row->round_wrs);
 	CALLGRIND_DUMP_STATS_AT(label);
 	rig_destroy(rig);
 }
@@ -43,7 +46,7 @@ static double ns_per_wr(struct ibv_pd *pd, const struct row *row)
 	for (int slice = 0; slice < SLICES; slice++) {
 		uint64_t start = now_ns();
 
-		rig_run(rig, SLICE_WRS / rig->wrs_per_round);
+		run_rounds(rig, SLICE_WRS / row->round_wrs);
 		samples[slice] = (double)(now_ns() - start) / SLICE_WRS;
 	}
 	rig_destroy(rig);
@@ -52,18 +55,18 @@ static double ns_per_wr(struct ibv_pd *pd, const struct row *row)
 
 static void measure(struct ibv_pd *pd, const char *what, const struct row *row)
 {
-	if (!strcmp(what, "instructions"))
-		count_instructions(pd, row);
+	if (!strcmp(what, "profile"))
+		profile(pd, row);
 	else if (!strcmp(what, "stores"))
 		mark_two_rigs(pd, row);
 	else if (!strcmp(what, "ns"))
 		printf("%s %s %.1f\n", what, row->name, ns_per_wr(pd, row));
-	else if (!strcmp(what, "two-cores"))
+	else if (!strcmp(what, "two_cores_ns"))
 		printf("%s %s %.1f\n", what, row->name, two_cores_ns_per_wr(pd, row));
-	else if (!strcmp(what, "bytes"))
+	else if (!strcmp(what, "heap_bytes"))
 		printf("%s %s %.0f\n", what, row->name, qp_overhead_bytes(pd, row));
 	else
-		errx(2, "'%s' is not instructions, stores, ns, two-cores or bytes", what);
+		errx(2, "'%s' is not profile, stores, ns, two_cores_ns or heap_bytes", what);
 }
 
 int main(int argc, char **argv)

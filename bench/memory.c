@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Measures the memory that a provider takes for a QP, beyond the rings that it gives the kernel. */
+#include "bench/memory.h"
+
 #include <err.h>
 #include <fcntl.h>
 #include <malloc.h>
@@ -7,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bench/bench.h"
+#include "tests/idle/idle.h"
 
 /* Enough to spread the cost of a table that grows in steps. */
 #define QPS 256

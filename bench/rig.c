@@ -1,62 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Makes the verbs objects and the work requests that a row asks for. */
+#include "bench/rig.h"
+
 #include <err.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "bench/bench.h"
+#include "bench/adapter.h"
 
-#define DEFAULT_DEPTH 128
 #define CQ_ENTRIES 2048
-#define MAX_COUNT 65536
+#define INLINE_BYTES 64
 
-static const char *const work_names[] = {
-	[WORK_SEND] = "send",	    [WORK_WRITE] = "write", [WORK_READ] = "read",
-	[WORK_LIST] = "list",	    [WORK_RECV] = "recv",   [WORK_EMPTY] = "empty",
-	[WORK_NOTHING] = "nothing",
-};
-
-static bool parse_count(const char *word, const char *unit, unsigned int *count)
+void rig_fail(const struct rig *rig, const char *what)
 {
-	char *end;
-	unsigned long value = strtoul(word, &end, 10);
-
-	if (strcmp(end, unit) || !value || value > MAX_COUNT)
-		return false;
-	*count = value;
-	return true;
+	errx(1, "%s, after %lu WRs: %s", rig->row.name, rig->done, what);
 }
 
-static void parse_option(struct row *row, const char *word)
-{
-	if (!strcmp(word, "td"))
-		row->lock_free = true;
-	else if (!strcmp(word, "ex"))
-		row->new_api = true;
-	else if (!strcmp(word, "srq"))
-		row->srq = true;
-	else if (!parse_count(word, "qp", &row->qps) && !parse_count(word, "wr", &row->depth))
-		errx(2, "%s: '%s' is not td, ex, srq, <N>qp or <N>wr", row->name, word);
-}
-
-/* A name is a kind of work and then its options, with dots between: "write.td.1000qp". */
-struct row row_parse(const char *name)
-{
-	struct row row = { .name = name, .qps = 1, .depth = DEFAULT_DEPTH };
-	char *rest = strdupa(name);
-	const char *word = strsep(&rest, ".");
-
-	while (strcmp(word, work_names[row.work]))
-		if (row.work++ == WORK_NOTHING)
-			errx(2, "%s: '%s' is not send, write, read, list, recv, empty or nothing",
-			     name, word);
-	while ((word = strsep(&rest, ".")))
-		parse_option(&row, word);
-	return row;
-}
-
-static void *need(void *object, const char *what)
+void *need(void *object, const char *what)
 {
 	if (!object)
 		err(1, "cannot make %s", what);
@@ -92,15 +54,18 @@ static void create_cq(struct rig *rig, struct ibv_context *context)
 	}
 }
 
-/* An SRQ sizes its private buffers by what it holds when a QP joins, so it starts with one. */
+/* As in a real program, the SRQ is kept nearly full, and is filled before its QPs are made. */
 static void create_srq(struct rig *rig)
 {
-	struct ibv_srq_init_attr attr = { .attr = { .max_wr = rig->row.depth, .max_sge = 1 } };
-	struct ibv_recv_wr *bad;
+	struct ibv_srq_init_attr attr = { .attr = { .max_sge = 1 } };
+	struct ibv_recv_wr wr = { .sg_list = rig->sges, .num_sge = 1 }, *bad;
 
+	rig->srq_lead = rig->row.depth;
+	attr.attr.max_wr = rig->srq_lead + rig->row.round_wrs;
 	rig->srq = need(ibv_create_srq(rig->domain, &attr), "an SRQ");
-	if ((errno = ibv_post_srq_recv(rig->srq, &rig->recv_wr, &bad)))
-		err(1, "ibv_post_srq_recv");
+	for (; wr.wr_id < rig->srq_lead; wr.wr_id++)
+		if ((errno = ibv_post_srq_recv(rig->srq, &wr, &bad)))
+			err(1, "ibv_post_srq_recv");
 }
 
 struct ibv_qp *rig_create_qp(const struct rig *rig)
@@ -111,8 +76,10 @@ struct ibv_qp *rig_create_qp(const struct rig *rig)
 		.srq = rig->srq,
 		.cap = { .max_send_wr = rig->row.depth,
 			 .max_recv_wr = rig->srq ? 0 : rig->row.depth,
-			 .max_send_sge = 1,
-			 .max_recv_sge = 1 },
+			 .max_send_sge = rig->max_send_sge,
+			 .max_recv_sge = 1,
+			 .max_inline_data =
+				 rig->row.burst || rig->row.inline_data ? INLINE_BYTES : 0 },
 		.qp_type = IBV_QPT_RC,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = rig->domain,
@@ -120,62 +87,99 @@ struct ibv_qp *rig_create_qp(const struct rig *rig)
 
 	if (rig->row.new_api) {
 		attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-		attr.send_ops_flags =
-			IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ;
+		attr.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE |
+				      IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_SEND_WITH_IMM |
+				      IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 	}
 	return need(ibv_create_qp_ex(rig->cq->context, &attr), "a QP");
 }
 
-/* The format is the provider's choice, so check that it is the one that the report will name. */
-static void connect_lane(struct rig *rig, struct lane *lane)
+static void create_lane(struct rig *rig, struct lane *lane)
 {
-	const char *format = getenv("MANA_WQE_FORMAT");
-
 	lane->qp = rig_create_qp(rig);
 	lane->qp_ex = rig->row.new_api ? ibv_qp_to_qp_ex(lane->qp) : NULL;
-	lane->adapter = idle_qp_of(lane->qp);
-	if (format && lane->adapter->extended != !strcmp(format, "extended"))
-		errx(1, "the QP's format is not %s", format);
-	idle_connect(lane->qp, IBV_MTU_1024, FIRST_PSN);
+	lane->qp_num = lane->qp->qp_num;
+	adapter_connect(rig, lane);
+}
+
+/* The order is the same in every run, and for both providers. */
+static void shuffle_lanes(struct rig *rig)
+{
+	unsigned short seed[3] = { 1, 2, 3 };
+
+	for (unsigned int left = rig->row.qps; left > 1; left--) {
+		struct lane *chosen = &rig->lanes[nrand48(seed) % left], lane = *chosen;
+
+		*chosen = rig->lanes[left - 1];
+		rig->lanes[left - 1] = lane;
+	}
+}
+
+static void prepare_data(struct rig *rig)
+{
+	for (unsigned int i = 0; i < rig->row.sges; i++) {
+		uint32_t length = rig->row.sges == 1 ? MESSAGE_BYTES :
+				  i		     ? PIECE_BYTES :
+						       HEADER_BYTES;
+
+		memset(rig->buffer[i], 'a' + (int)i, length);
+		rig->sges[i] = (struct ibv_sge){ (uintptr_t)rig->buffer[i], length, rig->mr->lkey };
+		rig->pieces[i] = (struct ibv_data_buf){ rig->buffer[i], length };
+	}
+}
+
+static enum ibv_wr_opcode opcode_of(const struct row *row)
+{
+	if (row->work == WORK_READ)
+		return IBV_WR_RDMA_READ;
+	if (row->work == WORK_SEND)
+		return row->immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+	return row->immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
 }
 
 static void prepare_requests(struct rig *rig)
 {
-	enum work work = rig->row.work;
+	const struct row *row = &rig->row;
 
-	rig->sge = (struct ibv_sge){ (uintptr_t)rig->buffer, MESSAGE_BYTES, rig->mr->lkey };
-	rig->recv_wr = (struct ibv_recv_wr){ .sg_list = &rig->sge, .num_sge = 1 };
-	rig->wrs_per_round = work == WORK_LIST ? LIST_WRS : 1;
-	for (unsigned int i = 0; i < rig->wrs_per_round; i++) {
-		bool last = i + 1 == rig->wrs_per_round;
+	for (unsigned int i = 0; i < row->round_wrs; i++) {
+		bool ends_list = row->burst || i + 1 == row->round_wrs;
 
-		rig->send_wr[i] = (struct ibv_send_wr){
-			.next = last ? NULL : &rig->send_wr[i + 1],
-			.sg_list = &rig->sge,
+		rig->recv_wr[i] = (struct ibv_recv_wr){
+			.next = ends_list ? NULL : &rig->recv_wr[i + 1],
+			.sg_list = rig->sges,
 			.num_sge = 1,
-			.opcode = work == WORK_SEND ? IBV_WR_SEND :
-				  work == WORK_READ ? IBV_WR_RDMA_READ :
-						      IBV_WR_RDMA_WRITE,
-			.send_flags = last ? IBV_SEND_SIGNALED : 0,
-			.wr.rdma = { rig->sge.addr, rig->mr->rkey },
+		};
+		rig->send_wr[i] = (struct ibv_send_wr){
+			.next = ends_list ? NULL : &rig->send_wr[i + 1],
+			.sg_list = rig->sges,
+			.num_sge = (int)row->sges,
+			.opcode = opcode_of(row),
+			.send_flags = (ends_list ? IBV_SEND_SIGNALED : 0) |
+				      (row->inline_data ? IBV_SEND_INLINE : 0),
+			.wr.rdma = { rig->sges[0].addr, rig->mr->rkey },
 		};
 	}
 }
 
 struct rig *rig_create(struct ibv_pd *pd, const struct row *row)
 {
-	size_t size = sizeof(struct rig) + row->qps * sizeof(struct lane);
+	size_t size = roundup(sizeof(struct rig) + row->qps * sizeof(struct lane), 64);
 	struct rig *rig = memset(need(aligned_alloc(64, size), "a rig"), 0, size);
+	int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
 	rig->row = *row;
-	rig->mr = need(ibv_reg_mr(pd, rig->buffer, MESSAGE_BYTES, IBV_ACCESS_LOCAL_WRITE), "an MR");
+	rig->max_send_sge = row->burst ? MAX_SGES : row->sges;
+	rig->mr = need(ibv_reg_mr(pd, rig->buffer, sizeof(rig->buffer), access), "an MR");
+	prepare_data(rig);
 	prepare_requests(rig);
 	create_domain(rig, pd);
 	create_cq(rig, pd->context);
 	if (row->srq)
 		create_srq(rig);
 	for (unsigned int i = 0; i < row->qps; i++)
-		connect_lane(rig, &rig->lanes[i]);
+		create_lane(rig, &rig->lanes[i]);
+	if (row->shuffled)
+		shuffle_lanes(rig);
 	return rig;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What threads cost each other: a poster beside a poller, and two that should share nothing. */
+#include "bench/threads.h"
+
 #include <err.h>
 #include <errno.h>
 #include <pthread.h>
@@ -7,8 +9,9 @@
 #include <stdatomic.h>
 #include <valgrind/valgrind.h>
 
-#include "bench/bench.h"
 #include "bench/clock.h"
+#include "bench/round.h"
+#include "tests/idle/idle.h"
 
 #define POLL_BATCH 16
 #define SLICES 101
@@ -116,9 +119,9 @@ double two_cores_ns_per_wr(struct ibv_pd *pd, const struct row *row)
 }
 
 /*
- * Runs the work of two threads, one after the other, with marks for stores.awk in valgrind's trace
- * of every store. One thread does both, so that the trace needs no thread ids; in return the stack
- * is to be ignored. The rigs are neighbours in the heap, and each goes round its SQ or RQ.
+ * Runs the work of two threads, one after the other, with marks for runner/sharing.py in valgrind's
+ * trace of every store. One thread does both, so that the trace needs no thread ids; in return the
+ * stack is to be ignored. The rigs are neighbours in the heap, and each goes round its SQ or RQ.
  */
 void mark_two_rigs(struct ibv_pd *pd, const struct row *row)
 {
@@ -128,9 +131,9 @@ void mark_two_rigs(struct ibv_pd *pd, const struct row *row)
 			(uintptr_t)__builtin_frame_address(0));
 	for (int i = 0; i < 2; i++) {
 		/* The dynamic linker binds symbols on their first use. */
-		rig_run(rigs[i], 1);
+		run_rounds(rigs[i], 1);
 		VALGRIND_PRINTF("thread %d\n", i + 1);
-		rig_run(rigs[i], 2 * row->depth / rigs[i]->wrs_per_round);
+		run_rounds(rigs[i], 2 * row->depth / row->round_wrs);
 		VALGRIND_PRINTF("thread 0\n");
 	}
 	VALGRIND_PRINTF("end\n");

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What the benchmark measures, and the limit of each figure."""
+
+from .figures import Measure, Side
+from .tables import AgainstBase, AgainstUpstream, Capped, Line, Table
+
+VERSUS = ["Upstream", "Legacy", "Extended", "Ratio", "Limit"]
+
+BURSTS = [
+    Line("send.burst.2sge.inline", "1/2", "Inline SENDs of 8 + 32 bytes"),
+    Line("send.burst", "2/5", "SENDs of 1 SGE"),
+    Line("send.burst.2sge", "1/2", "SENDs of 2 SGEs"),
+    Line("send.burst.4sge", "1/2", "SENDs of 4 SGEs"),
+    Line("write.burst.imm", "1/2", "WRITEs with immediate"),
+    Line("recv.16list", "2/5", "Receives, in one list"),
+]
+SINGLES = [
+    Line("send", "1/2", "One SEND"),
+    Line("write", "1/2", "One WRITE"),
+    Line("read", "1/2", "One READ"),
+    Line("recv", "1/2", "One receive"),
+    Line("write.32list", "2/5", "32 WRITEs, the last signalled"),
+    Line("empty", "1/2", "An empty poll"),
+]
+LOCK_FREE = [
+    Line("write.td", "1/3", "One WRITE, classic calls"),
+    Line("write.td.ex", "2/5", "One WRITE, new calls"),
+    Line("write.32list.td", "1/4", "32 WRITEs, classic calls"),
+    Line("write.32list.td.ex", "1/3", "32 WRITEs, new calls"),
+    Line("recv.td", "1/2", "One receive, classic calls"),
+    Line("recv.td.ex", "1/2", "One receive, new poll"),
+    Line("empty.td", "1/3", "An empty poll, classic call"),
+    Line("empty.td.ex", "2/5", "An empty poll, new call"),
+]
+
+TABLES: list[Table] = [
+    AgainstUpstream("bursts", Measure.INSTRUCTIONS, ["A burst of 16", *VERSUS], BURSTS),
+    AgainstUpstream("singles", Measure.INSTRUCTIONS, ["Work", *VERSUS], SINGLES),
+    AgainstUpstream("lock-free", Measure.INSTRUCTIONS, ["Work", *VERSUS], LOCK_FREE),
+    AgainstBase(
+        "scale",
+        Measure.INSTRUCTIONS,
+        ["Work", "Base", "This", "Ratio", "Limit"],
+        [
+            Line("write.1000qp.shuffled", "1.15", "A WRITE at 1,000 QPs, against one", "write"),
+            Line("recv.1000qp", "1.15", "A receive at 1,000 QPs, against one", "recv"),
+            Line("recv.srq", "3/2", "An SRQ receive, against a plain one", "recv"),
+            Line("recv.srq.256qp", "3/2", "The same at 256 QPs", "recv"),
+            Line("recv.srq.256qp", "1.05", "An SRQ receive at 256 QPs, against one", "recv.srq"),
+        ],
+    ),
+    AgainstUpstream(
+        "cache",
+        Measure.MISSES,
+        ["L1 misses", *VERSUS],
+        [Line("write.1000qp.shuffled", "3/4", "A WRITE at 1,000 QPs")],
+    ),
+    Capped(
+        "heap",
+        Measure.HEAP_BYTES,
+        ["Bytes for a QP of", "Upstream", "Legacy", "Extended", "Limit"],
+        [
+            Line("write.16wr", "3072", "16 sends and 16 receives"),
+            Line("write.128wr", "10240", "128 sends and 128 receives"),
+            Line("write.1024wr", "67584", "1,024 sends and 1,024 receives"),
+        ],
+    ),
+    Capped(
+        "sharing",
+        Measure.SHARED_LINES,
+        ["Each of two threads does", "Lines written by both", "Limit"],
+        [
+            Line("write.td.32wr", "0", "WRITEs, classic calls"),
+            Line("write.td.ex.32wr", "0", "WRITEs, new calls"),
+            Line("recv.td.32wr", "0", "Receives"),
+            Line("write.32wr", "0", "WRITEs, with locks"),
+        ],
+        sides=(Side.LEGACY,),
+    ),
+    AgainstUpstream(
+        "times",
+        Measure.NS,
+        ["Nanoseconds", *VERSUS],
+        [
+            Line("send.burst.2sge.inline", None, "An inline SEND, in a burst"),
+            Line("write", None, "One WRITE"),
+            Line("write.1000qp.shuffled", None, "A WRITE at 1,000 QPs"),
+        ],
+    ),
+    AgainstUpstream(
+        "two-cores",
+        Measure.TWO_CORES_NS,
+        ["Nanoseconds", *VERSUS],
+        [Line("write", None, "One thread posts WRITEs, another polls")],
+    ),
+    AgainstBase(
+        "model",
+        Measure.YARDSTICK,
+        ["On the model", "Yardstick", "perftest", "Ratio", "Limit"],
+        [
+            Line("ib_write_lat", None, "ib_write_lat of 2 bytes, in µs", "futex"),
+            Line("ib_write_bw", None, "ib_write_bw of 64 KiB, in Gb/s", "process_vm_writev"),
+        ],
+    ),
+]
