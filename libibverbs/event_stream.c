@@ -22,8 +22,11 @@ int event_stream_open(struct event_stream *stream)
 
 void event_stream_close(struct event_stream *stream)
 {
-	if (stream->writer >= 0)
+	if (stream->writer >= 0) {
+		/* Closing would not end the stream while a forked child has the descriptor. */
+		shutdown(stream->writer, SHUT_WR);
 		close(stream->writer);
+	}
 	free(stream->queued);
 	*stream = (struct event_stream){ .reader = stream->reader, .writer = -1 };
 }

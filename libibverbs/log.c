@@ -65,8 +65,9 @@ void verbs_log_line(struct ibv_context *context, enum verbs_log_level level, boo
 		va_start(args, format);
 		vsnprintf(text, sizeof(text), format, args);
 		va_end(args);
-		fprintf(file, "libmana: %s: %s: %s%s%s\n", context->device->name,
-			level_names[level], text, err ? ": " : "", err ? strerror(err) : "");
+		fprintf(file, "libmana: %s%s%s: %s%s%s\n", context ? context->device->name : "",
+			context ? ": " : "", level_names[level], text, err ? ": " : "",
+			err ? strerror(err) : "");
 		fflush(file);
 	}
 	pthread_setcancelstate(cancel_state, NULL);

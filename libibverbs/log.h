@@ -24,7 +24,7 @@ enum verbs_log_level {
  * shown @by_default is written unless VERBS_LOG_LEVEL is set to 0. Appends the text of @err, if
  * that is not 0. Keeps errno, and is no cancellation point. Never call it under a spinlock.
  *
- * Use it through the macros below.
+ * @context may be null. Use it through the macros below.
  */
 __attribute__((cold, format(printf, 5, 6))) void verbs_log_line(struct ibv_context *context,
 								enum verbs_log_level level,

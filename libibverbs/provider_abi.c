@@ -185,18 +185,23 @@ void provider_register(const struct verbs_driver *driver)
 		library.register_driver(driver);
 }
 
+void provider_context_set_ops(struct verbs_context *context, const struct provider_ops *ops)
+{
+	uintptr_t table[SLOTS] = { 0 };
+
+	for (const struct slot *slot = slots; slot < slots + SLOTS_USED; slot++)
+		table[slot->index] = pointer_at(ops, slot->op_offset);
+	library.set_ops(context, table);
+}
+
 void *provider_context_alloc(struct ibv_device *device, int cmd_fd, size_t size_bytes,
 			     uint32_t driver_id, const struct provider_ops *ops)
 {
 	struct verbs_context *context;
-	uintptr_t table[SLOTS] = { 0 };
 
 	context = library.alloc_context(device, cmd_fd, size_bytes, NULL, driver_id);
-	if (!context)
-		return NULL;
-	for (const struct slot *slot = slots; slot < slots + SLOTS_USED; slot++)
-		table[slot->index] = pointer_at(ops, slot->op_offset);
-	library.set_ops(context, table);
+	if (context)
+		provider_context_set_ops(context, ops);
 	return context;
 }
 

@@ -80,7 +80,10 @@ static_assert(sizeof(struct verbs_device) == 712, "verbs_device");
 static_assert(offsetof(struct verbs_device, sysfs) == 696, "verbs_device");
 static_assert(sizeof(struct verbs_mr) == 56, "verbs_mr");
 
-/* The verbs that a provider may supply. Those left null fail with EOPNOTSUPP. */
+/*
+ * The verbs that a provider may supply. Those left null fail with EOPNOTSUPP. Each also has a slot
+ * in provider_abi.c, and a stand-in for forked children in inherited.c.
+ */
 struct provider_ops {
 	struct ibv_dm *(*alloc_dm)(struct ibv_context *, struct ibv_alloc_dm_attr *);
 	struct ibv_mw *(*alloc_mw)(struct ibv_pd *, enum ibv_mw_type);
@@ -142,6 +145,9 @@ void provider_register(const struct verbs_driver *driver);
  */
 void *provider_context_alloc(struct ibv_device *device, int cmd_fd, size_t size_bytes,
 			     uint32_t driver_id, const struct provider_ops *ops);
+
+/* Replaces those of the context's verbs that are not null in @ops. */
+void provider_context_set_ops(struct verbs_context *context, const struct provider_ops *ops);
 
 /* Closes the context's command and async descriptors, and frees it. */
 void provider_context_free(struct verbs_context *context);

@@ -105,20 +105,18 @@ static int map_doorbells(struct mana_context *ctx)
 	return 0;
 }
 
-static struct verbs_context *mana_alloc_context(struct ibv_device *device, int cmd_fd, void *data)
+static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd)
 {
 	struct mana_context *ctx;
 	struct ibv_context *ibv;
 	int err;
 
-	(void)data;
 	ctx = provider_context_alloc(device, cmd_fd, sizeof(struct mana_soft_context),
 				     MANA_DRIVER_ID, &mana_ops);
 	if (!ctx)
 		return NULL;
 	ibv = to_ibv_context(ctx);
 	ctx->kernel = (struct uverbs_file){ cmd_fd, MANA_DRIVER_ID };
-	ctx->owner = getpid();
 	ctx->can_fence_threads = mana_fence_threads_init();
 	mana_control_init(ctx);
 	mana_qp_table_init(&ctx->qps);
@@ -138,6 +136,7 @@ static struct verbs_context *mana_alloc_context(struct ibv_device *device, int c
 	if (err)
 		goto unmap_doorbells;
 
+	verbs_fork_guard_add(&ctx->fork_guard, &ctx->verbs);
 	verbs_log(ibv, VERBS_LOG_INFO, "opened, with kernel features %#llx and %s WQEs",
 		  (unsigned long long)ctx->features,
 		  mana_prefers_extended_wqes(ctx) ? "extended" : "legacy");
@@ -152,14 +151,45 @@ free_context:
 	return NULL;
 }
 
-static void mana_free_context(struct ibv_context *ibv)
+static struct verbs_context *mana_alloc_context(struct ibv_device *device, int cmd_fd, void *data)
 {
-	struct mana_context *ctx = to_context(ibv);
+	struct verbs_context *context;
+	int cancel_state;
 
+	(void)data;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	context = open_context(device, cmd_fd);
+	pthread_setcancelstate(cancel_state, NULL);
+	return context;
+}
+
+static void close_context(struct mana_context *ctx)
+{
+	verbs_fork_guard_remove(&ctx->fork_guard);
 	mana_thread_stop(ctx);
 	munmap(ctx->doorbells, getpagesize());
 	mana_qp_table_free(&ctx->qps);
+}
+
+/* Sends no command and follows no pointer, since the fork may have come in the middle of a verb. */
+static void close_inherited_context(struct mana_context *ctx)
+{
+	mana_thread_close_inherited(ctx);
+	munmap(ctx->doorbells, getpagesize());
+}
+
+static void mana_free_context(struct ibv_context *ibv)
+{
+	struct mana_context *ctx = to_context(ibv);
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	if (verbs_is_inherited(&ctx->fork_guard))
+		close_inherited_context(ctx);
+	else
+		close_context(ctx);
 	provider_context_free(&ctx->verbs);
+	pthread_setcancelstate(cancel_state, NULL);
 }
 
 static struct verbs_device *mana_alloc_device(void *sysfs)

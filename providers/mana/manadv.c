@@ -17,6 +17,8 @@ exported int manadv_set_context_attr(struct ibv_context *ibv, enum manadv_set_ct
 
 	if (!mana_is_our_context(ibv))
 		return not_ours();
+	if (verbs_is_inherited(&to_context(ibv)->fork_guard))
+		return verbs_refuse_inherited();
 	if (type != MANADV_CTX_ATTR_BUF_ALLOCATORS)
 		return verbs_refuse(ibv, EOPNOTSUPP, "set context attribute: unknown type %d",
 				    type);
@@ -106,6 +108,10 @@ exported struct ibv_pd *manadv_alloc_pd(struct ibv_context *ibv, uint32_t flags)
 {
 	if (!mana_is_our_context(ibv)) {
 		not_ours();
+		return NULL;
+	}
+	if (verbs_is_inherited(&to_context(ibv)->fork_guard)) {
+		verbs_refuse_inherited();
 		return NULL;
 	}
 	if (flags & ~MANADV_PD_FLAGS_SHORT_PDN)

@@ -7,10 +7,15 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "base/last_thread.h"
 #include "core/control.h"
 #include "qp/control/kernel_events.h"
+
+/* The thread wakes at least this often, to see whether the program has ended. */
+#define LONGEST_SLEEP_MS 1000
 
 struct thread_start {
 	struct mana_context *ctx;
@@ -27,20 +32,34 @@ static void sleep_unlocked(struct mana_context *ctx, int timeout_ms)
 	eventfd_t kicks;
 
 	mana_control_unlock_and_run_deferred(ctx);
-	poll(fds, ARRAY_SIZE(fds), timeout_ms);
+	poll(fds, ARRAY_SIZE(fds),
+	     timeout_ms < 0 ? LONGEST_SLEEP_MS : MIN(timeout_ms, LONGEST_SLEEP_MS));
 	mana_control_lock(ctx);
 	if (fds[0].revents)
 		eventfd_read(ctx->thread_kick_fd, &kicks);
+}
+
+/* Looks at most once a second, however often the thread wakes. */
+static bool program_has_ended(time_t *last_look)
+{
+	time_t now = time(NULL);
+
+	if (now == *last_look)
+		return false;
+	*last_look = now;
+	return mana_only_own_threads_remain();
 }
 
 static void *run_thread(void *arg)
 {
 	struct thread_start *start = arg;
 	struct mana_context *ctx = start->ctx;
+	time_t last_look = time(NULL);
 
+	mana_own_thread_began();
 	sem_post(&start->running);
 	mana_control_lock(ctx);
-	while (!ctx->closing) {
+	while (!ctx->closing && !program_has_ended(&last_look)) {
 		sleep_unlocked(ctx, mana_timers_run(ctx));
 		mana_kernel_events_read(ctx);
 		event_stream_push(&ctx->events);
@@ -48,6 +67,7 @@ static void *run_thread(void *arg)
 			event_stream_close(&ctx->events);
 	}
 	mana_control_unlock_and_run_deferred(ctx);
+	mana_own_thread_ended();
 	return NULL;
 }
 
@@ -112,15 +132,22 @@ close_kernel_events:
 
 void mana_thread_stop(struct mana_context *ctx)
 {
-	/* A forked child has no thread, and must not disturb its parent's. */
-	if (getpid() == ctx->owner) {
-		mana_control_lock(ctx);
-		ctx->closing = true;
-		mana_control_unlock_and_run_deferred(ctx);
-		eventfd_write(ctx->thread_kick_fd, 1);
+	mana_control_lock(ctx);
+	ctx->closing = true;
+	mana_control_unlock_and_run_deferred(ctx);
+	eventfd_write(ctx->thread_kick_fd, 1);
+	/* If ours was the last thread of the process, it is the one that runs the exit handlers. */
+	if (!pthread_equal(pthread_self(), ctx->thread))
 		pthread_join(ctx->thread, NULL);
-	}
 	event_stream_close(&ctx->events);
+	close(ctx->thread_kick_fd);
+	close(ctx->kernel_events_fd);
+}
+
+void mana_thread_close_inherited(struct mana_context *ctx)
+{
+	if (ctx->events.writer >= 0)
+		close(ctx->events.writer);
 	close(ctx->thread_kick_fd);
 	close(ctx->kernel_events_fd);
 }

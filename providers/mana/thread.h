@@ -8,4 +8,8 @@
 int mana_thread_start(struct mana_context *ctx);
 void mana_thread_stop(struct mana_context *ctx);
 
+/* For a forked child, which has the descriptors but no thread, and must not disturb its parent's.
+ */
+void mana_thread_close_inherited(struct mana_context *ctx);
+
 #endif

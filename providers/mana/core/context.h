@@ -23,6 +23,7 @@
 #include "kernel-headers/mana_seam.h"
 #include "libibverbs/cmd.h"
 #include "libibverbs/event_stream.h"
+#include "libibverbs/inherited.h"
 #include "libibverbs/log.h"
 #include "libibverbs/provider_abi.h"
 
@@ -48,7 +49,7 @@ struct mana_context {
 	struct ibv_device_attr_ex attr; /* As the kernel reports it. */
 	uint64_t features;		/* MANA_IB_UCNTX_* */
 	bool can_fence_threads;
-	pid_t owner;
+	struct verbs_fork_guard fork_guard;
 
 	struct mana_qp_table qps;
 
@@ -59,6 +60,7 @@ struct mana_context {
 	 */
 	pthread_mutex_t control;
 	unsigned int control_depth;
+	int control_cancel_state; /* The holder's, from before it took the lock. */
 	LIST_HEAD(, mana_qp) all_qps;
 	LIST_HEAD(, mana_mr_observer) mr_observers;
 	TAILQ_HEAD(, mana_timer) timers; /* Those that run, the earliest first. */

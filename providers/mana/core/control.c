@@ -52,17 +52,34 @@ static struct mana_deferred *first_deferred(struct mana_context *ctx)
 	return work;
 }
 
+/* The holder makes system calls that are cancellation points, and must not end in one of them. */
+static void enter(struct mana_context *ctx)
+{
+	if (!ctx->control_depth++)
+		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &ctx->control_cancel_state);
+}
+
+static void leave(struct mana_context *ctx)
+{
+	int cancel_state = ctx->control_cancel_state;
+	bool outermost = !--ctx->control_depth;
+
+	pthread_mutex_unlock(&ctx->control);
+	if (outermost)
+		pthread_setcancelstate(cancel_state, NULL);
+}
+
 void mana_control_lock(struct mana_context *ctx)
 {
 	pthread_mutex_lock(&ctx->control);
-	ctx->control_depth++;
+	enter(ctx);
 }
 
 static bool control_trylock(struct mana_context *ctx)
 {
 	if (pthread_mutex_trylock(&ctx->control))
 		return false;
-	ctx->control_depth++;
+	enter(ctx);
 	return true;
 }
 
@@ -79,8 +96,7 @@ void mana_control_unlock_and_run_deferred(struct mana_context *ctx)
 			mana_deferred_cancel(ctx, work);
 			work->run(work);
 		}
-		ctx->control_depth--;
-		pthread_mutex_unlock(&ctx->control);
+		leave(ctx);
 	} while (outermost && first_deferred(ctx) && control_trylock(ctx));
 	errno = saved_errno;
 }

@@ -22,6 +22,8 @@ enum {
 };
 
 void mana_control_init(struct mana_context *ctx);
+
+/* A thread cannot be cancelled while it holds this lock. */
 void mana_control_lock(struct mana_context *ctx);
 
 /* The outermost unlock first runs the deferred work, which may issue firmware commands. */

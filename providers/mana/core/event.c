@@ -29,11 +29,17 @@ void mana_events_recall(struct mana_context *ctx, void *object, uint32_t *raised
 		*raised -= event_stream_recall(&ctx->events, (uintptr_t)object);
 }
 
+static void unlock_mutex(void *mutex)
+{
+	pthread_mutex_unlock(mutex);
+}
+
 void mana_events_await(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *acknowledged,
 		       uint32_t raised)
 {
 	pthread_mutex_lock(mutex);
+	pthread_cleanup_push(unlock_mutex, mutex);
 	while (is_before(*acknowledged, raised))
 		pthread_cond_wait(cond, mutex);
-	pthread_mutex_unlock(mutex);
+	pthread_cleanup_pop(true);
 }

@@ -10,7 +10,10 @@ void mana_event_raise(struct mana_context *ctx, void *object, uint32_t *raised,
 		      enum ibv_event_type type);
 void mana_events_recall(struct mana_context *ctx, void *object, uint32_t *raised);
 
-/* Waits until the application has acknowledged the events that it has read. */
+/*
+ * Waits until the application has acknowledged the events that it has read. As that may be never,
+ * this is a cancellation point: call it with no lock held.
+ */
 void mana_events_await(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *acknowledged,
 		       uint32_t raised);
 
