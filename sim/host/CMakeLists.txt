@@ -13,7 +13,7 @@ set_target_properties(mana-sim-host PROPERTIES C_VISIBILITY_PRESET hidden)
 set_source_files_properties(preload/descriptors.c preload/paths.c PROPERTIES
   COMPILE_OPTIONS "-U_FORTIFY_SOURCE;-fno-delete-null-pointer-checks")
 # ThreadSanitizer calls sigaction() before it is ready to watch anything.
-set_source_files_properties(os/libc.c preload/signals.c PROPERTIES
+set_source_files_properties(preload/next.c preload/signals.c PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=thread)
 # Every sanitizer does the same with getrlimit().
 set_source_files_properties(preload/limits.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
@@ -37,8 +37,8 @@ endif()
 file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/libmana)
 
 file(GLOB launcher CONFIGURE_DEPENDS launcher/*.c)
-add_executable(mana-sim ${launcher} wire/fabric.c)
-target_link_libraries(mana-sim PRIVATE mana_nic)
+add_executable(mana-sim ${launcher} os/libc.c wire/fabric.c)
+target_link_libraries(mana-sim PRIVATE mana_nic ${CMAKE_DL_LIBS})
 target_compile_definitions(mana-sim PRIVATE
   MANA_VERSION="${PROJECT_VERSION}" VERBS_PRIVATE_ABI="${VERBS_PRIVATE_ABI}"
   BIN_TO_LIB="${bin_to_lib}" BIN_TO_DATA="${bin_to_data}"

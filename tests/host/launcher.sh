@@ -86,7 +86,7 @@ signals_are_passed_on() {
 the_devices_show() {
 	check 0 'mana_0.*manae_0' -- ibv_devices
 	check 0 '^mana_0$' --kernel=6.12 -- ls /sys/class/infiniband
-	check 0 'PORT_ACTIVE.*GID.  0.:.*fe80:.*GID.  1.:.*::ffff:127.0.0.1, RoCE v2' \
+	check 0 'PORT_ACTIVE.*GID.  0.:.*::(1|ffff:127.0.0.1),.*GID.  1.:.*::ffff:127.0.0.1, RoCE v2' \
 		--netdev=lo -- ibv_devinfo -v -d mana_0
 	check 0 '^RoCE v2.lo.0x1414$' -- cat /sys/class/infiniband/mana_0/ports/1/gid_attrs/{types,ndevs}/1 \
 		/sys/class/infiniband/mana_0/device/vendor

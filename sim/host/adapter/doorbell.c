@@ -8,13 +8,9 @@
 #include "model.h"
 #include "trap.h"
 #include "worker.h"
-#include "kernel-headers/mana_seam.h"
-#include "sim/host/kernel/uverbs/uverbs.h"
-#include "sim/host/os/config.h"
 #include "sim/host/os/libc.h"
 #include "sim/host/os/log.h"
 #include "sim/host/os/memory.h"
-#include "sim/host/preload/signals.h"
 
 #define MAX_MAPPINGS 4096
 #define SEND_DOORBELL 0x000
@@ -65,6 +61,11 @@ static struct mapping *mapping_around(const void *address)
 	return start ? find_mapping(start) : NULL;
 }
 
+bool doorbell_is_page(const void *address)
+{
+	return mapping_around(address);
+}
+
 int doorbell_map(uint32_t page, void **address)
 {
 	struct mapping *mapping = find_mapping(0);
@@ -98,7 +99,7 @@ unsigned int doorbell_pages_mapped(void)
 }
 
 /* Returns a copy of the WQEs that the queue has gained, which the caller frees, or NULL. */
-static void *copy_new_wqes(struct uverbs_queue *queue, uint32_t position, size_t *bytes)
+static void *copy_new_wqes(struct observed_queue *queue, uint32_t position, size_t *bytes)
 {
 	/* Any rollback area follows a power of two. */
 	uint32_t ring_bytes = 1U << (31 - __builtin_clz(queue->ring_bytes));
@@ -115,11 +116,11 @@ static void *copy_new_wqes(struct uverbs_queue *queue, uint32_t position, size_t
 static bool ask_observer(uint32_t offset, uint64_t value)
 {
 	struct mana_sim_doorbell doorbell = { .offset = offset, .value = value };
-	struct uverbs_queue *queue = NULL;
+	struct observed_queue *queue = NULL;
 	bool wanted;
 
 	if (offset == SEND_DOORBELL || offset == RECEIVE_DOORBELL)
-		queue = uverbs_find_queue(offset == SEND_DOORBELL, value & QUEUE_ID_MASK);
+		queue = model_kernel()->find_queue(offset == SEND_DOORBELL, value & QUEUE_ID_MASK);
 	if (queue) {
 		doorbell.ring = queue->ring;
 		doorbell.ring_bytes = queue->ring_bytes;
@@ -143,7 +144,7 @@ static void record(const struct mapping *mapping, const void *address, struct tr
 	worker_note_doorbell(offset == CQ_DOORBELL && store.value >> 63);
 }
 
-static void take_doorbell(void *address, uint64_t value)
+void doorbell_ring(void *address, uint64_t value)
 {
 	const struct mapping *mapping = mapping_around(address);
 	int saved_errno = errno;
@@ -158,17 +159,6 @@ static void take_doorbell(void *address, uint64_t value)
 	errno = saved_errno;
 }
 
-LIBC_ENTRY mana_seam_find_fn mana_seam_find;
-
-bool mana_seam_find(void *page, struct mana_seam *seam)
-{
-	if (!mapping_around(page) || host_config()->doorbell == HOST_DOORBELL_TRAP)
-		return false;
-	seam->doorbell = take_doorbell;
-	seam->work = worker_lend_thread;
-	return true;
-}
-
 /* The program sized its signal stack for its own handler, and not for the adapter. */
 static bool on_signal_stack(const ucontext_t *context)
 {
@@ -178,7 +168,7 @@ static bool on_signal_stack(const ucontext_t *context)
 }
 
 /* The fault comes from the program's own code, which never runs under the model's lock. */
-static bool take_store(void *address, ucontext_t *context)
+bool doorbell_take_store(void *address, ucontext_t *context)
 {
 	const struct mapping *mapping = mapping_around(address);
 	struct trap_store store;
@@ -192,12 +182,7 @@ static bool take_store(void *address, ucontext_t *context)
 	model_lock();
 	model_counters()->trapped_doorbells++;
 	record(mapping, address, store);
-	worker_settle(!on_signal_stack(context));
+	worker_progress(!on_signal_stack(context));
 	model_unlock();
 	return true;
-}
-
-void doorbell_catch_stores(void)
-{
-	signals_filter_faults(take_store);
 }

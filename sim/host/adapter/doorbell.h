@@ -6,10 +6,28 @@
 #ifndef SIM_HOST_ADAPTER_DOORBELL_H
 #define SIM_HOST_ADAPTER_DOORBELL_H
 
+#include <ucontext.h>
+
 #include "sim/host/control.h"
 
-/* Called without the model's lock. */
-void doorbell_catch_stores(void);
+/* A work queue, for those who observe doorbells. */
+struct observed_queue {
+	const unsigned char *ring;
+	uint32_t ring_bytes;
+	uint32_t id; /* 0 until the adapter knows it. */
+	bool send;
+	uint32_t observed_position;
+};
+
+/* These are called without the model's lock. */
+
+/* A doorbell that came by the seam. */
+void doorbell_ring(void *address, uint64_t value);
+
+/* Handles a fault at @address if it was a store to a doorbell, and returns whether it was. */
+bool doorbell_take_store(void *address, ucontext_t *context);
+
+bool doorbell_is_page(const void *address);
 void doorbell_unmapping(void *address, size_t bytes);
 unsigned int doorbell_pages_mapped(void);
 

@@ -2,14 +2,10 @@
 /* Gives the adapter its life cycle, and joins its callbacks to the rest of the stand-in. */
 #include "model.h"
 
-#include <linux/futex.h>
-#include <pthread.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "doorbell.h"
 #include "worker.h"
-#include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/libc.h"
 #include "sim/host/os/log.h"
@@ -19,16 +15,11 @@
 
 #define MAX_ERRORS_PRINTED 100
 
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-/* Covers users and running, and is taken before the lock. */
-static pthread_mutex_t users_lock = PTHREAD_MUTEX_INITIALIZER;
+static const struct kernel_ops *kernel;
+/* Covers users and running, and is taken before the model's lock. */
+static struct host_mutex users_lock = HOST_MUTEX_INITIALIZER;
 
 static struct {
-	atomic_uint waiters;
-	unsigned int depth;
-	int cancel_state;
-	atomic_uint *to_wake;
-
 	atomic_uint users;
 	bool running;
 
@@ -44,64 +35,24 @@ static struct {
 	unsigned int errors_printed;
 } model;
 
-/* Some of what runs under the lock is a cancellation point. */
-static void locked(void)
+void model_set_kernel(const struct kernel_ops *ops)
 {
-	if (!model.depth++)
-		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &model.cancel_state);
+	kernel = ops;
 }
 
-bool model_try_lock(void)
+const struct kernel_ops *model_kernel(void)
 {
-	if (pthread_mutex_trylock(&lock))
-		return false;
-	locked();
-	return true;
+	return kernel;
 }
 
-void model_lock(void)
+static void cq_event(void *context, struct nic_cq *cq)
 {
-	if (model_try_lock())
-		return;
-	model.waiters++;
-	pthread_mutex_lock(&lock);
-	model.waiters--;
-	locked();
+	kernel->cq_event(context, cq);
 }
 
-static void wake(atomic_uint *futex)
+static void qp_fatal(void *context, struct nic_qp *qp)
 {
-	if (futex)
-		syscall(SYS_futex, futex, FUTEX_WAKE, 1, NULL, NULL, 0);
-}
-
-void model_wake_after_unlock(atomic_uint *futex)
-{
-	wake(model.to_wake);
-	model.to_wake = futex;
-}
-
-void model_wake_now(void)
-{
-	model_wake_after_unlock(NULL);
-}
-
-void model_unlock(void)
-{
-	atomic_uint *to_wake = model.to_wake;
-	int cancel_state = model.cancel_state;
-	bool outermost = !--model.depth;
-
-	model.to_wake = NULL;
-	pthread_mutex_unlock(&lock);
-	wake(to_wake);
-	if (outermost)
-		pthread_setcancelstate(cancel_state, NULL);
-}
-
-bool model_is_wanted(void)
-{
-	return model.waiters;
+	kernel->qp_fatal(context, qp);
 }
 
 static uint64_t now(void *context)
@@ -150,8 +101,8 @@ static void power_up(void)
 		.tx_reserve = wire_reserve,
 		.tx_commit = wire_commit,
 		.peer_busy = wire_peer_is_busy,
-		.cq_event = uverbs_cq_event,
-		.qp_fatal = uverbs_qp_fatal,
+		.cq_event = cq_event,
+		.qp_fatal = qp_fatal,
 		.driver_error = driver_error,
 		.eth_transmit = wire_send_frame,
 	};
@@ -188,7 +139,7 @@ void model_restart(void)
 {
 	model.earlier_adapters = model_counters()->nic;
 	power_up();
-	uverbs_restart_ids();
+	kernel->adapter_replaced();
 	doorbell_forget_contexts();
 }
 
@@ -203,7 +154,7 @@ int model_set_faults(const char *spec, uint64_t seed)
 	return error;
 }
 
-void model_spare_device(void)
+void model_clear_removal_fault(void)
 {
 	model.faults.remove_nth = 0;
 	model.faults.remove_after_ns = 0;
@@ -270,74 +221,44 @@ static int start(void)
 
 int model_get(void)
 {
-	int error = 0, cancel_state;
+	int error = 0;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_mutex_lock(&users_lock);
+	host_mutex_lock(&users_lock);
 	model.users++;
 	if (!model.running)
 		error = start();
 	model.running = !error;
 	model.users -= !!error;
-	pthread_mutex_unlock(&users_lock);
-	pthread_setcancelstate(cancel_state, NULL);
+	host_mutex_unlock(&users_lock);
 	return error;
-}
-
-static bool caller_holds_lock(void)
-{
-	bool holds;
-
-	model_lock();
-	holds = model.depth > 1;
-	model_unlock();
-	return holds;
 }
 
 void model_put(void)
 {
-	int cancel_state;
-
 	/* The thread cannot be joined from under the lock, and does no harm by staying. */
-	if (--model.users || caller_holds_lock())
+	if (--model.users || model_lock_is_held_by_caller())
 		return;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_mutex_lock(&users_lock);
+	host_mutex_lock(&users_lock);
 	if (!model.users && model.running) {
 		worker_stop();
 		leave_fabric();
 		model.running = false;
 	}
-	pthread_mutex_unlock(&users_lock);
-	pthread_setcancelstate(cancel_state, NULL);
+	host_mutex_unlock(&users_lock);
 }
 
-/* The child has no adapter. What the parent's was made of is abandoned, unread. */
-static void after_fork(void)
+/* Another thread may have been changing the parent's adapter, so the child never reads it. */
+bool model_after_fork(void)
 {
-	lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-	pthread_mutex_init(&users_lock, NULL);
-	if (!model.nic && !model.depth && !model.users)
-		return;
+	bool was_locked = model_lock_reset();
+
+	host_mutex_reset(&users_lock);
+	if (!model.nic && !model.users && !was_locked)
+		return false;
 	memset(&model, 0, sizeof(model));
 	capture_close();
 	node_after_fork();
 	worker_after_fork();
 	doorbell_forget_contexts();
-	uverbs_after_fork();
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-	pthread_atfork(NULL, NULL, after_fork);
-}
-
-/*
- * The program may exit as soon as it sees a completion. This lets the thread that wrote it finish
- * its round, in which it updates the counters and wakes the peer.
- */
-__attribute__((destructor)) static void finish_round(void)
-{
-	model_lock();
-	model_unlock();
+	return true;
 }

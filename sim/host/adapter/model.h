@@ -1,23 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* This process's adapter, and the one lock that covers it, the wire and the kernel's objects. */
+/* This process's adapter. */
 #ifndef SIM_HOST_ADAPTER_MODEL_H
 #define SIM_HOST_ADAPTER_MODEL_H
 
-#include <stdatomic.h>
-
 #include "counters.h"
+#include "sim/host/os/lock.h"
 #include "sim/nic/nic.h"
 
-/*
- * Nothing under the lock waits for a peer, calls the provider, or calls malloc, free or munmap.
- * It is recursive only because dropping the last reference to a file may lead back here.
- */
-void model_lock(void);
-bool model_try_lock(void);
-void model_unlock(void);
+struct observed_queue;
 
-/* Whether another thread waits for the lock. */
-bool model_is_wanted(void);
+/* All that the adapter's layer knows of the kernel above it. Each is called under the lock. */
+struct kernel_ops {
+	void (*cq_event)(void *context, struct nic_cq *cq);
+	void (*qp_fatal)(void *context, struct nic_qp *qp);
+	/* A fault has unplugged the device. It may be called again before the device is back. */
+	void (*device_removed)(void);
+	/* The adapter is a new one, whose queues and keys are numbered from the start. */
+	void (*adapter_replaced)(void);
+	struct observed_queue *(*find_queue)(bool send, uint32_t id);
+};
+
+void model_set_kernel(const struct kernel_ops *ops);
+const struct kernel_ops *model_kernel(void);
+
+/* Leaves a forked child with no adapter. Returns whether the parent may have used the model. */
+bool model_after_fork(void);
 
 /*
  * The adapter is on the fabric, and has its thread, while some device node is open. Called without
@@ -27,13 +34,6 @@ int model_get(void);
 void model_put(void);
 
 /* The rest need the lock. */
-
-/*
- * Wakes the thread that waits on @futex, at the latest when the lock is dropped. Woken any sooner,
- * it may preempt us and then want the lock. The second function wakes it now after all.
- */
-void model_wake_after_unlock(atomic_uint *futex);
-void model_wake_now(void);
 
 /* Powers the adapter up, if nothing has yet. */
 struct nic *model_nic(void);
@@ -45,7 +45,7 @@ void model_restart(void);
 int model_set_faults(const char *spec, uint64_t seed);
 
 /* Lifts a fault that removes the device. */
-void model_spare_device(void);
+void model_clear_removal_fault(void);
 
 /* Brought up to date by each call. */
 struct counters *model_counters(void);

@@ -6,22 +6,17 @@
  */
 #include "worker.h"
 
-#include <errno.h>
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sched.h>
-#include <semaphore.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "model.h"
-#include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
+#include "sim/host/os/libc.h"
 #include "sim/host/os/log.h"
+#include "sim/host/os/thread.h"
 #include "sim/host/wire/wire.h"
 
 #define NS_PER_S 1000000000ULL
@@ -29,12 +24,12 @@
 
 #define PACKETS_PER_ROUND 32
 #define ROUNDS_PER_CALL 8
-/* After this many calls with no CQ armed, the program counts as polling for the length of a nap. */
-#define POLLS_TO_NAP 16
+/* After this many calls with no CQ armed, the program counts as polling for one light sleep. */
+#define POLLS_TO_COUNT_AS_POLLING 16
 /* Longer than a kernel tick, so that setting it seldom reprograms the hardware timer. */
-#define NAP_NS (5 * NS_PER_MS)
+#define LIGHT_SLEEP_NS (5 * NS_PER_MS)
 #define MOVE_PERIOD_NS (20 * NS_PER_MS)
-#define LINGER_NS 20000
+#define SPIN_NS 20000
 #define BLOCKED_SLEEP_NS NS_PER_MS
 /* Pollers outnumber cores under MPI, and the one with work to do may be waiting for ours. */
 #define IDLE_POLLS_PER_YIELD 512
@@ -52,10 +47,8 @@ static struct {
 	bool online;
 	bool program_rang;
 	bool stopping;
-	pthread_t thread;
-	sem_t started;
 	uint64_t manual_now_ns;
-	uint64_t nap_ends_ns;
+	uint64_t polling_until_ns;
 	uint64_t next_move_ns;
 	int polling_cpu;
 	uint64_t sleep_ends_ns;
@@ -92,13 +85,13 @@ void worker_set_online(bool online)
 static void wake_thread(void)
 {
 	if (worker.online)
-		wire_wake(&node_own_file()->header, NODE_NAPPING);
+		wire_wake(&node_own_file()->header, NODE_LIGHT_SLEEP);
 }
 
-static void tell_the_world(void)
+static void publish_results(void)
 {
 	if (nic_removed(model_nic()))
-		uverbs_remove_device();
+		model_kernel()->device_removed();
 	model_counters();
 	wire_wake_peers();
 }
@@ -114,13 +107,13 @@ static unsigned int run_round(void)
 	flags = wire_receive(model_nic());
 	flags |= nic_run(model_nic(), PACKETS_PER_ROUND);
 	if (!(flags & (NIC_RUN_MORE | NIC_RUN_BLOCKED)))
-		wire_all_answered();
+		wire_note_all_sent();
 	if (wire_has_input())
 		flags |= NIC_RUN_MORE;
 	atomic_store_explicit(&worker.unfinished, flags & (NIC_RUN_MORE | NIC_RUN_BLOCKED),
 			      memory_order_relaxed);
 	if (flags != NIC_RUN_BLOCKED)
-		tell_the_world();
+		publish_results();
 	return flags;
 }
 
@@ -143,12 +136,12 @@ static unsigned int run_here(void)
 	if (nic_deadline(model_nic()) < worker.sleep_ends_ns)
 		wake_thread();
 	else if (flags & (NIC_RUN_MORE | NIC_RUN_BLOCKED))
-		wire_wake(&node_own_file()->header, NODE_ASLEEP);
+		wire_wake(&node_own_file()->header, NODE_DEEP_SLEEP);
 	return any;
 }
 
 /* Returns whether it got anything done. */
-static bool settle(bool here)
+static bool progress(bool here)
 {
 	struct nic *nic = model_nic();
 
@@ -163,18 +156,18 @@ static bool settle(bool here)
 			wake_thread();
 	}
 	worker.rung = false;
-	tell_the_world();
+	publish_results();
 	return false;
 }
 
-void worker_settle(bool here)
+void worker_progress(bool here)
 {
-	settle(here);
+	progress(here);
 }
 
 void worker_note_doorbell(bool arms_cq)
 {
-	unsigned int napping = NODE_NAPPING;
+	unsigned int light_sleep = NODE_LIGHT_SLEEP;
 
 	atomic_store_explicit(&worker.rung, true, memory_order_relaxed);
 	worker.program_rang = true;
@@ -182,8 +175,8 @@ void worker_note_doorbell(bool arms_cq)
 		return;
 	/* The program is about to sleep, so peers must wake us for everything. */
 	worker.polls = 0;
-	worker.nap_ends_ns = 0;
-	atomic_compare_exchange_strong(&node_own_file()->header.attention, &napping, NODE_ASLEEP);
+	worker.polling_until_ns = 0;
+	atomic_compare_exchange_strong(&node_own_file()->header.sleep, &light_sleep, NODE_DEEP_SLEEP);
 }
 
 /* An idle poll takes no lock: a thread preempted with it would hold up the model's. */
@@ -195,19 +188,19 @@ static bool lock_if_there_is_work(void)
 	}
 	if (host_config()->doorbell == HOST_DOORBELL_DEFER || worker.pace == MANA_SIM_MANUAL_STEP)
 		return false;
-	/* Counts may be lost between threads, which only delays a nap. */
+	/* Threads may overwrite each other's count, which only delays a light sleep. */
 	atomic_store_explicit(&worker.polls, worker.polls + 1, memory_order_relaxed);
 	return (worker.unfinished || wire_has_input()) && model_try_lock();
 }
 
-void worker_lend_thread(void)
+void worker_poll(void)
 {
 	static _Thread_local __attribute__((tls_model("initial-exec"))) unsigned int idle_polls;
 	int saved_errno = errno;
 
 	if (lock_if_there_is_work()) {
 		worker.polling_cpu = sched_getcpu();
-		if (settle(true))
+		if (progress(true))
 			idle_polls = 0;
 		model_unlock();
 	}
@@ -217,8 +210,9 @@ void worker_lend_thread(void)
 }
 
 /*
- * With no core idle, the kernel wakes us where we last ran. On the core where the program spins,
- * that takes an interrupt from the peer's and stops the very thread that waits for us.
+ * With no core idle, the kernel wakes our thread on the core where it last ran. If the program is
+ * polling there, each wake-up costs the sender an interrupt and preempts the very thread that waits
+ * for our work. So move to another core, and then allow all again.
  */
 static void leave_the_programs_core(void)
 {
@@ -239,48 +233,48 @@ static void leave_the_programs_core(void)
 }
 
 /* Sets when the sleep ends, and returns how deep it is. */
-static enum node_attention plan_sleep(void)
+static enum node_sleep plan_sleep(void)
 {
 	uint64_t now_ns = worker_now_ns(), deadline_ns = nic_deadline(model_nic());
-	bool napping;
+	bool polling;
 
-	if (worker.polls >= POLLS_TO_NAP) {
+	if (worker.polls >= POLLS_TO_COUNT_AS_POLLING) {
 		worker.polls = 0;
-		worker.nap_ends_ns = now_ns + NAP_NS;
+		worker.polling_until_ns = now_ns + LIGHT_SLEEP_NS;
 	}
-	if (now_ns >= worker.nap_ends_ns)
-		worker.nap_ends_ns = 0;
-	napping = worker.nap_ends_ns;
-	if (napping)
-		worker.sleep_ends_ns = worker.nap_ends_ns;
+	if (now_ns >= worker.polling_until_ns)
+		worker.polling_until_ns = 0;
+	polling = worker.polling_until_ns;
+	if (polling)
+		worker.sleep_ends_ns = worker.polling_until_ns;
 	else
 		worker.sleep_ends_ns =
 			now_ns + (worker.unfinished ? BLOCKED_SLEEP_NS : LONGEST_SLEEP_NS);
 	if (deadline_ns < worker.sleep_ends_ns)
 		worker.sleep_ends_ns = deadline_ns;
-	return napping ? NODE_NAPPING : NODE_ASLEEP;
+	return polling ? NODE_LIGHT_SLEEP : NODE_DEEP_SLEEP;
 }
 
 /* Drops the lock meanwhile. With a manual pace, only a change of pace ends the sleep for good. */
 static void sleep_until_needed(void)
 {
-	atomic_uint *attention = &node_own_file()->header.attention;
+	atomic_uint *futex = &node_own_file()->header.sleep;
 	bool timed = worker.pace == MANA_SIM_REAL_TIME;
-	enum node_attention depth = timed ? plan_sleep() : NODE_ASLEEP;
+	enum node_sleep depth = timed ? plan_sleep() : NODE_DEEP_SLEEP;
 	uint64_t end_ns = worker.sleep_ends_ns - real_to_adapter_ns;
 	struct timespec end = { .tv_sec = end_ns / NS_PER_S, .tv_nsec = end_ns % NS_PER_S };
 
 	/* The program may exit as soon as it has the lock, and must leave no peer asleep. */
 	model_wake_now();
 	/* Sequentially consistent, to pair with wire_wake(). */
-	*attention = depth;
+	*futex = depth;
 	if (!timed || !wire_has_input()) {
 		model_unlock();
-		syscall(SYS_futex, attention, FUTEX_WAIT_BITSET, depth, timed ? &end : NULL, NULL,
+		libc()->syscall(SYS_futex, futex, FUTEX_WAIT_BITSET, depth, timed ? &end : NULL, NULL,
 			FUTEX_BITSET_MATCH_ANY);
 		model_lock();
 	}
-	*attention = NODE_AWAKE;
+	*futex = NODE_AWAKE;
 	worker.sleep_ends_ns = 0;
 }
 
@@ -288,10 +282,10 @@ static void sleep_until_needed(void)
  * The target of a stream of WRITEs or READs does nothing, so its core is ours. Waiting there a
  * moment saves the peer a wake-up for each message. Returns whether it waited.
  */
-static bool linger(void)
+static bool spin_for_more(void)
 {
-	uint64_t end_ns = real_now_ns() + LINGER_NS;
-	bool passive = !worker.program_rang && !worker.polls && !worker.nap_ends_ns;
+	uint64_t end_ns = real_now_ns() + SPIN_NS;
+	bool passive = !worker.program_rang && !worker.polls && !worker.polling_until_ns;
 
 	worker.program_rang = false;
 	if (!passive || worker.unfinished)
@@ -314,69 +308,64 @@ static void ask_to_run_promptly(void)
 		uint64_t runtime_ns, deadline_ns, period_ns;
 	} attributes = { 0 };
 
-	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
+	if (libc()->syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
 	    attributes.policy != SCHED_OTHER)
 		return;
 	attributes.runtime_ns = NS_PER_MS / 10;
-	syscall(SYS_sched_setattr, 0, &attributes, 0);
+	libc()->syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 /* The lock is not fair, and a long transfer must not shut verbs out. */
-static void let_others_in(void)
+static void yield_lock(void)
 {
-	if (!model_is_wanted())
+	if (!model_lock_is_wanted())
 		return;
 	model_unlock();
-	for (int tries = 0; tries < 16 && model_is_wanted(); tries++)
+	for (int tries = 0; tries < 16 && model_lock_is_wanted(); tries++)
 		sched_yield();
 	model_lock();
 }
 
-static void *serve(void *unused)
+static void serve(void)
 {
-	pthread_setname_np(pthread_self(), "mana-sim");
 	ask_to_run_promptly();
-	sem_post(&worker.started);
 	model_lock();
 	while (!worker.stopping) {
 		unsigned int flags = worker.pace == MANA_SIM_REAL_TIME ? run_round() : 0;
 
 		if (flags & NIC_RUN_MORE) {
-			let_others_in();
-		} else if (!(flags & NIC_RUN_WORKED) || !linger()) {
+			yield_lock();
+		} else if (!(flags & NIC_RUN_WORKED) || !spin_for_more()) {
 			sleep_until_needed();
-			if (worker.nap_ends_ns)
+			if (worker.polling_until_ns)
 				leave_the_programs_core();
 		}
 	}
 	model_unlock();
-	return NULL;
 }
 
-int worker_start(void)
-{
-	sigset_t all, old;
-	int error;
-
-	worker.stopping = false;
-	sem_init(&worker.started, 0, 0);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	error = pthread_create(&worker.thread, NULL, serve, NULL);
-	/* A starting thread holds a sanitizer's locks, which a forked child would find taken. */
-	if (!error)
-		TEMP_FAILURE_RETRY(sem_wait(&worker.started));
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	return error ? log_failure(error, "cannot start the adapter's thread") : 0;
-}
-
-void worker_stop(void)
+static void ask_to_stop(void)
 {
 	model_lock();
 	worker.stopping = true;
 	wake_thread();
 	model_unlock();
-	pthread_join(worker.thread, NULL);
+}
+
+static struct host_thread thread = { .name = "mana-sim", .run = serve, .ask_to_stop = ask_to_stop };
+
+int worker_start(void)
+{
+	int error;
+
+	worker.stopping = false;
+	error = host_thread_start(&thread);
+	return error ? log_failure(error, "cannot start the adapter's thread") : 0;
+}
+
+void worker_stop(void)
+{
+	host_thread_stop(&thread);
 }
 
 void worker_after_fork(void)
@@ -388,7 +377,7 @@ void worker_set_pace(enum mana_sim_pace pace, bool restart_clock)
 {
 	worker.manual_now_ns = restart_clock ? MANUAL_CLOCK_START_NS : worker_now_ns();
 	real_to_adapter_ns = worker.manual_now_ns - real_now_ns();
-	worker.nap_ends_ns = 0;
+	worker.polling_until_ns = 0;
 	worker.pace = pace;
 	wake_thread();
 }

@@ -9,8 +9,8 @@
 int worker_start(void);
 void worker_stop(void);
 
-/* The seam's "do your work". Called without the lock. */
-void worker_lend_thread(void);
+/* Runs the adapter in the thread that rang or polled, if it has work. Called without the lock. */
+void worker_poll(void);
 
 void worker_after_fork(void);
 
@@ -22,11 +22,14 @@ void worker_set_online(bool online);
 uint64_t worker_now_ns(void);
 bool worker_clock_is_manual(void);
 
-/* A doorbell was recorded, and worker_lend_thread() or worker_settle() will follow. */
+/* A doorbell was recorded, and worker_poll() or worker_progress() will follow. */
 void worker_note_doorbell(bool arms_cq);
 
-/* Sees to whatever the caller has set in motion; with @here, in this thread if the pace allows. */
-void worker_settle(bool here);
+/*
+ * Has the adapter act on what the caller has just changed. With @here it runs in the caller's
+ * thread if the pace allows, and otherwise the model's thread is woken.
+ */
+void worker_progress(bool here);
 
 void worker_set_pace(enum mana_sim_pace pace, bool restart_clock);
 uint64_t worker_advance(uint64_t ns);

@@ -13,6 +13,7 @@
 
 #include "kernel-headers/mana_abi.h"
 #include "sim/host/adapter/model.h"
+#include "sim/host/kernel/cm/device.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/file.h"
@@ -209,8 +210,8 @@ static ssize_t netlink_send(struct host_file *file, int fd, const void *buffer, 
 	int left = bytes;
 
 	/* Sending would bind the socket. This fails, and does no harm, if it is bound already. */
-	(void)bind(fd, (struct sockaddr *)&request.port, port_bytes);
-	if (getsockname(fd, (struct sockaddr *)&request.port, &port_bytes))
+	(void)libc()->bind(fd, (struct sockaddr *)&request.port, port_bytes);
+	if (libc()->getsockname(fd, (struct sockaddr *)&request.port, &port_bytes))
 		return -errno;
 	request.port.nl_groups = 0;
 

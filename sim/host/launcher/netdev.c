@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Gives the device its identity. Only addresses are borrowed: no packet touches the interface. */
+/* Gives the device its identity, which is that of a network interface. */
 #include <errno.h>
 #include <ifaddrs.h>
 #include <netpacket/packet.h>
@@ -11,31 +11,38 @@
 
 #define LOCALLY_ADMINISTERED 2
 
-/* Returns whether the interface has an IPv4 address. */
-static bool read_addresses(struct host_config *config)
+/* Keeps the interface's link-local address or, on the loopback, which has none, ::1. */
+static void note_ipv6(struct in6_addr *chosen, const struct in6_addr *address)
+{
+	if (IN6_IS_ADDR_UNSPECIFIED(chosen) &&
+	    (IN6_IS_ADDR_LINKLOCAL(address) || IN6_IS_ADDR_LOOPBACK(address)))
+		*chosen = *address;
+}
+
+/* Leaves alone whatever the interface does not have. */
+static void read_addresses(struct host_config *config)
 {
 	static const uint8_t none[sizeof(config->mac)];
 	struct ifaddrs *all;
-	bool found = false;
 
 	if (getifaddrs(&all))
-		return false;
+		return;
 	for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+		const struct sockaddr_in *in = (const void *)each->ifa_addr;
+		const struct sockaddr_in6 *in6 = (const void *)each->ifa_addr;
 		const struct sockaddr_ll *link = (const void *)each->ifa_addr;
 
 		if (!each->ifa_addr || strcmp(each->ifa_name, config->netdev))
 			continue;
-		if (each->ifa_addr->sa_family == AF_INET && !found) {
-			config->address = ((const struct sockaddr_in *)each->ifa_addr)->sin_addr;
-			found = true;
-		} else if (each->ifa_addr->sa_family == AF_PACKET &&
-			   link->sll_halen == sizeof(none) &&
-			   memcmp(link->sll_addr, none, sizeof(none))) {
+		if (in->sin_family == AF_INET && !config->address.s_addr)
+			config->address = in->sin_addr;
+		else if (in6->sin6_family == AF_INET6)
+			note_ipv6(&config->gid[HOST_GID_IPV6], &in6->sin6_addr);
+		else if (link->sll_family == AF_PACKET && link->sll_halen == sizeof(none) &&
+			 memcmp(link->sll_addr, none, sizeof(none)))
 			memcpy(config->mac, link->sll_addr, sizeof(config->mac));
-		}
 	}
 	freeifaddrs(all);
-	return found;
 }
 
 /* The driver rounds the interface's MTU down, and allows nothing for headers. */
@@ -54,20 +61,28 @@ static void read_mtu(struct host_config *config)
 		config->active_mtu++;
 }
 
+/* Software UD sends real datagrams from a GID, so each should be an address of the interface. */
 static void derive_gids(struct host_config *config)
 {
 	const uint8_t *mac = config->mac;
 	const uint8_t eui64[] = {
 		mac[0] ^ LOCALLY_ADMINISTERED, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]
 	};
-	struct in6_addr *link_local = &config->gid[HOST_GID_LINK_LOCAL];
+	struct in6_addr *ipv6 = &config->gid[HOST_GID_IPV6];
 	struct in6_addr *mapped = &config->gid[HOST_GID_IPV4];
 
 	memcpy(&config->node_guid_be, eui64, sizeof(eui64));
-	link_local->s6_addr16[0] = htons(0xfe80);
-	memcpy(&link_local->s6_addr[8], eui64, sizeof(eui64));
 	mapped->s6_addr16[5] = 0xffff;
 	mapped->s6_addr32[3] = config->address.s_addr;
+	if (!IN6_IS_ADDR_UNSPECIFIED(ipv6))
+		return;
+	if (host_is_on_loopback(config)) {
+		*ipv6 = *mapped;
+		return;
+	}
+	/* Linux lists this default GID even where IPv6 is off. */
+	ipv6->s6_addr16[0] = htons(0xfe80);
+	memcpy(&ipv6->s6_addr[8], eui64, sizeof(eui64));
 }
 
 void netdev_adopt(struct host_config *config, const char *name)
@@ -78,8 +93,10 @@ void netdev_adopt(struct host_config *config, const char *name)
 	if (!config->ifindex || !if_indextoname(config->ifindex, config->netdev))
 		fail("--netdev: there is no interface '%s'", name ? name : "lo");
 	memcpy(config->mac, default_mac, sizeof(config->mac));
-	config->address.s_addr = htonl(INADDR_LOOPBACK);
-	if (name && !read_addresses(config))
+	if (!name)
+		config->address.s_addr = htonl(INADDR_LOOPBACK);
+	read_addresses(config);
+	if (!config->address.s_addr)
 		fail("--netdev: %s has no IPv4 address", name);
 	read_mtu(config);
 	derive_gids(config);

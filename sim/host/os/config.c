@@ -35,9 +35,3 @@ const struct host_config *host_config(void)
 		pthread_once(&once, load);
 	return loaded ? &config : NULL;
 }
-
-/* The program may yet clear its environment. */
-__attribute__((constructor)) static void load_early(void)
-{
-	host_config();
-}

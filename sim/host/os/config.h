@@ -33,7 +33,7 @@ enum host_doorbell_mode {
 
 /* The RoCE port's GIDs, all RoCE v2. The rest of its table is empty. */
 enum {
-	HOST_GID_LINK_LOCAL,
+	HOST_GID_IPV6, /* Link-local, or ::1 on the loopback. */
 	HOST_GID_IPV4,
 	HOST_GIDS_IN_USE,
 	HOST_GID_TABLE = 16,
@@ -66,6 +66,11 @@ enum {
 	HOST_DEVICE_RDMA,
 	HOST_DEVICE_ETHERNET,
 };
+
+static inline bool host_is_on_loopback(const struct host_config *config)
+{
+	return ntohl(config->address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
 
 /* Linux 6.12 has one device, which does both jobs. */
 static inline unsigned int host_device_count(const struct host_config *config)

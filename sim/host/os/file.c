@@ -2,15 +2,14 @@
 /* The table from descriptors to the files that answer for them. */
 #include "file.h"
 
-#include <pthread.h>
-
 #include "libc.h"
+#include "lock.h"
 
 #define MAX_DESCRIPTORS 65536
 
 /* Entries change under the lock. Other descriptors cost one load, so signal handlers are safe. */
 static struct host_file *_Atomic table[MAX_DESCRIPTORS];
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct host_mutex table_lock = HOST_MUTEX_INITIALIZER;
 static int table_end;
 /* The child of vfork() shares the table, but not the descriptors. */
 static _Atomic pid_t owner;
@@ -44,11 +43,11 @@ void host_file_put(struct host_file *file)
 /* Takes over a reference to @file, and returns the one that the table had. */
 static struct host_file *exchange(int fd, struct host_file *file)
 {
-	pthread_mutex_lock(&table_lock);
+	host_mutex_lock(&table_lock);
 	file = atomic_exchange(&table[fd], file);
 	if (fd >= table_end)
 		table_end = fd + 1;
-	pthread_mutex_unlock(&table_lock);
+	host_mutex_unlock(&table_lock);
 	return file;
 }
 
@@ -74,11 +73,11 @@ struct host_file *host_file_get(int fd, const struct host_file_ops *ops)
 
 	if (!is_listed(fd))
 		return NULL;
-	pthread_mutex_lock(&table_lock);
+	host_mutex_lock(&table_lock);
 	file = table[fd];
 	if (file)
 		host_file_hold(file);
-	pthread_mutex_unlock(&table_lock);
+	host_mutex_unlock(&table_lock);
 	if (!file)
 		return NULL;
 
@@ -113,6 +112,12 @@ void host_file_closing(int fd)
 		host_file_put(file);
 }
 
+void host_file_close(int fd)
+{
+	host_file_closing(fd);
+	libc()->close(fd);
+}
+
 static ssize_t inherited_read(struct host_file *file, int fd, void *buffer, size_t bytes)
 {
 	return -EIO;
@@ -134,7 +139,7 @@ static int inherited_mmap(struct host_file *file, size_t bytes, int protection, 
 	return -EIO;
 }
 
-static void after_fork(void)
+void host_files_after_fork(void)
 {
 	static const struct host_file_ops inherited_ops = {
 		.read = inherited_read,
@@ -143,7 +148,7 @@ static void after_fork(void)
 		.mmap = inherited_mmap,
 	};
 
-	pthread_mutex_init(&table_lock, NULL);
+	host_mutex_reset(&table_lock);
 	owner = getpid();
 	for (int fd = 0; fd < table_end; fd++) {
 		struct host_file *file = table[fd];
@@ -154,9 +159,4 @@ static void after_fork(void)
 			file->ops->forget(file);
 		file->ops = &inherited_ops;
 	}
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-	pthread_atfork(NULL, NULL, after_fork);
 }

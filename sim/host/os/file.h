@@ -8,7 +8,6 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/sysmacros.h>
 #include <sys/types.h>
 
 struct host_file;
@@ -56,11 +55,10 @@ void host_file_put(struct host_file *file);
 void host_file_duplicated(int from, int to);
 void host_file_closing(int fd);
 
-/*
- * Opens /dev/infiniband/rdma_cm, whose device number is HOST_CM_RDEV. Returns what
- * host_file_install() does.
- */
-#define HOST_CM_RDEV makedev(1, 7)
-int cm_open(int flags);
+/* Closes an installed descriptor that the program will never see. */
+void host_file_close(int fd);
+
+/* In a forked child, makes every operation on an inherited file fail. */
+void host_files_after_fork(void);
 
 #endif

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Finds the functions that this library stands in front of. */
+/* Looks functions up in the C library itself, past every library that was preloaded. */
 #include "libc.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <stdbool.h>
 
 /*
@@ -11,18 +12,15 @@
  */
 const struct libc_functions *libc(void)
 {
-	static struct libc_functions next;
+	static struct libc_functions real;
 	static bool found;
 
 	if (!found) {
-#define LIBC_FIND(name) next.name = dlsym(RTLD_NEXT, #name);
-		LIBC_FUNCTIONS(LIBC_FIND)
+		void *library = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+
+#define FIND(name) real.name = dlsym(library, #name);
+		LIBC_FUNCTIONS(FIND)
 		found = true;
 	}
-	return &next;
-}
-
-__attribute__((constructor)) static void find_early(void)
-{
-	libc();
+	return &real;
 }

@@ -1,51 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The functions that this library stands in front of, and how it does so. */
+/*
+ * The C library's own I/O functions. Calling one by its plain name would reach whichever library
+ * was preloaded first: our preload/, or one such as librspreload, which may call us back while it
+ * holds its locks. Everything below preload/ therefore calls these through libc().
+ */
 #ifndef SIM_HOST_OS_LIBC_H
 #define SIM_HOST_OS_LIBC_H
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* clang-format off */
 #define LIBC_FUNCTIONS(X) \
-	X(close) X(dup) X(dup2) X(dup3) X(fcntl) X(fstat) X(ioctl) X(read) X(write) \
-	X(mmap) X(munmap) X(sendmsg) X(sendto) X(socket) X(syscall) \
-	X(access) X(faccessat) X(fopen) X(fstatat) X(getxattr) X(lgetxattr) X(open) X(openat) \
-	X(opendir) X(readlink) X(realpath) X(scandir) X(statx) \
-	X(pthread_sigmask) X(sigaction) X(signal) X(sigprocmask)
+	X(close) X(fcntl) X(fstat) X(fstatat) X(open) X(openat) \
+	X(pread) X(pwrite) X(read) X(write) X(writev) \
+	X(accept4) X(bind) X(connect) X(getsockname) X(getsockopt) X(listen) X(recv) X(send) \
+	X(sendto) X(shutdown) X(socket) X(socketpair) \
+	X(epoll_create1) X(epoll_ctl) X(epoll_wait) X(poll) \
+	X(pthread_sigmask) X(syscall)
 /* clang-format on */
 
-struct libc_functions {
 #define LIBC_MEMBER(name) __typeof__(name) *(name);
+
+struct libc_functions {
 	LIBC_FUNCTIONS(LIBC_MEMBER)
 };
 
-/* The definitions that come after ours: libc's, or those of another library in between. */
 const struct libc_functions *libc(void);
-
-#define LIBC_ENTRY __attribute__((visibility("default")))
-
-/* Exports @target as @name too. On a 64-bit system the large-file forms differ in name alone. */
-#define LIBC_ALIAS(name, target) __asm__(".globl " #name "\n.set " #name ", " #target)
-_Static_assert(sizeof(long) == 8, "the model needs a 64-bit system");
-
-/* Turns the kernel's way of failing into libc's. */
-static inline long libc_result(long result)
-{
-	if (result >= 0)
-		return result;
-	errno = -result;
-	return -1;
-}
 
 #endif

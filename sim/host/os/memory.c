@@ -3,12 +3,14 @@
 #include "memory.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "libc.h"
+#include "lock.h"
 
 #define MIN_ORDER 7
 #define MAX_ORDER 32
@@ -20,25 +22,25 @@ struct block {
 	_Alignas(64) char data[];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct host_mutex lock = HOST_MUTEX_INITIALIZER;
 static struct block *free_list[MAX_ORDER + 1];
 
 void *memory_map(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
 	long result =
-		syscall(SYS_mmap, address, bytes, (long)protection, (long)flags, (long)fd, offset);
+		libc()->syscall(SYS_mmap, address, bytes, (long)protection, (long)flags, (long)fd, offset);
 
 	return result == -1 ? NULL : (void *)result;
 }
 
 void memory_unmap(void *address, size_t bytes)
 {
-	syscall(SYS_munmap, address, bytes);
+	libc()->syscall(SYS_munmap, address, bytes);
 }
 
 static int advise(uintptr_t address, size_t bytes, long advice)
 {
-	return syscall(SYS_madvise, address, bytes, advice);
+	return libc()->syscall(SYS_madvise, address, bytes, advice);
 }
 
 void *memory_share(void *address, size_t bytes, int fd, off_t offset)
@@ -97,13 +99,13 @@ void *memory_alloc(size_t bytes)
 	while (1UL << order < sizeof(*block) + bytes)
 		order++;
 
-	pthread_mutex_lock(&lock);
+	host_mutex_lock(&lock);
 	if (!free_list[order])
 		refill(order);
 	block = free_list[order];
 	if (block)
 		free_list[order] = block->next_free;
-	pthread_mutex_unlock(&lock);
+	host_mutex_unlock(&lock);
 	if (!block)
 		return NULL;
 
@@ -120,20 +122,15 @@ void memory_free(void *data)
 		return;
 	block = (struct block *)data - 1;
 	ASAN_POISON_MEMORY_REGION(data, room_in(block));
-	pthread_mutex_lock(&lock);
+	host_mutex_lock(&lock);
 	block->next_free = free_list[block->order];
 	free_list[block->order] = block;
-	pthread_mutex_unlock(&lock);
+	host_mutex_unlock(&lock);
 }
 
 /* Another thread may have been halfway through a list. */
-static void after_fork(void)
+void memory_after_fork(void)
 {
-	pthread_mutex_init(&lock, NULL);
+	host_mutex_reset(&lock);
 	memset(free_list, 0, sizeof(free_list));
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-	pthread_atfork(NULL, NULL, after_fork);
 }

@@ -25,4 +25,6 @@ void *memory_share(void *address, size_t bytes, int fd, off_t offset);
 /* Faults the program's pages in, as pinning would. False if they are absent, or not @writable. */
 bool memory_probe(uint64_t address, uint64_t bytes, bool writable);
 
+void memory_after_fork(void);
+
 #endif

@@ -80,7 +80,7 @@ int mana_sim_set_faults(const char *spec, uint64_t seed)
 
 	model_lock();
 	error = model_set_faults(spec, seed);
-	worker_settle(true);
+	worker_progress(true);
 	model_unlock();
 	return error;
 }
@@ -117,7 +117,7 @@ void mana_sim_restore_device(void)
 {
 	model_lock();
 	if (!uverbs_is_present()) {
-		model_spare_device();
+		model_clear_removal_fault();
 		model_restart();
 		uverbs_restore_device();
 	}

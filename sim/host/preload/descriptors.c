@@ -6,11 +6,11 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "next.h"
 #include "sim/host/adapter/doorbell.h"
 #include "sim/host/kernel/netlink.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/file.h"
-#include "sim/host/os/libc.h"
 
 /* Returns the file behind @fd, with a reference, if it has that operation. */
 #define file_with(fd, operation)                                                                   \
@@ -30,6 +30,7 @@ static long finish(struct host_file *file, long result)
 	return libc_result(result);
 }
 
+/* read() and write() are cancellation points on a real device too, even if they do not wait. */
 static void put_when_cancelled(void *file)
 {
 	host_file_put(file);
@@ -41,8 +42,9 @@ LIBC_ENTRY ssize_t read(int fd, void *buffer, size_t bytes)
 	volatile ssize_t result;
 
 	if (!file)
-		return libc()->read(fd, buffer, bytes);
+		return next()->read(fd, buffer, bytes);
 	pthread_cleanup_push(put_when_cancelled, file);
+	pthread_testcancel();
 	result = file->ops->read(file, fd, buffer, bytes);
 	pthread_cleanup_pop(false);
 	return finish(file, result);
@@ -61,8 +63,9 @@ LIBC_ENTRY ssize_t write(int fd, const void *buffer, size_t bytes)
 	volatile ssize_t result;
 
 	if (!file)
-		return libc()->write(fd, buffer, bytes);
+		return next()->write(fd, buffer, bytes);
 	pthread_cleanup_push(put_when_cancelled, file);
+	pthread_testcancel();
 	result = file->ops->write(file, fd, buffer, bytes);
 	pthread_cleanup_pop(false);
 	return finish(file, result);
@@ -82,7 +85,7 @@ LIBC_ENTRY int ioctl(int fd, unsigned long request, ...)
 	if (request != FIONBIO && request != FIOCLEX && request != FIONCLEX)
 		file = file_with(fd, ioctl);
 	if (!file)
-		return libc()->ioctl(fd, request, argument);
+		return next()->ioctl(fd, request, argument);
 	return finish(file, file->ops->ioctl(file, (unsigned int)request, argument));
 }
 
@@ -91,7 +94,7 @@ LIBC_ENTRY void *mmap(void *address, size_t bytes, int protection, int flags, in
 	struct host_file *file = flags & MAP_ANONYMOUS ? NULL : file_with(fd, mmap);
 
 	if (!file)
-		return libc()->mmap(address, bytes, protection, flags, fd, offset);
+		return next()->mmap(address, bytes, protection, flags, fd, offset);
 	if (finish(file, file->ops->mmap(file, bytes, protection, flags, offset, &address)))
 		return MAP_FAILED;
 	return address;
@@ -101,7 +104,7 @@ LIBC_ALIAS(mmap64, mmap);
 LIBC_ENTRY int munmap(void *address, size_t bytes)
 {
 	doorbell_unmapping(address, bytes);
-	return libc()->munmap(address, bytes);
+	return next()->munmap(address, bytes);
 }
 
 /* UCX 1.13 overwrites our mmap() and munmap() with hooks, which end in this call. */
@@ -122,7 +125,7 @@ LIBC_ENTRY __attribute__((no_sanitize_address)) long syscall(long number, ...)
 	else if (number == SYS_mmap && !(a[3] & MAP_ANONYMOUS))
 		file = file_with(a[4], mmap);
 	if (!file)
-		return libc()->syscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+		return next()->syscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 	return finish(file, file->ops->mmap(file, a[1], a[2], a[3], a[5], &address)) ?:
 										       (long)address;
 }
@@ -131,7 +134,7 @@ LIBC_ENTRY int fstat(int fd, struct stat *status)
 {
 	struct host_file *file;
 
-	if (libc()->fstat(fd, status))
+	if (next()->fstat(fd, status))
 		return -1;
 	file = host_file_get(fd, NULL);
 	if (!file)
@@ -155,7 +158,7 @@ LIBC_ALIAS(__fxstat64, __fxstat);
 LIBC_ENTRY int close(int fd)
 {
 	host_file_closing(fd);
-	return libc()->close(fd);
+	return next()->close(fd);
 }
 
 static int duplicated(int from, int to)
@@ -167,17 +170,17 @@ static int duplicated(int from, int to)
 
 LIBC_ENTRY int dup(int fd)
 {
-	return duplicated(fd, libc()->dup(fd));
+	return duplicated(fd, next()->dup(fd));
 }
 
 LIBC_ENTRY int dup2(int from, int to)
 {
-	return duplicated(from, libc()->dup2(from, to));
+	return duplicated(from, next()->dup2(from, to));
 }
 
 LIBC_ENTRY int dup3(int from, int to, int flags)
 {
-	return duplicated(from, libc()->dup3(from, to, flags));
+	return duplicated(from, next()->dup3(from, to, flags));
 }
 
 LIBC_ENTRY int fcntl(int fd, int command, ...)
@@ -186,7 +189,7 @@ LIBC_ENTRY int fcntl(int fd, int command, ...)
 	int result;
 
 	va_start(arguments, command);
-	result = libc()->fcntl(fd, command, va_arg(arguments, void *));
+	result = next()->fcntl(fd, command, va_arg(arguments, void *));
 	va_end(arguments);
 	return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? duplicated(fd, result) : result;
 }
@@ -196,7 +199,7 @@ LIBC_ENTRY int socket(int domain, int type, int protocol)
 {
 	if (domain == AF_NETLINK && protocol == NETLINK_RDMA && host_config())
 		return libc_result(netlink_open(type));
-	return libc()->socket(domain, type, protocol);
+	return next()->socket(domain, type, protocol);
 }
 
 LIBC_ENTRY ssize_t sendto(int fd, const void *buffer, size_t bytes, int flags,
@@ -205,7 +208,7 @@ LIBC_ENTRY ssize_t sendto(int fd, const void *buffer, size_t bytes, int flags,
 	struct host_file *file = file_with(fd, send);
 
 	if (!file)
-		return libc()->sendto(fd, buffer, bytes, flags, address, address_bytes);
+		return next()->sendto(fd, buffer, bytes, flags, address, address_bytes);
 	return finish(file, file->ops->send(file, fd, buffer, bytes));
 }
 
@@ -231,6 +234,6 @@ LIBC_ENTRY ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 	struct host_file *file = file_with(fd, send);
 
 	if (!file)
-		return libc()->sendmsg(fd, message, flags);
+		return next()->sendmsg(fd, message, flags);
 	return finish(file, send_gathered(file, fd, message));
 }

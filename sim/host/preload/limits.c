@@ -3,8 +3,8 @@
  * Shows a program the RLIMIT_MEMLOCK of --memlock. Setting the real one would not do, since only a
  * privileged process can raise it.
  */
+#include "next.h"
 #include "sim/host/kernel/memlock.h"
-#include "sim/host/os/libc.h"
 
 /* Sanitizers ask for other limits before they are ready, so those reach nothing else of ours. */
 

@@ -6,10 +6,13 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "next.h"
+#include "signals.h"
+#include "start.h"
+#include "sim/host/adapter/doorbell.h"
+#include "sim/host/kernel/cm/device.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
-#include "sim/host/os/file.h"
-#include "sim/host/os/libc.h"
 
 #define NODE_FOLDER "/dev/infiniband"
 
@@ -39,15 +42,25 @@ static const char *into_run(const char *path, char *buffer, size_t bytes)
 #define redirect(path)                                                                             \
 	(is_ours(path) ? into_run(path, __builtin_alloca(2 * PATH_MAX), 2 * PATH_MAX) : (path))
 
+static int open_uverbs(unsigned int device, int flags)
+{
+	int fd = uverbs_open(device, flags);
+
+	if (fd >= 0)
+		signals_filter_faults(doorbell_take_store);
+	return fd;
+}
+
 /* Returns whether @path is a device node, and if so leaves open()'s result in @fd. */
 static bool open_node(const char *path, int flags, int *fd)
 {
 	if (!is_ours(path) || flags & (O_PATH | O_DIRECTORY))
 		return false;
+	preload_start();
 	if (!strcmp(path, NODE_FOLDER "/uverbs0"))
-		*fd = libc_result(uverbs_open(HOST_DEVICE_RDMA, flags));
+		*fd = libc_result(open_uverbs(HOST_DEVICE_RDMA, flags));
 	else if (!strcmp(path, NODE_FOLDER "/uverbs1"))
-		*fd = libc_result(uverbs_open(HOST_DEVICE_ETHERNET, flags));
+		*fd = libc_result(open_uverbs(HOST_DEVICE_ETHERNET, flags));
 	else if (!strcmp(path, NODE_FOLDER "/rdma_cm"))
 		*fd = libc_result(cm_open(flags));
 	else
@@ -62,8 +75,8 @@ static int open_at(int folder, const char *path, int flags, mode_t mode)
 	if (open_node(path, flags, &fd))
 		return fd;
 	if (folder == AT_FDCWD)
-		return libc()->open(redirect(path), flags, mode);
-	return libc()->openat(folder, redirect(path), flags, mode);
+		return next()->open(redirect(path), flags, mode);
+	return next()->openat(folder, redirect(path), flags, mode);
 }
 
 static mode_t mode_of(int flags, va_list arguments)
@@ -101,20 +114,20 @@ LIBC_ALIAS(__openat64_2, openat);
 
 LIBC_ENTRY FILE *fopen(const char *path, const char *mode)
 {
-	return libc()->fopen(redirect(path), mode);
+	return next()->fopen(redirect(path), mode);
 }
 LIBC_ALIAS(fopen64, fopen);
 
 LIBC_ENTRY DIR *opendir(const char *path)
 {
-	return libc()->opendir(redirect(path));
+	return next()->opendir(redirect(path));
 }
 
 LIBC_ENTRY int scandir(const char *path, struct dirent ***list,
 		       int (*select)(const struct dirent *),
 		       int (*compare)(const struct dirent **, const struct dirent **))
 {
-	return libc()->scandir(redirect(path), list, select, compare);
+	return next()->scandir(redirect(path), list, select, compare);
 }
 LIBC_ALIAS(scandir64, scandir);
 
@@ -126,14 +139,14 @@ static int link_flags(const char *path, int flags)
 
 LIBC_ENTRY int fstatat(int folder, const char *path, struct stat *status, int flags)
 {
-	return libc()->fstatat(folder, redirect(path), status, link_flags(path, flags));
+	return next()->fstatat(folder, redirect(path), status, link_flags(path, flags));
 }
 LIBC_ALIAS(fstatat64, fstatat);
 
 LIBC_ENTRY int statx(int folder, const char *path, int flags, unsigned int mask,
 		     struct statx *status)
 {
-	return libc()->statx(folder, redirect(path), link_flags(path, flags), mask, status);
+	return next()->statx(folder, redirect(path), link_flags(path, flags), mask, status);
 }
 
 LIBC_ENTRY int stat(const char *path, struct stat *status)
@@ -165,22 +178,22 @@ LIBC_ALIAS(__lxstat64, __lxstat);
 
 LIBC_ENTRY int access(const char *path, int mode)
 {
-	return libc()->access(redirect(path), mode);
+	return next()->access(redirect(path), mode);
 }
 
 LIBC_ENTRY int faccessat(int folder, const char *path, int mode, int flags)
 {
-	return libc()->faccessat(folder, redirect(path), mode, flags);
+	return next()->faccessat(folder, redirect(path), mode, flags);
 }
 
 LIBC_ENTRY ssize_t readlink(const char *path, char *target, size_t bytes)
 {
-	return libc()->readlink(redirect(path), target, bytes);
+	return next()->readlink(redirect(path), target, bytes);
 }
 
 LIBC_ENTRY char *realpath(const char *path, char *resolved)
 {
-	return libc()->realpath(redirect(path), resolved);
+	return next()->realpath(redirect(path), resolved);
 }
 
 LIBC_ENTRY char *__realpath_chk(const char *path, char *resolved, size_t room_bytes)
@@ -192,10 +205,10 @@ LIBC_ENTRY char *__realpath_chk(const char *path, char *resolved, size_t room_by
 
 LIBC_ENTRY ssize_t getxattr(const char *path, const char *name, void *value, size_t bytes)
 {
-	return libc()->getxattr(redirect(path), name, value, bytes);
+	return next()->getxattr(redirect(path), name, value, bytes);
 }
 
 LIBC_ENTRY ssize_t lgetxattr(const char *path, const char *name, void *value, size_t bytes)
 {
-	return libc()->lgetxattr(redirect(path), name, value, bytes);
+	return next()->lgetxattr(redirect(path), name, value, bytes);
 }

@@ -6,7 +6,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "sim/host/os/libc.h"
+#include "next.h"
 
 #ifdef __SANITIZE_ADDRESS__
 LIBC_ENTRY int __lsan_is_turned_off(void)

@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#include "sim/host/os/libc.h"
+#include "next.h"
 
 static fault_filter *_Atomic filter;
 static struct sigaction program_action;
@@ -22,7 +22,7 @@ static void pass_on(int number, siginfo_t *info, void *context)
 		return;
 	if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
 		/* A fault recurs when we return, so the core dump shows the right place. */
-		libc()->sigaction(number, &default_action, NULL);
+		next()->sigaction(number, &default_action, NULL);
 		if (was_sent)
 			raise(number);
 		return;
@@ -53,7 +53,7 @@ static int take_over(const struct sigaction *wanted)
 	program_action = *wanted;
 	ours.sa_sigaction = on_fault;
 	ours.sa_flags = (ours.sa_flags | SA_SIGINFO) & ~SA_RESETHAND;
-	return libc()->sigaction(SIGSEGV, &ours, NULL);
+	return next()->sigaction(SIGSEGV, &ours, NULL);
 }
 
 void signals_filter_faults(fault_filter *new_filter)
@@ -62,12 +62,12 @@ void signals_filter_faults(fault_filter *new_filter)
 	sigset_t fault;
 
 	if (!atomic_exchange(&filter, new_filter)) {
-		libc()->sigaction(SIGSEGV, NULL, &current);
+		next()->sigaction(SIGSEGV, NULL, &current);
 		take_over(&current);
 	}
 	sigemptyset(&fault);
 	sigaddset(&fault, SIGSEGV);
-	libc()->pthread_sigmask(SIG_UNBLOCK, &fault, NULL);
+	next()->pthread_sigmask(SIG_UNBLOCK, &fault, NULL);
 }
 
 LIBC_ENTRY int sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -75,7 +75,7 @@ LIBC_ENTRY int sigaction(int number, const struct sigaction *action, struct siga
 	struct sigaction previous;
 
 	if (number != SIGSEGV || !filter)
-		return libc()->sigaction(number, action, old);
+		return next()->sigaction(number, action, old);
 	previous = program_action;
 	if (action && take_over(action))
 		return -1;
@@ -89,7 +89,7 @@ LIBC_ENTRY sighandler_t signal(int number, sighandler_t handler)
 	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART }, old;
 
 	if (number != SIGSEGV || !filter)
-		return libc()->signal(number, handler);
+		return next()->signal(number, handler);
 	return sigaction(number, &action, &old) ? SIG_ERR : old.sa_handler;
 }
 
@@ -107,12 +107,12 @@ LIBC_ENTRY int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
 	sigset_t copy;
 
-	return libc()->pthread_sigmask(how, without_faults(how, set, &copy), old);
+	return next()->pthread_sigmask(how, without_faults(how, set, &copy), old);
 }
 
 LIBC_ENTRY int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
 	sigset_t copy;
 
-	return libc()->sigprocmask(how, without_faults(how, set, &copy), old);
+	return next()->sigprocmask(how, without_faults(how, set, &copy), old);
 }

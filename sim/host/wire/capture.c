@@ -43,7 +43,7 @@ void capture_frame(const void *frame, size_t bytes)
 	header.seconds = now.tv_sec;
 	header.nanoseconds = now.tv_nsec;
 	errno = ENOSPC; /* For a short write. */
-	if (writev(fd, parts, 2) != (ssize_t)(sizeof(header) + bytes)) {
+	if (libc()->writev(fd, parts, 2) != (ssize_t)(sizeof(header) + bytes)) {
 		log_failure(errno, host_config()->pcap);
 		capture_close();
 	}

@@ -3,12 +3,10 @@
 #include "fabric.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#include "sim/host/os/libc.h"
 
 /* Says that the folder is of our making, and so ours to remove. */
 #define MARKER "mana-fabric"
@@ -41,11 +39,11 @@ static bool exists(int folder, const char *name)
 
 static bool remove_tree(int parent, const char *name)
 {
-	int folder = openat(parent, name, FOLDER_FLAGS);
+	int folder = libc()->openat(parent, name, FOLDER_FLAGS);
 
 	if (folder >= 0) {
 		for_each_entry(folder, remove_tree);
-		close(folder);
+		libc()->close(folder);
 	}
 	return !unlinkat(parent, name, folder >= 0 ? AT_REMOVEDIR : 0);
 }
@@ -69,7 +67,7 @@ static int refuse(int folder, const char *reason, const char **why)
 
 	*why = reason ? reason : strerror(error);
 	if (folder >= 0)
-		close(folder);
+		libc()->close(folder);
 	errno = error;
 	return -1;
 }
@@ -84,24 +82,24 @@ int fabric_lock(const char *path, bool create, const char **why)
 
 		if (create && !made && errno != EEXIST)
 			return refuse(-1, NULL, why);
-		if (!lstat(path, &status) && S_ISLNK(status.st_mode))
+		if (!libc()->fstatat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) && S_ISLNK(status.st_mode))
 			return refuse(-1, "it is a symbolic link", why);
-		folder = open(path, FOLDER_FLAGS);
+		folder = libc()->open(path, FOLDER_FLAGS);
 		if (folder < 0 && errno == ENOENT && create)
 			continue;
-		if (folder < 0 || fstat(folder, &status))
+		if (folder < 0 || libc()->fstat(folder, &status))
 			return refuse(folder, NULL, why);
 		reason = check_private(folder, &status);
 		if (reason)
 			return refuse(folder, reason, why);
-		if (TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) || fstat(folder, &status))
+		if (TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) || libc()->fstat(folder, &status))
 			return refuse(folder, NULL, why);
 		if (made)
 			mknodat(folder, MARKER, S_IFREG | S_IRUSR, 0);
 		if (status.st_nlink)
 			return folder;
 		/* The last run to leave removed it while we waited. */
-		close(folder);
+		libc()->close(folder);
 	}
 }
 
@@ -109,21 +107,21 @@ int fabric_lock(const char *path, bool create, const char **why)
 void fabric_unlock(int folder)
 {
 	flock(folder, LOCK_UN);
-	close(folder);
+	libc()->close(folder);
 }
 
 int fabric_claim_node(int fd)
 {
 	struct flock lock = { .l_type = F_WRLCK };
 
-	return fcntl(fd, F_SETLK, &lock);
+	return libc()->fcntl(fd, F_SETLK, &lock);
 }
 
 bool fabric_node_is_alive(int fd)
 {
 	struct flock lock = { .l_type = F_WRLCK };
 
-	return !fcntl(fd, F_GETLK, &lock) && lock.l_type != F_UNLCK;
+	return !libc()->fcntl(fd, F_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
 static bool has_prefix(const char *name, const char *prefix)
@@ -138,11 +136,11 @@ static bool keep_if_alive(int folder, const char *name)
 
 	if (!is_run && !has_prefix(name, FABRIC_NODE_PREFIX))
 		return false;
-	fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	fd = libc()->openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0)
 		return false;
 	alive = is_run ? flock(fd, LOCK_EX | LOCK_NB) : fabric_node_is_alive(fd);
-	close(fd);
+	libc()->close(fd);
 	if (!alive)
 		remove_tree(folder, name);
 	return alive;

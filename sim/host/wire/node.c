@@ -79,7 +79,7 @@ static int create_node(void)
 
 	if (cursor < 0)
 		return -errno;
-	if (self.last_number || pread(cursor, &number, 1, 0) != 1)
+	if (self.last_number || libc()->pread(cursor, &number, 1, 0) != 1)
 		number = self.last_number - 1;
 	for (unsigned int tried = 0; error == EEXIST && tried < NODE_COUNT; tried++) {
 		if (!++number)
@@ -87,7 +87,7 @@ static int create_node(void)
 		fd = open_node(number, O_CREAT | O_EXCL);
 		error = fd < 0 ? errno : 0;
 	}
-	if (!error && number != self.last_number && pwrite(cursor, &number, 1, 0) != 1) {
+	if (!error && number != self.last_number && libc()->pwrite(cursor, &number, 1, 0) != 1) {
 		error = errno;
 		libc()->close(fd);
 	}
@@ -117,7 +117,7 @@ static int map_own_file(int fd)
 	self.file = file;
 	link->header = &file->header;
 	link->channel = &file->from[self.number];
-	link->header->frame_takers_changed = true;
+	link->header->frame_receivers_changed = true;
 	announce(link, fd);
 	return 0;
 }

@@ -36,20 +36,23 @@ struct node_channel {
 	char padding[NODE_ALIGN - NIC_LANES * sizeof(struct node_ring) % NODE_ALIGN];
 };
 
-/* What it takes to have a node look at its rings. */
-enum node_attention {
-	NODE_AWAKE,   /* Nothing: its thread will look before it sleeps. */
-	NODE_NAPPING, /* Nothing, for what a poller waits for: the program is polling. */
-	NODE_ASLEEP,
+/* The state of a node's thread, which tells a sender whether to wake it. */
+enum node_sleep {
+	/* It will look at the rings before it sleeps, and needs no wake-up. */
+	NODE_AWAKE,
+	/* The program is polling, and so reads the rings itself. Wake it for WRITEs and READs. */
+	NODE_LIGHT_SLEEP,
+	/* Wake it for everything. */
+	NODE_DEEP_SLEEP,
 };
 
 struct node_header {
-	atomic_uint attention; /* Its thread's futex. */
+	atomic_uint sleep; /* An enum node_sleep, and the futex that its thread waits on. */
 	_Alignas(128) atomic_ullong senders[NODE_COUNT / 64];
-	atomic_bool takes_frames;
-	atomic_bool frame_takers_changed;
-	/* It has taken a READ, and may not have sent all of the answer. */
-	_Alignas(128) atomic_bool answering;
+	atomic_bool receives_frames;
+	atomic_bool frame_receivers_changed;
+	/* It has received a READ, and may not have sent all of the response. */
+	_Alignas(128) atomic_bool owes_read_response;
 };
 
 struct node_file {

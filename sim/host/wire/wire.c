@@ -8,7 +8,7 @@
 #endif
 
 #include "capture.h"
-#include "sim/host/adapter/model.h"
+#include "sim/host/os/lock.h"
 
 /*
  * A record is whole cache lines. It starts with a word that holds the length of the packet or
@@ -30,17 +30,18 @@ enum {
 	READ_REQUEST = 12,
 };
 
-/* What we keep of each node, out of its reach. */
+/* What we know of each node. It is in private memory, where that node cannot corrupt it. */
 struct peer {
 	struct {
 		uint32_t head;
-		uint32_t tail; /* As last read: the reader's cache line is left alone if it will do.
-				*/
+		/* A cached copy. Reading the real one takes the reader's cache line away. */
+		uint32_t tail;
 	} out[NIC_LANES];
 	atomic_uint seen_head[NIC_LANES];
 	unsigned int times_full;
-	bool takes_frames;
-	enum node_attention wake_at; /* The level to wake it at; NODE_AWAKE if there is no need. */
+	bool receives_frames;
+	/* Wake it if it sleeps at least this deeply. NODE_AWAKE means that there is no need. */
+	enum node_sleep wake_at;
 };
 
 static struct {
@@ -48,7 +49,7 @@ static struct {
 	uint8_t to_wake[NODE_COUNT];
 	unsigned int to_wake_count;
 	const struct nic_steering *steering;
-	unsigned char nowhere[NIC_PACKET_MAX];
+	unsigned char discarded[NIC_PACKET_MAX];
 	_Alignas(RECORD_ALIGN) unsigned char staged[NIC_PACKET_MAX + RECORD_ALIGN];
 } wire;
 
@@ -77,15 +78,15 @@ static unsigned int node_of(uint32_t qpn)
 	return (qpn >> NODE_QPN_SHIFT) % NODE_COUNT;
 }
 
-void wire_wake(struct node_header *header, enum node_attention level)
+void wire_wake(struct node_header *header, enum node_sleep level)
 {
 	/* Pairs with the sleeper's fence: it sees our writes, or we see that it sleeps. */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (header->attention >= level && atomic_exchange(&header->attention, NODE_AWAKE))
-		model_wake_after_unlock(&header->attention);
+	if (header->sleep >= level && atomic_exchange(&header->sleep, NODE_AWAKE))
+		model_wake_after_unlock(&header->sleep);
 }
 
-static void wake_later(unsigned int number, enum node_attention level)
+static void wake_later(unsigned int number, enum node_sleep level)
 {
 	struct peer *peer = &wire.peers[number];
 
@@ -114,7 +115,7 @@ static void connect_node(unsigned int number)
 
 	if (!node_connect(number))
 		return;
-	peer->takes_frames = false;
+	peer->receives_frames = false;
 	for (enum nic_lane lane = 0; lane < NIC_LANES; lane++) {
 		peer->out[lane].head = node_link(number)->channel->lane[lane].head;
 		peer->out[lane].tail = node_link(number)->channel->lane[lane].tail;
@@ -141,7 +142,7 @@ static bool has_room(unsigned int number, enum nic_lane lane, size_t bytes)
 	return end - peer->out[lane].tail <= NODE_RING_BYTES;
 }
 
-/* False if there is room, and also if nobody is there. */
+/* Whether the ring is full and its reader alive. Packets for a dead node are dropped instead. */
 static bool must_wait(unsigned int number, enum nic_lane lane, size_t bytes)
 {
 	if (!node_link(number)->connected || has_room(number, lane, bytes))
@@ -182,8 +183,8 @@ static void stream(unsigned char *to, const unsigned char *from, size_t bytes)
 #endif
 }
 
-/* Where to make the next record. */
-static unsigned char *draft(unsigned int number, enum nic_lane lane, size_t bytes)
+/* Returns where to build the next record: in the ring, or in the staging buffer. */
+static unsigned char *record_to_fill(unsigned int number, enum nic_lane lane, size_t bytes)
 {
 	if (is_worth_streaming(bytes) && number != node_number())
 		return wire.staged;
@@ -193,7 +194,7 @@ static unsigned char *draft(unsigned int number, enum nic_lane lane, size_t byte
 static void publish(unsigned int number, enum nic_lane lane, size_t bytes, uint32_t kind)
 {
 	uint32_t *head = &wire.peers[number].out[lane].head, word = bytes | kind;
-	unsigned char *record = draft(number, lane, bytes);
+	unsigned char *record = record_to_fill(number, lane, bytes);
 
 	memcpy(record, &word, sizeof(word));
 	if (record == wire.staged)
@@ -210,8 +211,8 @@ void *wire_reserve(void *context, const struct nic_route *route, enum nic_lane l
 	if (must_wait(number, lane, bytes))
 		return NULL;
 	if (!node_link(number)->connected)
-		return wire.nowhere;
-	return draft(number, lane, bytes) + offset_in_record(bytes);
+		return wire.discarded;
+	return record_to_fill(number, lane, bytes) + offset_in_record(bytes);
 }
 
 static unsigned int operation_of(const unsigned char *packet)
@@ -231,9 +232,9 @@ void wire_commit(void *context, const struct nic_route *route, enum nic_lane lan
 	unsigned int number = node_of(route->dest_qpn);
 
 	capture_packet(route, packet, bytes);
-	if (packet == wire.nowhere)
+	if (packet == wire.discarded)
 		return;
-	wake_later(number, is_one_sided(packet) ? NODE_NAPPING : NODE_ASLEEP);
+	wake_later(number, is_one_sided(packet) ? NODE_LIGHT_SLEEP : NODE_DEEP_SLEEP);
 	publish(number, lane, bytes, 0);
 }
 
@@ -256,47 +257,47 @@ bool wire_peer_is_busy(void *context, const struct nic_route *route)
 	unsigned int number = node_of(route->dest_qpn);
 
 	if (node_is_alive(number) &&
-	    (is_unread(node_link(number)->channel) || node_link(number)->header->answering))
+	    (is_unread(node_link(number)->channel) || node_link(number)->header->owes_read_response))
 		return true;
 	return has_sent_to_us(number) && is_unread(&node_own_file()->from[number]);
 }
 
-static void find_frame_takers(void)
+static void find_frame_receivers(void)
 {
 	for (unsigned int number = 1; number < NODE_COUNT; number++) {
 		struct node_link *link = node_link(number);
 
 		connect_node(number);
-		wire.peers[number].takes_frames = link->connected && link->header->takes_frames;
+		wire.peers[number].receives_frames = link->connected && link->header->receives_frames;
 	}
 }
 
-void wire_take_frames(const struct nic_steering *steering)
+void wire_receive_frames(const struct nic_steering *steering)
 {
 	wire.steering = steering;
-	node_own_file()->header.takes_frames = steering;
-	find_frame_takers();
+	node_own_file()->header.receives_frames = steering;
+	find_frame_receivers();
 	for (unsigned int number = 1; number < NODE_COUNT; number++)
 		if (node_link(number)->connected)
-			node_link(number)->header->frame_takers_changed = true;
+			node_link(number)->header->frame_receivers_changed = true;
 }
 
 bool wire_send_frame(void *context, struct nic_eth_wq *sq, const void *frame, size_t bytes)
 {
-	if (atomic_exchange(&node_own_file()->header.frame_takers_changed, false))
-		find_frame_takers();
+	if (atomic_exchange(&node_own_file()->header.frame_receivers_changed, false))
+		find_frame_receivers();
 	for (unsigned int number = 1; number < NODE_COUNT; number++)
-		if (wire.peers[number].takes_frames && must_wait(number, NIC_LANE_REQUEST, bytes))
+		if (wire.peers[number].receives_frames && must_wait(number, NIC_LANE_REQUEST, bytes))
 			return false;
 
 	capture_frame(frame, bytes);
 	for (unsigned int number = 1; number < NODE_COUNT; number++) {
-		if (!wire.peers[number].takes_frames || !node_link(number)->connected)
+		if (!wire.peers[number].receives_frames || !node_link(number)->connected)
 			continue;
-		memcpy(draft(number, NIC_LANE_REQUEST, bytes) + offset_in_record(bytes), frame,
+		memcpy(record_to_fill(number, NIC_LANE_REQUEST, bytes) + offset_in_record(bytes), frame,
 		       bytes);
 		publish(number, NIC_LANE_REQUEST, bytes, RECORD_IS_FRAME);
-		wake_later(number, NODE_NAPPING);
+		wake_later(number, NODE_LIGHT_SLEEP);
 	}
 	return true;
 }
@@ -314,7 +315,7 @@ static uint32_t take_record(struct nic *nic, const unsigned char *record, uint32
 	record += offset_in_record(bytes);
 	if (!(word & RECORD_IS_FRAME)) {
 		if (operation_of(record) == READ_REQUEST)
-			node_own_file()->header.answering = true;
+			node_own_file()->header.owes_read_response = true;
 		return nic_receive(nic, NULL, record, bytes) ? record_bytes(bytes) : 0;
 	}
 	if (wire.steering)
@@ -345,7 +346,7 @@ static unsigned int receive_from(struct nic *nic, unsigned int number, enum nic_
 
 	ring->tail = tail;
 	if (ring->writer_waits && atomic_exchange(&ring->writer_waits, false))
-		wake_later(number, NODE_ASLEEP);
+		wake_later(number, NODE_DEEP_SLEEP);
 	return flags | NIC_RUN_WORKED;
 }
 
@@ -372,10 +373,10 @@ unsigned int wire_receive(struct nic *nic)
 	return flags;
 }
 
-void wire_all_answered(void)
+void wire_note_all_sent(void)
 {
-	if (node_own_file()->header.answering)
-		node_own_file()->header.answering = false;
+	if (node_own_file()->header.owes_read_response)
+		node_own_file()->header.owes_read_response = false;
 }
 
 bool wire_has_input(void)

@@ -20,13 +20,13 @@ bool wire_send_frame(void *context, struct nic_eth_wq *sq, const void *frame, si
 void wire_connect(uint32_t qpn);
 
 /* From now on, receives every frame that is sent on the fabric; or with NULL, none. */
-void wire_take_frames(const struct nic_steering *steering);
+void wire_receive_frames(const struct nic_steering *steering);
 
 /* Hands the adapter a batch from each ring. Returns nic_run_flags. */
 unsigned int wire_receive(struct nic *nic);
 
-/* The adapter has nothing left to send. Until then, peers that it owes a READ hold their timers. */
-void wire_all_answered(void);
+/* The adapter has nothing left to send, so peers stop holding their timers for a READ response. */
+void wire_note_all_sent(void);
 
 /* Whether anything has arrived that wire_receive() has not seen. Needs no lock. */
 bool wire_has_input(void);
@@ -34,8 +34,8 @@ bool wire_has_input(void);
 /* Wakes the peers that have something new to read, or new room to write. */
 void wire_wake_peers(void);
 
-/* Wakes a node's thread, if it is paying no more attention than @level. */
-void wire_wake(struct node_header *header, enum node_attention level);
+/* Wakes a node's thread, if it sleeps at least as deeply as @level. */
+void wire_wake(struct node_header *header, enum node_sleep level);
 
 /* Forgets every ring, when the node is new. */
 void wire_reset(void);

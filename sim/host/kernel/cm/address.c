@@ -156,7 +156,7 @@ static union cm_address device_address_for(const union cm_address *destination)
 	if (address.family == AF_INET)
 		address.in.sin_addr = host_config()->address;
 	else
-		address.in6.sin6_addr = host_config()->gid[HOST_GID_LINK_LOCAL];
+		address.in6.sin6_addr = host_config()->gid[HOST_GID_IPV6];
 	return address;
 }
 

@@ -1,40 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* An open rdma_cm descriptor: its queue of events, and the lock that all of rdma_cm shares. */
-#include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "cm.h"
+#include "device.h"
+#include "sim/host/os/libc.h"
+#include "sim/host/os/lock.h"
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static int holder_cancel_state;
+static struct host_mutex lock = HOST_MUTEX_INITIALIZER;
 
-/* Programs cancel their event threads, and that must not happen inside what stands for a kernel. */
 void cm_lock(void)
 {
-	int state;
-
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	pthread_mutex_lock(&mutex);
-	holder_cancel_state = state;
+	host_mutex_lock(&lock);
 }
 
 void cm_unlock(void)
 {
-	int state = holder_cancel_state;
-
-	pthread_mutex_unlock(&mutex);
-	pthread_setcancelstate(state, NULL);
+	host_mutex_unlock(&lock);
 }
 
 static void event_enqueue(struct cm_channel *channel, struct cm_event *event)
 {
 	TAILQ_INSERT_TAIL(&channel->events, event, link);
 	/* A byte for each event serves edge-triggered epoll. A full socket is readable already. */
-	send(channel->notifier, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	libc()->send(channel->notifier, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void event_dequeue(struct cm_channel *channel, struct cm_event *event)
@@ -43,7 +31,7 @@ static void event_dequeue(struct cm_channel *channel, struct cm_event *event)
 
 	TAILQ_REMOVE(&channel->events, event, link);
 	while (TAILQ_EMPTY(&channel->events) &&
-	       recv(channel->waiting, bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+	       libc()->recv(channel->waiting, bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
 		;
 }
 
@@ -104,7 +92,7 @@ static ssize_t channel_write(struct host_file *file, int fd, const void *buffer,
 
 	/* Waiting in recv() gives O_NONBLOCK, SA_RESTART and cancellation their usual meanings. */
 	while ((error = cm_command((struct cm_channel *)file, buffer, bytes)) == EAGAIN)
-		if (recv(fd, &byte, 1, MSG_PEEK) < 0)
+		if (libc()->recv(fd, &byte, 1, MSG_PEEK) < 0)
 			return -errno;
 	return error ? -error : (ssize_t)bytes;
 }
@@ -119,8 +107,8 @@ static void channel_close_sockets(struct host_file *file)
 {
 	struct cm_channel *channel = (struct cm_channel *)file;
 
-	close(channel->notifier);
-	close(channel->waiting);
+	libc()->close(channel->notifier);
+	libc()->close(channel->waiting);
 }
 
 static void channel_release(struct host_file *file)
@@ -170,13 +158,13 @@ int cm_open(int flags)
 	channel->file.ops = &channel_ops;
 	channel->file.rdev = HOST_CM_RDEV;
 	TAILQ_INIT(&channel->events);
-	if (socketpair(AF_UNIX, type, 0, pair)) {
+	if (libc()->socketpair(AF_UNIX, type, 0, pair)) {
 		error = errno;
 		goto free_channel;
 	}
 	channel->notifier = pair[0];
 	channel->waiting = pair[1];
-	fd = fcntl(channel->waiting, F_DUPFD_CLOEXEC, 0);
+	fd = libc()->fcntl(channel->waiting, F_DUPFD_CLOEXEC, 0);
 	if (fd >= 0)
 		return host_file_install(&channel->file, fd);
 

@@ -3,11 +3,10 @@
  * rdma_cm's handshake: request, reply, ready to use; or a rejection. An end of file stands for a
  * disconnection, or for a rejection if the handshake was not over.
  */
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cm.h"
+#include "sim/host/os/libc.h"
 
 enum message_type {
 	MESSAGE_REQUEST = 1,
@@ -61,7 +60,7 @@ static bool transmit(const struct cm_id *id, enum message_type type, uint8_t rej
 	message.source = id->source;
 	message.destination = id->destination;
 	message.offer = id->local;
-	return send(id->socket, &message, sizeof(message), MSG_NOSIGNAL) == sizeof(message);
+	return libc()->send(id->socket, &message, sizeof(message), MSG_NOSIGNAL) == sizeof(message);
 }
 
 static int set_private_data(struct cm_id *id, enum message_type type, const uint8_t *data,
@@ -109,7 +108,7 @@ static void show_offer(struct rdma_ucm_event_resp *event, const struct message *
 static void hang_up(struct cm_id *id)
 {
 	cm_socket_unwatch(id);
-	shutdown(id->socket, SHUT_RDWR);
+	libc()->shutdown(id->socket, SHUT_RDWR);
 	id->state = CM_CLOSED;
 }
 
@@ -229,7 +228,7 @@ static void receive_connection(struct cm_id *listener)
 		return;
 	id = cm_id_create(listener->channel, listener->port_space, listener->qp_type);
 	if (!id) {
-		close(fd);
+		libc()->close(fd);
 		return;
 	}
 	id->listener = listener;
@@ -299,7 +298,7 @@ void cm_receive(struct cm_id *id)
 		call_listener(id);
 		return;
 	}
-	bytes = recv(id->socket, &message, sizeof(message), 0);
+	bytes = libc()->recv(id->socket, &message, sizeof(message), 0);
 	/* A reset is reported once, ahead of the peer's last messages and the end of file. */
 	if (bytes < 0 && (errno == EAGAIN || errno == ECONNRESET))
 		return;

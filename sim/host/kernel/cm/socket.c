@@ -1,24 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The sockets that join rdma_cm ids across a fabric, and the sleeping thread that reads them. */
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
-#include <sys/epoll.h>
-#include <sys/stat.h>
+#include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "cm.h"
 #include "sim/host/os/config.h"
+#include "sim/host/os/libc.h"
+#include "sim/host/os/thread.h"
 
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 
 static int watched = -1; /* An epoll set, made with the thread. */
 static int spare = -1;	 /* Given up to refuse a connection when no descriptor is left. */
+static atomic_bool stopping;
 
 /* The fabric is named by its folder's inode, because a path may not fit and has many spellings. */
 static int name_port(const struct cm_id *id, uint16_t port, struct sockaddr_un *name,
@@ -26,7 +21,7 @@ static int name_port(const struct cm_id *id, uint16_t port, struct sockaddr_un *
 {
 	struct stat fabric;
 
-	if (stat(host_config()->fabric, &fabric))
+	if (libc()->fstatat(AT_FDCWD, host_config()->fabric, &fabric, 0))
 		return ENODEV;
 	*name = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	*bytes = offsetof(struct sockaddr_un, sun_path) + 1 +
@@ -42,7 +37,7 @@ static bool peer_is_this_user(int fd)
 	struct ucred peer;
 	socklen_t bytes = sizeof(peer);
 
-	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) && peer.uid == geteuid();
+	return !libc()->getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) && peer.uid == geteuid();
 }
 
 static int bind_or_connect(struct cm_id *id, uint16_t port, typeof(bind) *call)
@@ -54,7 +49,7 @@ static int bind_or_connect(struct cm_id *id, uint16_t port, typeof(bind) *call)
 	if (error)
 		return error;
 	if (id->socket < 0)
-		id->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
+		id->socket = libc()->socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
 	if (id->socket < 0 || call(id->socket, (struct sockaddr *)&name, bytes))
 		return errno;
 	return 0;
@@ -62,7 +57,7 @@ static int bind_or_connect(struct cm_id *id, uint16_t port, typeof(bind) *call)
 
 int cm_socket_claim_port(struct cm_id *id, uint16_t port)
 {
-	int error = bind_or_connect(id, port, bind);
+	int error = bind_or_connect(id, port, libc()->bind);
 
 	id->holds_port = !error;
 	return error;
@@ -70,13 +65,13 @@ int cm_socket_claim_port(struct cm_id *id, uint16_t port)
 
 int cm_socket_listen(struct cm_id *id)
 {
-	return listen(id->socket, SOMAXCONN) ? errno : cm_socket_watch(id);
+	return libc()->listen(id->socket, SOMAXCONN) ? errno : cm_socket_watch(id);
 }
 
 /* ECONNREFUSED means that nobody takes connections there. */
 int cm_socket_connect(struct cm_id *id, uint16_t port)
 {
-	int error = bind_or_connect(id, port, connect);
+	int error = bind_or_connect(id, port, libc()->connect);
 
 	if (error)
 		return error == EAGAIN ? ECONNREFUSED : error;
@@ -87,18 +82,18 @@ int cm_socket_connect(struct cm_id *id, uint16_t port)
 /* Returns the socket of a new connection, or -1 if there was none or it was turned away. */
 int cm_socket_accept(struct cm_id *listener)
 {
-	int fd = accept4(listener->socket, NULL, NULL, SOCKET_FLAGS);
+	int fd = libc()->accept4(listener->socket, NULL, NULL, SOCKET_FLAGS);
 
 	if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
-		close(spare);
-		fd = accept4(listener->socket, NULL, NULL, SOCKET_FLAGS);
+		libc()->close(spare);
+		fd = libc()->accept4(listener->socket, NULL, NULL, SOCKET_FLAGS);
 		if (fd >= 0)
-			close(fd);
-		spare = fcntl(watched, F_DUPFD_CLOEXEC, 0);
+			libc()->close(fd);
+		spare = libc()->fcntl(watched, F_DUPFD_CLOEXEC, 0);
 		return -1;
 	}
 	if (fd >= 0 && !peer_is_this_user(fd)) {
-		close(fd);
+		libc()->close(fd);
 		return -1;
 	}
 	return fd;
@@ -109,47 +104,49 @@ void cm_sockets_serve(void)
 {
 	struct epoll_event ready;
 
-	while (watched >= 0 && epoll_wait(watched, &ready, 1, 0) == 1)
-		cm_receive(ready.data.ptr);
+	while (watched >= 0 && libc()->epoll_wait(watched, &ready, 1, 0) == 1)
+		if (ready.data.ptr)
+			cm_receive(ready.data.ptr);
 }
 
-static void *serve_forever(void *unused)
+static void serve(void)
 {
-	struct pollfd set = { .events = POLLIN };
+	struct pollfd set = { .fd = watched, .events = POLLIN };
 
-	(void)unused;
-	while (!(set.revents & POLLNVAL)) {
+	while (!stopping && !(set.revents & POLLNVAL)) {
 		cm_lock();
 		cm_sockets_serve();
-		set.fd = watched;
 		cm_unlock();
-		poll(&set, 1, -1);
+		if (!stopping)
+			libc()->poll(&set, 1, -1);
 	}
-	return NULL;
+}
+
+/* The process is about to exit, so the descriptor that wakes the thread is never closed. */
+static void ask_to_stop(void)
+{
+	struct epoll_event once = { .events = EPOLLIN | EPOLLONESHOT };
+
+	stopping = true;
+	libc()->epoll_ctl(watched, EPOLL_CTL_ADD, eventfd(1, EFD_CLOEXEC), &once);
 }
 
 static int start_thread(void)
 {
-	sigset_t all, old;
-	pthread_t thread;
-	int error;
+	static struct host_thread thread = {
+		.name = "mana-sim-cm",
+		.run = serve,
+		.ask_to_stop = ask_to_stop,
+	};
 
-	watched = epoll_create1(EPOLL_CLOEXEC);
+	watched = libc()->epoll_create1(EPOLL_CLOEXEC);
 	if (watched < 0)
 		return errno;
-	spare = fcntl(watched, F_DUPFD_CLOEXEC, 0);
-	/* The program's signals are for the program's threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	error = pthread_create(&thread, NULL, serve_forever, NULL);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (error) {
-		cm_sockets_forget();
-		return ENOMEM;
-	}
-	pthread_setname_np(thread, "mana-sim-cm");
-	pthread_detach(thread);
-	return 0;
+	spare = libc()->fcntl(watched, F_DUPFD_CLOEXEC, 0);
+	if (!host_thread_start(&thread))
+		return 0;
+	cm_sockets_forget();
+	return ENOMEM;
 }
 
 static int watch(struct cm_id *id, int fd)
@@ -159,7 +156,7 @@ static int watch(struct cm_id *id, int fd)
 
 	if (error)
 		return error;
-	return epoll_ctl(watched, EPOLL_CTL_ADD, fd, &interest) ? errno : 0;
+	return libc()->epoll_ctl(watched, EPOLL_CTL_ADD, fd, &interest) ? errno : 0;
 }
 
 int cm_socket_watch(struct cm_id *id)
@@ -182,9 +179,9 @@ int cm_socket_start_timer(struct cm_id *id, long delay_ms)
 void cm_socket_unwatch(struct cm_id *id)
 {
 	if (watched >= 0)
-		epoll_ctl(watched, EPOLL_CTL_DEL, id->timer >= 0 ? id->timer : id->socket, NULL);
+		libc()->epoll_ctl(watched, EPOLL_CTL_DEL, id->timer >= 0 ? id->timer : id->socket, NULL);
 	if (id->timer >= 0)
-		close(id->timer);
+		libc()->close(id->timer);
 	id->timer = -1;
 }
 
@@ -193,7 +190,7 @@ void cm_socket_close(struct cm_id *id)
 	if (id->socket < 0)
 		return;
 	cm_socket_unwatch(id);
-	close(id->socket);
+	libc()->close(id->socket);
 	id->socket = -1;
 	id->holds_port = false;
 }
@@ -201,8 +198,8 @@ void cm_socket_close(struct cm_id *id)
 void cm_sockets_forget(void)
 {
 	if (watched >= 0)
-		close(watched);
+		libc()->close(watched);
 	if (spare >= 0)
-		close(spare);
+		libc()->close(spare);
 	watched = spare = -1;
 }

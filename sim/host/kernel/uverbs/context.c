@@ -51,7 +51,7 @@ void uverbs_after_fork(void)
 	raw_after_fork();
 }
 
-struct uverbs_queue *uverbs_find_queue(bool send, uint32_t id)
+struct observed_queue *uverbs_find_queue(bool send, uint32_t id)
 {
 	struct context *context;
 
@@ -137,7 +137,7 @@ static struct context *enter(struct host_file *file)
 
 static int leave(int error)
 {
-	worker_settle(false);
+	worker_progress(false);
 	model_unlock();
 	return -error;
 }
@@ -231,6 +231,5 @@ int uverbs_open(unsigned int device, int flags)
 	error = model_get();
 	if (error)
 		return -error;
-	doorbell_catch_stores();
 	return install_context(device, flags);
 }

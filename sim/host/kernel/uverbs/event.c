@@ -29,7 +29,7 @@ static void take_byte(struct event_file *file)
 {
 	char byte;
 
-	recv(file->reader, &byte, 1, MSG_DONTWAIT);
+	libc()->recv(file->reader, &byte, 1, MSG_DONTWAIT);
 }
 
 void event_source_raise(struct event_source *source)
@@ -39,7 +39,7 @@ void event_source_raise(struct event_source *source)
 	if (!file || !file->context)
 		return;
 	/* Every event sends a byte, or an edge-triggered epoll would miss it. */
-	send(file->writer, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	libc()->send(file->writer, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 	if (!TAILQ_EMPTY(&file->unread))
 		take_byte(file);
 	if (!source->unread++)
@@ -91,7 +91,7 @@ __attribute__((no_sanitize_address)) static ssize_t event_file_read(struct host_
 		model_unlock();
 		if (result)
 			return result;
-		if (recv(fd, &byte, 1, MSG_PEEK) < 0)
+		if (libc()->recv(fd, &byte, 1, MSG_PEEK) < 0)
 			return -errno;
 	}
 }
@@ -134,7 +134,7 @@ static int open_sockets(struct event_file *file)
 {
 	int ends[2], error;
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+	if (libc()->socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return -errno;
 	file->writer = ends[1];
 	file->reader = libc()->fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
@@ -213,7 +213,7 @@ void event_files_shut(struct context *context, bool fatal)
 	while ((file = LIST_FIRST(&context->event_files))) {
 		if (fatal && file->async)
 			event_source_raise(&file->device);
-		shutdown(file->writer, SHUT_RDWR);
+		libc()->shutdown(file->writer, SHUT_RDWR);
 		LIST_REMOVE(file, link);
 		file->context = NULL;
 	}

@@ -24,7 +24,7 @@ struct qp {
 	struct object *pd;
 	struct cq *send_cq;
 	struct cq *recv_cq;
-	struct uverbs_queue queues[NIC_QUEUES];
+	struct observed_queue queues[NIC_QUEUES];
 	union {
 		struct nic_qp rdma;
 		struct nic_eth_wq raw;
@@ -40,9 +40,9 @@ int qp_start_rss(struct command *command, struct qp *qp,
 
 void raw_after_fork(void);
 
-static inline struct uverbs_queue queue_over(struct nic_region ring, bool send, uint32_t id)
+static inline struct observed_queue queue_over(struct nic_region ring, bool send, uint32_t id)
 {
-	return (struct uverbs_queue){
+	return (struct observed_queue){
 		.ring = (const void *)ring.start, .ring_bytes = ring.length, .send = send, .id = id
 	};
 }

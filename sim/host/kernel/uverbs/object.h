@@ -54,7 +54,7 @@ struct object {
 	uint32_t ids[ID_SPACES]; /* 0 where it has none. */
 	uint64_t pinned_bytes;
 	struct event_source events;
-	struct uverbs_queue *queues;
+	struct observed_queue *queues;
 	unsigned int queue_count;
 	/* Undoes the rest. Set once there is something to undo. */
 	void (*undo)(struct object *object);

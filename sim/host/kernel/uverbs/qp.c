@@ -194,7 +194,7 @@ static bool is_on_fabric(const uint8_t gid[16])
 	const struct host_config *config = host_config();
 	const uint8_t *ipv4 = config->gid[HOST_GID_IPV4].s6_addr;
 
-	return !memcmp(gid, &config->gid[HOST_GID_LINK_LOCAL], 16) ||
+	return !memcmp(gid, &config->gid[HOST_GID_IPV6], 16) ||
 	       !memcmp(gid, ipv4, ipv4[12] == IN_LOOPBACKNET ? 13 : 16);
 }
 

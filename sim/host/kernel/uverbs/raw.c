@@ -13,7 +13,7 @@ struct wq {
 	struct object object;
 	struct cq *cq;
 	struct nic_region ring;
-	struct uverbs_queue queue;
+	struct observed_queue queue;
 	struct nic_eth_wq nic;
 };
 
@@ -219,7 +219,7 @@ static void rss_undo(struct object *object)
 	stop_wqs(qp->table, qp->table->entries);
 	if (vport.rss_qp == qp) {
 		vport.rss_qp = NULL;
-		wire_take_frames(NULL);
+		wire_receive_frames(NULL);
 	}
 }
 
@@ -231,7 +231,7 @@ static void steer_to(const struct qp *qp, const uint8_t *key)
 		vport.steering.table[i] = qp->table->wqs[i]->queue.id;
 	vport.steering.default_rq = vport.steering.table[0];
 	memcpy(vport.steering.key, key, sizeof(vport.steering.key));
-	wire_take_frames(&vport.steering);
+	wire_receive_frames(&vport.steering);
 }
 
 int qp_start_rss(struct command *command, struct qp *qp, const struct ib_uverbs_ex_create_qp *core)

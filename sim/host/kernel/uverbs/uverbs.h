@@ -3,6 +3,7 @@
 #ifndef SIM_HOST_KERNEL_UVERBS_UVERBS_H
 #define SIM_HOST_KERNEL_UVERBS_UVERBS_H
 
+#include "sim/host/adapter/doorbell.h"
 #include "sim/host/control.h"
 #include "sim/nic/nic.h"
 
@@ -28,19 +29,9 @@ void uverbs_restart_ids(void);
 void uverbs_remove_device(void);
 void uverbs_restore_device(void);
 
-/* The adapter's callbacks. */
+/* For struct kernel_ops. */
 void uverbs_cq_event(void *context, struct nic_cq *cq);
 void uverbs_qp_fatal(void *context, struct nic_qp *qp);
-
-/* A work queue, for those who observe doorbells. */
-struct uverbs_queue {
-	const unsigned char *ring;
-	uint32_t ring_bytes;
-	uint32_t id; /* 0 until the adapter knows it. */
-	bool send;
-	uint32_t observed_position;
-};
-
-struct uverbs_queue *uverbs_find_queue(bool send, uint32_t id);
+struct observed_queue *uverbs_find_queue(bool send, uint32_t id);
 
 #endif

@@ -73,7 +73,7 @@ static int get_context(struct call *call)
 	error = context_create(call->command);
 	if (error) {
 		event_files_shut(context, false);
-		close(fd);
+		host_file_close(fd);
 	}
 	call->out->get_context.async_fd = fd;
 	call->out->get_context.num_comp_vectors = COMPLETION_VECTORS;
