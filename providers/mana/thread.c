@@ -4,23 +4,14 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/last_thread.h"
+#include "base/thread.h"
 #include "core/control.h"
 #include "qp/control/kernel_events.h"
-
-/* The thread wakes at least this often, to see whether the program has ended. */
-#define LONGEST_SLEEP_MS 1000
-
-struct thread_start {
-	struct mana_context *ctx;
-	sem_t running;
-};
 
 static void sleep_unlocked(struct mana_context *ctx, int timeout_ms)
 {
@@ -33,33 +24,19 @@ static void sleep_unlocked(struct mana_context *ctx, int timeout_ms)
 
 	mana_control_unlock_and_run_deferred(ctx);
 	poll(fds, ARRAY_SIZE(fds),
-	     timeout_ms < 0 ? LONGEST_SLEEP_MS : MIN(timeout_ms, LONGEST_SLEEP_MS));
+	     timeout_ms < 0 ? MANA_LONGEST_SLEEP_MS : MIN(timeout_ms, MANA_LONGEST_SLEEP_MS));
 	mana_control_lock(ctx);
 	if (fds[0].revents)
 		eventfd_read(ctx->thread_kick_fd, &kicks);
 }
 
-/* Looks at most once a second, however often the thread wakes. */
-static bool program_has_ended(time_t *last_look)
+static void run_thread(void *arg)
 {
-	time_t now = time(NULL);
-
-	if (now == *last_look)
-		return false;
-	*last_look = now;
-	return mana_only_own_threads_remain();
-}
-
-static void *run_thread(void *arg)
-{
-	struct thread_start *start = arg;
-	struct mana_context *ctx = start->ctx;
+	struct mana_context *ctx = arg;
 	time_t last_look = time(NULL);
 
-	mana_own_thread_began();
-	sem_post(&start->running);
 	mana_control_lock(ctx);
-	while (!ctx->closing && !program_has_ended(&last_look)) {
+	while (!ctx->closing && !mana_program_has_ended(&last_look)) {
 		sleep_unlocked(ctx, mana_timers_run(ctx));
 		mana_kernel_events_read(ctx);
 		event_stream_push(&ctx->events);
@@ -67,32 +44,6 @@ static void *run_thread(void *arg)
 			event_stream_close(&ctx->events);
 	}
 	mana_control_unlock_and_run_deferred(ctx);
-	mana_own_thread_ended();
-	return NULL;
-}
-
-static int start_thread(struct mana_context *ctx)
-{
-	struct thread_start start = { .ctx = ctx };
-	sigset_t all, old;
-	int err;
-
-	sem_init(&start.running, 0, 0);
-	/* The application's signals are not for our thread. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = pthread_create(&ctx->thread, NULL, run_thread, &start);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (err)
-		return err;
-	pthread_setname_np(ctx->thread, "mana-events");
-	/*
-	 * A thread that is still starting can hold locks of the runtime, AddressSanitizer's among
-	 * them, which a fork just after the open would leave locked in the child.
-	 */
-	while (sem_wait(&start.running))
-		;
-	return 0;
 }
 
 /* Comes before any object: the kernel ties each to the context's first event file. */
@@ -118,7 +69,7 @@ int mana_thread_start(struct mana_context *ctx)
 	if (err)
 		goto close_kick;
 	ctx->verbs.context.async_fd = ctx->events.reader;
-	err = start_thread(ctx);
+	err = mana_thread_create(&ctx->thread, "mana-events", run_thread, ctx);
 	if (!err)
 		return 0;
 

@@ -75,6 +75,30 @@ bool mana_config_number(const char *name, uint32_t *number, uint32_t min, uint32
 	return true;
 }
 
+bool mana_config_switch(const char *name, bool *on)
+{
+	static const char *const spellings[][2] = {
+		{ "off", "on" },	   { "0", "1" },
+		{ "no", "yes" },	   { "n", "y" },
+		{ "false", "true" },	   { "disable", "enable" },
+		{ "disabled", "enabled" },
+	};
+	char value[32];
+
+	if (!get(name, value, sizeof(value)))
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+		for (int state = 0; state <= 1; state++) {
+			if (!strcasecmp(value, spellings[i][state])) {
+				*on = state;
+				return true;
+			}
+		}
+	}
+	fprintf(stderr, "libmana: %s=%s is neither on nor off\n", name, value);
+	return false;
+}
+
 bool mana_config_read(struct mana_config *config)
 {
 	*config = (struct mana_config){ .cq_spare = 1000 };

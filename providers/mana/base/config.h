@@ -24,7 +24,8 @@ struct mana_config {
 /* Returns false, having told stderr why, if a variable has a bad value. */
 bool mana_config_read(struct mana_config *config);
 
-/* The same for one variable. If that is not set, @number stays as it is. */
+/* The same for one variable. If that is not set, the result stays as it is. */
 bool mana_config_number(const char *name, uint32_t *number, uint32_t min, uint32_t max);
+bool mana_config_switch(const char *name, bool *on);
 
 #endif

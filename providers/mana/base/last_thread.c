@@ -40,7 +40,7 @@ static bool main_thread_has_ended(void)
 	return readlink("/proc/self/exe", &first_letter, 1) < 0 && errno == ENOENT;
 }
 
-bool mana_only_own_threads_remain(void)
+static bool only_own_threads_remain(void)
 {
 	/* The folder has a link for each thread, a main thread that has ended included, and two. */
 	const unsigned int other_links = 1 + 2;
@@ -50,4 +50,14 @@ bool mana_only_own_threads_remain(void)
 	return main_thread_has_ended() && !stat("/proc/self/task", &tasks) &&
 	       tasks.st_nlink == begun - ended + other_links && begun == threads_begun &&
 	       ended == threads_ended;
+}
+
+bool mana_program_has_ended(time_t *last_look)
+{
+	time_t now = time(NULL);
+
+	if (now == *last_look)
+		return false;
+	*last_look = now;
+	return only_own_threads_remain();
 }

@@ -7,12 +7,19 @@
 #define MANA_BASE_LAST_THREAD_H
 
 #include <stdbool.h>
+#include <time.h>
+
+/* A thread wakes at least this often, to see whether the program has ended. */
+#define MANA_LONGEST_SLEEP_MS 1000
 
 /* Each thread of the provider calls these itself, first and last. */
 void mana_own_thread_began(void);
 void mana_own_thread_ended(void);
 
-/* Makes system calls. Always false where /proc is not mounted. */
-bool mana_only_own_threads_remain(void);
+/*
+ * Each also asks this now and then, and ends if it is true. It looks at most once a second, with
+ * system calls, and is always false where /proc is not mounted.
+ */
+bool mana_program_has_ended(time_t *last_look);
 
 #endif

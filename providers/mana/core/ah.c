@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * Address handles. Only UD would send with one, and userspace has no UD on MANA; but UCX makes one
- * to test each GID even for RC. So a handle is an address that passed its checks, and no more.
- */
+/* Address handles. Only software UD sends with one, so the kernel never hears of them. */
 #include "core/ah.h"
 
 #include <stdlib.h>
@@ -22,7 +19,7 @@ struct ibv_ah *mana_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	const char *problem = mana_address_problem(to_context(pd->context), attr);
 	static const union ibv_gid unused;
 	union ibv_gid gid;
-	struct ibv_ah *ah;
+	struct mana_ah *ah;
 
 	if (problem)
 		return verbs_refuse_null(pd->context, EINVAL, "create AH: %s", problem);
@@ -33,13 +30,18 @@ struct ibv_ah *mana_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	ah = calloc(1, sizeof(*ah));
 	if (!ah)
 		return verbs_refuse_null(pd->context, ENOMEM, "create AH");
+	ah->sgid = gid;
+	ah->dgid = attr->grh.dgid;
+	ah->port = attr->port_num;
+	ah->hop_limit = attr->grh.hop_limit;
+	ah->traffic_class = attr->grh.traffic_class;
 	mana_pd_hold(to_pd(pd));
-	return ah;
+	return &ah->ibv;
 }
 
 int mana_destroy_ah(struct ibv_ah *ah)
 {
 	mana_pd_release(to_pd(ah->pd));
-	free(ah);
+	free(to_ah(ah));
 	return 0;
 }

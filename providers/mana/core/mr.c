@@ -13,7 +13,7 @@ static struct mana_mr_list *bucket(struct mana_context *ctx, uint32_t lkey)
 	return &ctx->mrs[((lkey * UINT32_C(0x9e3779b1)) >> 16) % MANA_MR_BUCKETS];
 }
 
-bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view)
+static bool find_view(struct mana_pd *pd, uint32_t lkey, int access, struct mana_mr_view *view)
 {
 	struct mana_context *ctx = to_context(pd->ibv.context);
 	struct mana_mr *mr;
@@ -21,7 +21,7 @@ bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view)
 	mana_lock(&ctx->mr_lock);
 	LIST_FOREACH(mr, bucket(ctx, lkey), link) {
 		if (mr->view.lkey == lkey && to_pd(mr->verbs.ibv.pd)->base == pd->base &&
-		    (mr->verbs.access & IBV_ACCESS_LOCAL_WRITE)) {
+		    (mr->verbs.access & access) == access) {
 			mr->viewed = true;
 			*view = mr->view;
 			break;
@@ -29,6 +29,23 @@ bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view)
 	}
 	mana_unlock(&ctx->mr_lock);
 	return mr;
+}
+
+bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view)
+{
+	return find_view(pd, lkey, IBV_ACCESS_LOCAL_WRITE, view);
+}
+
+void *mana_mr_reach(struct mana_pd *pd, const struct ibv_sge *sge, int access)
+{
+	struct mana_mr_view view;
+	uint64_t offset;
+
+	if (!find_view(pd, sge->lkey, access, &view) || !view.data)
+		return NULL;
+	offset = sge->addr - view.iova;
+	return offset <= view.length && sge->length <= view.length - offset ? view.data + offset :
+									      NULL;
 }
 
 static struct mana_mr *mr_alloc(struct ibv_pd *pd, size_t length, enum verbs_mr_type type,

@@ -31,6 +31,12 @@ struct mana_mr_observer {
 bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view);
 
 /*
+ * Returns where the CPU finds an SGE, or NULL unless it lies within an MR of @pd that has @access
+ * and is ordinary memory. This too counts as viewing the MR.
+ */
+void *mana_mr_reach(struct mana_pd *pd, const struct ibv_sge *sge, int access);
+
+/*
  * Deregisters an MR of our own, which no queue uses any more. Should the kernel refuse, it stays
  * with its PD, whose deallocation tries again.
  */

@@ -12,18 +12,28 @@
 #define RELIABILITY (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
 #define RC_ONLY (RELIABILITY | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
 #define TUNING (IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER)
+#define UD_ADDRESS (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY)
+#define UD_TUNING (IBV_QP_CUR_STATE | IBV_QP_QKEY)
 
 /* InfiniBand's table, without SQD and alternate paths. RESET and ERR are open from everywhere. */
 static const struct transition {
+	bool ud;
 	enum ibv_qp_state from, to;
 	int required, optional;
 } transitions[] = {
-	{ IBV_QPS_RESET, IBV_QPS_INIT, ADDRESS, 0 },
-	{ IBV_QPS_INIT, IBV_QPS_INIT, 0, ADDRESS },
-	{ IBV_QPS_INIT, IBV_QPS_RTR, PATH | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+	{ false, IBV_QPS_RESET, IBV_QPS_INIT, ADDRESS, 0 },
+	{ false, IBV_QPS_INIT, IBV_QPS_INIT, 0, ADDRESS },
+	{ false, IBV_QPS_INIT, IBV_QPS_RTR, PATH | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
 	  IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS },
-	{ IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN | RELIABILITY, TUNING },
-	{ IBV_QPS_RTS, IBV_QPS_RTS, 0, TUNING },
+	{ false, IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN | RELIABILITY, TUNING },
+	{ false, IBV_QPS_RTS, IBV_QPS_RTS, 0, TUNING },
+
+	{ true, IBV_QPS_RESET, IBV_QPS_INIT, UD_ADDRESS, 0 },
+	{ true, IBV_QPS_INIT, IBV_QPS_INIT, 0, UD_ADDRESS },
+	{ true, IBV_QPS_INIT, IBV_QPS_RTR, 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY },
+	{ true, IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN, UD_TUNING },
+	{ true, IBV_QPS_RTS, IBV_QPS_RTS, 0, UD_TUNING },
+	{ true, IBV_QPS_SQE, IBV_QPS_RTS, 0, UD_TUNING },
 };
 
 static const char *mask_problem(struct mana_qp *qp, enum ibv_qp_state from, enum ibv_qp_state to,
@@ -32,9 +42,11 @@ static const char *mask_problem(struct mana_qp *qp, enum ibv_qp_state from, enum
 	static const struct transition bare;
 	const struct transition *found = to == IBV_QPS_RESET || to == IBV_QPS_ERR ? &bare : NULL;
 	int relevant = qp->verbs.ibv.qp_type == IBV_QPT_RC ? ~0 : ~RC_ONLY;
+	bool ud = qp->verbs.ibv.qp_type == IBV_QPT_UD;
 
 	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++)
-		if (transitions[i].from == from && transitions[i].to == to)
+		if (transitions[i].ud == ud && transitions[i].from == from &&
+		    transitions[i].to == to)
 			found = &transitions[i];
 	if (!found)
 		return "there is no such transition";
@@ -89,6 +101,7 @@ void mana_qp_attr_merge(struct ibv_qp_attr *kept, const struct ibv_qp_attr *attr
 	MERGE(IBV_QP_CUR_STATE, cur_qp_state);
 	MERGE(IBV_QP_ACCESS_FLAGS, qp_access_flags);
 	MERGE(IBV_QP_PORT, port_num);
+	MERGE(IBV_QP_QKEY, qkey);
 	MERGE(IBV_QP_AV, ah_attr);
 	MERGE(IBV_QP_PATH_MTU, path_mtu);
 	MERGE(IBV_QP_DEST_QPN, dest_qp_num);
