@@ -7,7 +7,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NS_PER_MS 1000000ULL
 #define LONGEST_WIRE_DELAY_NS (2 * NS_PER_MS)
 
 struct device dut;
@@ -203,6 +202,13 @@ void set_pace(enum mana_sim_pace pace)
 	mana_sim_set_pace(pace);
 }
 
+void stop_the_clock(void)
+{
+	close_device();
+	set_pace(MANA_SIM_MANUAL_CLOCK);
+	open_device();
+}
+
 int device_setup(void **state)
 {
 	/* Otherwise nothing can be destroyed after a removal. libibverbs reads it only once. */
@@ -219,6 +225,7 @@ int device_setup(void **state)
 
 int device_teardown(void **state)
 {
+	release_notices();
 	restore_variables();
 	if (have(MODEL)) {
 		mana_sim_observe_doorbells(NULL, NULL);

@@ -35,6 +35,8 @@
 #pragma weak mana_sim_set_memlock
 #pragma weak mana_sim_set_pace
 
+#define NS_PER_MS 1000000ULL
+
 enum feature {
 	MODEL = 1 << 0,	     /* The controls above. */
 	KERNEL_7_3 = 1 << 1, /* UC, error CQEs, device memory and dma-buf. */
@@ -80,6 +82,12 @@ void set_variable(const char *name, const char *value);
 /* These last until the test ends, and need MODEL. The faults are on top of MANA_TEST_FAULTS. */
 __attribute__((format(printf, 1, 2))) void set_faults(const char *format, ...);
 void set_pace(enum mana_sim_pace pace);
+
+/*
+ * Opens the device again on the model's manual clock, which the provider's timers then follow too.
+ * Time passes in mana_sim_advance(), and while the test waits for something that has not happened.
+ */
+void stop_the_clock(void);
 
 /* How far one of the model's counters has risen during this test. */
 uint64_t counted(const char *name);

@@ -90,7 +90,7 @@ int transition_attr(const struct end *end, enum ibv_qp_state state, struct ibv_q
 		.sq_psn = end->attr.psn,
 		.max_dest_rd_atomic = 4,
 		.max_rd_atomic = 4,
-		.min_rnr_timer = 8,
+		.min_rnr_timer = end->attr.slow_rnr ? 0 : 8,
 		.timeout = impatient ? 10 : 16,
 		.retry_cnt = impatient ? 2 : 7,
 		.rnr_retry = impatient ? 0 : 7,

@@ -27,6 +27,7 @@ struct end_attr {
 	uint32_t psn;	  /* The first that it sends. */
 	enum ibv_mtu mtu; /* [1024] */
 	bool impatient;	  /* Gives up on a silent peer soon, and at the first RNR NAK. */
+	bool slow_rnr;	  /* Asks for 655 ms after an RNR NAK, as rdma_cm does. */
 };
 
 struct end {

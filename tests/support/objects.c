@@ -7,7 +7,7 @@
 static struct owned {
 	void *object;
 	enum object_kind kind;
-} owned[1 << 14];
+} owned[1 << 16];
 static size_t owned_count;
 
 void *own_object(void *object, const char *call, enum object_kind kind)

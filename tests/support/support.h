@@ -32,6 +32,7 @@
 #include "tests/support/device.h"
 #include "tests/support/end.h"
 #include "tests/support/extended.h"
+#include "tests/support/notices.h"
 #include "tests/support/objects.h"
 #include "tests/support/runner.h"
 #include "tests/support/work.h"

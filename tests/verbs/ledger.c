@@ -36,6 +36,7 @@ bool ledger_plain_doorbells;
 static uintptr_t provider_start, provider_end;
 static atomic_ulong requests, failing_request;
 static void (*before_command)(void);
+static void (*after_command)(void);
 static void *_Atomic held[1024];
 
 static int find_provider(struct dl_phdr_info *info, size_t size, void *unused)
@@ -69,6 +70,12 @@ void ledger_before_commands(void (*hook)(void))
 {
 	start_watching();
 	before_command = hook;
+}
+
+void ledger_after_commands(void (*hook)(void))
+{
+	start_watching();
+	after_command = hook;
 }
 
 bool ledger_fail(unsigned int nth)
@@ -197,13 +204,21 @@ int ioctl(int fd, unsigned long request, ...)
 {
 	void *argument;
 	va_list args;
+	int result;
 
 	va_start(args, request);
 	argument = va_arg(args, void *);
 	va_end(args);
 	if (before_command && is_provider(CALLER))
 		before_command();
-	return NEXT(ioctl)(fd, request, argument);
+	result = NEXT(ioctl)(fd, request, argument);
+	if (after_command && is_provider(CALLER)) {
+		int error = errno;
+
+		after_command();
+		errno = error;
+	}
+	return result;
 }
 
 mana_seam_find_fn mana_seam_find;

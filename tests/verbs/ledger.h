@@ -16,6 +16,8 @@ bool ledger_fail(unsigned int nth);
 
 /* Calls @hook (NULL: nothing) before each kernel command, in the thread that makes it. */
 void ledger_before_commands(void (*hook)(void));
+/* The same, after the kernel has answered. */
+void ledger_after_commands(void (*hook)(void));
 
 /* While set, new contexts get no seam and a doorbell page of plain memory. */
 extern bool ledger_plain_doorbells;
