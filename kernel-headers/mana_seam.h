@@ -24,8 +24,9 @@ struct mana_seam {
 typedef bool mana_seam_find_fn(void *page, struct mana_seam *seam);
 
 /*
- * Runs the timers of @context that are due at @now_ns. Returns the time at which the next one is
- * due, or UINT64_MAX if none is set. Called with no lock held, and possibly before that time.
+ * Runs the timers of @context that are due at @now_ns, which counts from when the model took them.
+ * Returns the time at which the next one is due, or UINT64_MAX if none is set. Called with no lock
+ * held, and possibly before that time.
  */
 typedef uint64_t mana_seam_timers_fn(void *context, uint64_t now_ns);
 

@@ -69,10 +69,12 @@ int mana_thread_start(struct mana_context *ctx)
 	if (err)
 		goto close_kick;
 	ctx->verbs.context.async_fd = ctx->events.reader;
+	mana_timers_offer_to_model(ctx);
 	err = mana_thread_create(&ctx->thread, "mana-events", run_thread, ctx);
 	if (!err)
 		return 0;
 
+	mana_timers_take_back(ctx);
 	event_stream_close(&ctx->events);
 close_kick:
 	close(ctx->thread_kick_fd);
@@ -90,6 +92,7 @@ void mana_thread_stop(struct mana_context *ctx)
 	/* If ours was the last thread of the process, it is the one that runs the exit handlers. */
 	if (!pthread_equal(pthread_self(), ctx->thread))
 		pthread_join(ctx->thread, NULL);
+	mana_timers_take_back(ctx);
 	event_stream_close(&ctx->events);
 	close(ctx->thread_kick_fd);
 	close(ctx->kernel_events_fd);
@@ -97,6 +100,7 @@ void mana_thread_stop(struct mana_context *ctx)
 
 void mana_thread_close_inherited(struct mana_context *ctx)
 {
+	mana_timers_take_back(ctx);
 	if (ctx->events.writer >= 0)
 		close(ctx->events.writer);
 	close(ctx->thread_kick_fd);

@@ -64,6 +64,10 @@ struct mana_context {
 	LIST_HEAD(, mana_qp) all_qps;
 	LIST_HEAD(, mana_mr_observer) mr_observers;
 	TAILQ_HEAD(, mana_timer) timers; /* Those that run, the earliest first. */
+	struct {
+		mana_seam_take_timers_fn *take_timers; /* Null unless a model runs the timers. */
+		uint64_t now_ms;
+	} model_clock;
 	struct manadv_ctx_allocators allocators;
 	struct event_stream events;
 	int kernel_events_fd;

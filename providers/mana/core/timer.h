@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Timers, which the context's thread runs. Everything here needs the control lock. */
+/* Timers, which the context's thread runs. They are under the control lock. */
 #ifndef MANA_CORE_TIMER_H
 #define MANA_CORE_TIMER_H
 
@@ -24,5 +24,12 @@ void mana_timer_stop(struct mana_context *ctx, struct mana_timer *timer);
 
 /* Runs the timers that are due. Returns the milliseconds until the next, or -1 if there is none. */
 int mana_timers_run(struct mana_context *ctx);
+
+/*
+ * A model with a manual clock runs the timers in place of the thread. These two need no lock: one
+ * comes before the thread starts, and the other after it has ended.
+ */
+void mana_timers_offer_to_model(struct mana_context *ctx);
+void mana_timers_take_back(struct mana_context *ctx);
 
 #endif

@@ -16,6 +16,7 @@
 static struct timers {
 	void *context;
 	mana_seam_timers_fn *run;
+	uint64_t taken_ns;
 } taken[MAX_CONTEXTS];
 
 __attribute__((visibility("default"))) mana_seam_take_timers_fn mana_seam_take_timers;
@@ -29,7 +30,7 @@ bool mana_seam_take_timers(void *context, mana_seam_timers_fn *run)
 		if (entry->context == context)
 			entry->run = NULL;
 		if (run && !took && !entry->run && worker_clock_is_manual()) {
-			*entry = (struct timers){ context, run };
+			*entry = (struct timers){ context, run, worker_now_ns() };
 			took = true;
 		}
 	}
@@ -56,7 +57,7 @@ static uint64_t run_due_timers(void)
 
 		model_lock();
 		entry = taken[i];
-		now_ns = worker_now_ns();
+		now_ns = worker_now_ns() - entry.taken_ns;
 		model_unlock();
 		if (!entry.run)
 			continue;
