@@ -176,7 +176,8 @@ void worker_note_doorbell(bool arms_cq)
 	/* The program is about to sleep, so peers must wake us for everything. */
 	worker.polls = 0;
 	worker.polling_until_ns = 0;
-	atomic_compare_exchange_strong(&node_own_file()->header.sleep, &light_sleep, NODE_DEEP_SLEEP);
+	atomic_compare_exchange_strong(&node_own_file()->header.sleep, &light_sleep,
+				       NODE_DEEP_SLEEP);
 }
 
 /* An idle poll takes no lock: a thread preempted with it would hold up the model's. */
@@ -270,8 +271,8 @@ static void sleep_until_needed(void)
 	*futex = depth;
 	if (!timed || !wire_has_input()) {
 		model_unlock();
-		libc()->syscall(SYS_futex, futex, FUTEX_WAIT_BITSET, depth, timed ? &end : NULL, NULL,
-			FUTEX_BITSET_MATCH_ANY);
+		libc()->syscall(SYS_futex, futex, FUTEX_WAIT_BITSET, depth, timed ? &end : NULL,
+				NULL, FUTEX_BITSET_MATCH_ANY);
 		model_lock();
 	}
 	*futex = NODE_AWAKE;

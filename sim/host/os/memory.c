@@ -27,8 +27,8 @@ static struct block *free_list[MAX_ORDER + 1];
 
 void *memory_map(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
-	long result =
-		libc()->syscall(SYS_mmap, address, bytes, (long)protection, (long)flags, (long)fd, offset);
+	long result = libc()->syscall(SYS_mmap, address, bytes, (long)protection, (long)flags,
+				      (long)fd, offset);
 
 	return result == -1 ? NULL : (void *)result;
 }

@@ -82,7 +82,8 @@ int fabric_lock(const char *path, bool create, const char **why)
 
 		if (create && !made && errno != EEXIST)
 			return refuse(-1, NULL, why);
-		if (!libc()->fstatat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) && S_ISLNK(status.st_mode))
+		if (!libc()->fstatat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) &&
+		    S_ISLNK(status.st_mode))
 			return refuse(-1, "it is a symbolic link", why);
 		folder = libc()->open(path, FOLDER_FLAGS);
 		if (folder < 0 && errno == ENOENT && create)

@@ -256,8 +256,8 @@ bool wire_peer_is_busy(void *context, const struct nic_route *route)
 {
 	unsigned int number = node_of(route->dest_qpn);
 
-	if (node_is_alive(number) &&
-	    (is_unread(node_link(number)->channel) || node_link(number)->header->owes_read_response))
+	if (node_is_alive(number) && (is_unread(node_link(number)->channel) ||
+				      node_link(number)->header->owes_read_response))
 		return true;
 	return has_sent_to_us(number) && is_unread(&node_own_file()->from[number]);
 }
@@ -268,7 +268,8 @@ static void find_frame_receivers(void)
 		struct node_link *link = node_link(number);
 
 		connect_node(number);
-		wire.peers[number].receives_frames = link->connected && link->header->receives_frames;
+		wire.peers[number].receives_frames =
+			link->connected && link->header->receives_frames;
 	}
 }
 
@@ -287,15 +288,16 @@ bool wire_send_frame(void *context, struct nic_eth_wq *sq, const void *frame, si
 	if (atomic_exchange(&node_own_file()->header.frame_receivers_changed, false))
 		find_frame_receivers();
 	for (unsigned int number = 1; number < NODE_COUNT; number++)
-		if (wire.peers[number].receives_frames && must_wait(number, NIC_LANE_REQUEST, bytes))
+		if (wire.peers[number].receives_frames &&
+		    must_wait(number, NIC_LANE_REQUEST, bytes))
 			return false;
 
 	capture_frame(frame, bytes);
 	for (unsigned int number = 1; number < NODE_COUNT; number++) {
 		if (!wire.peers[number].receives_frames || !node_link(number)->connected)
 			continue;
-		memcpy(record_to_fill(number, NIC_LANE_REQUEST, bytes) + offset_in_record(bytes), frame,
-		       bytes);
+		memcpy(record_to_fill(number, NIC_LANE_REQUEST, bytes) + offset_in_record(bytes),
+		       frame, bytes);
 		publish(number, NIC_LANE_REQUEST, bytes, RECORD_IS_FRAME);
 		wake_later(number, NODE_LIGHT_SLEEP);
 	}

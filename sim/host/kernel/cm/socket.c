@@ -37,7 +37,8 @@ static bool peer_is_this_user(int fd)
 	struct ucred peer;
 	socklen_t bytes = sizeof(peer);
 
-	return !libc()->getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) && peer.uid == geteuid();
+	return !libc()->getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) &&
+	       peer.uid == geteuid();
 }
 
 static int bind_or_connect(struct cm_id *id, uint16_t port, typeof(bind) *call)
@@ -179,7 +180,8 @@ int cm_socket_start_timer(struct cm_id *id, long delay_ms)
 void cm_socket_unwatch(struct cm_id *id)
 {
 	if (watched >= 0)
-		libc()->epoll_ctl(watched, EPOLL_CTL_DEL, id->timer >= 0 ? id->timer : id->socket, NULL);
+		libc()->epoll_ctl(watched, EPOLL_CTL_DEL, id->timer >= 0 ? id->timer : id->socket,
+				  NULL);
 	if (id->timer >= 0)
 		libc()->close(id->timer);
 	id->timer = -1;
