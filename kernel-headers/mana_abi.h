@@ -13,7 +13,9 @@
 #define MANA_DRIVER_ID 20
 #define MANA_UVERBS_ABI_VERSION 1
 #define MANA_PCI_VENDOR 0x1414
-#define MANA_PCI_DEVICE 0x00ba
+#define MANA_PCI_DEVICE 0x00ba /* The virtual function, which a VM has. */
+#define MANA_PCI_DEVICE_PF 0x00b9
+#define MANA_PCI_DEVICE_PF2 0x00c1
 
 /* vendor_part_id. Linux 6.12 has one device for both jobs, and reports 0. */
 enum {

@@ -19,7 +19,7 @@ if(NOT known AND NOT MANA_UNKNOWN_VERBS)
                       "one of the known releases, 39 to 65. -DMANA_UNKNOWN_VERBS=ON tries anyway.")
 endif()
 
-add_library(provider_support STATIC cmd.c event_stream.c inherited.c log.c provider_abi.c)
+add_library(provider_support STATIC cmd.c event_stream.c inherited.c log.c probe.c provider_abi.c)
 target_compile_definitions(provider_support PRIVATE
   VERBS_RELEASE=${VERBS_RELEASE} VERBS_PRIVATE_ABI=${VERBS_PRIVATE_ABI})
 target_link_libraries(provider_support PUBLIC verbs ${CMAKE_DL_LIBS})

@@ -64,7 +64,7 @@ __attribute__((cold, format(printf, 5, 6))) void verbs_log_line(struct ibv_conte
 
 /*
  * The same, with a notice, for a limit of ours that is likely to stop the program. It is not for a
- * mistake of the program's, nor for a feature that programs try in order to see if it is there.
+ * mistake of the program's.
  */
 #define verbs_refuse_limit(context, err, ...)                                                      \
 	({                                                                                         \
@@ -75,8 +75,20 @@ __attribute__((cold, format(printf, 5, 6))) void verbs_log_line(struct ibv_conte
 		refusal_;                                                                          \
 	})
 
-/* Both again, for a verb that returns an object. */
+/*
+ * Refuses something that programs also ask for merely to see whether it is there. Only the outcome
+ * tells the two apart, so this stays quiet for now. It is shown by default if the process exits
+ * with an error before the next such refusal, and before a call of verbs_forget_probe().
+ */
+__attribute__((cold, format(printf, 3, 4))) int
+verbs_refuse_probe(struct ibv_context *context, int err, const char *format, ...);
+
+/* For a sign that the program has carried on without what it was refused. */
+void verbs_forget_probe(void);
+
+/* The refusals again, for a verb that returns an object. */
 #define verbs_refuse_null(...) (verbs_refuse(__VA_ARGS__), NULL)
 #define verbs_refuse_limit_null(...) (verbs_refuse_limit(__VA_ARGS__), NULL)
+#define verbs_refuse_probe_null(...) (verbs_refuse_probe(__VA_ARGS__), NULL)
 
 #endif

@@ -66,6 +66,7 @@ static const struct provider_ops mana_ops = {
 	.reg_dmabuf_mr = mana_reg_dmabuf_mr,
 	.reg_mr = mana_reg_mr,
 	.req_notify_cq = mana_req_notify_cq,
+	.rereg_mr = mana_rereg_mr,
 };
 
 static int get_context(struct mana_context *ctx, struct verbs_device *device)
@@ -207,6 +208,8 @@ static const struct verbs_match mana_matches[] = {
 	{ .kind = VERBS_MATCH_DRIVER_ID, .driver_id = MANA_DRIVER_ID },
 	/* Without netlink, libibverbs has no driver id to go by. */
 	{ .kind = VERBS_MATCH_PCI, .vendor = MANA_PCI_VENDOR, .device = MANA_PCI_DEVICE },
+	{ .kind = VERBS_MATCH_PCI, .vendor = MANA_PCI_VENDOR, .device = MANA_PCI_DEVICE_PF },
+	{ .kind = VERBS_MATCH_PCI, .vendor = MANA_PCI_VENDOR, .device = MANA_PCI_DEVICE_PF2 },
 	{ .kind = VERBS_MATCH_END },
 };
 

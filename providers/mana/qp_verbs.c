@@ -3,6 +3,7 @@
 #include "qp_verbs.h"
 
 #include "core/event.h"
+#include "core/memlock.h"
 #include "qp/control/create.h"
 #include "qp/data/send_ex.h"
 #include "raw/raw.h"
@@ -11,7 +12,8 @@
 static int check_limit(struct ibv_context *ibv, const char *name, uint32_t value, uint32_t limit)
 {
 	if (value > limit)
-		return verbs_refuse(ibv, EINVAL, "create QP: %s %u exceeds %u", name, value, limit);
+		return verbs_refuse_limit(ibv, EINVAL, "create QP: %s is %u; ask for %u at most",
+					  name, value, limit);
 	return 0;
 }
 
@@ -28,9 +30,13 @@ static int grant(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr)
 	if (check_limit(ibv, "max_send_wr", cap->max_send_wr, max_wr) ||
 	    check_limit(ibv, "max_recv_wr", cap->max_recv_wr, max_wr) ||
 	    check_limit(ibv, "max_send_sge", cap->max_send_sge, GDMA_MAX_SEND_SGE) ||
-	    check_limit(ibv, "max_recv_sge", cap->max_recv_sge, GDMA_MAX_RECV_SGE) ||
-	    check_limit(ibv, "max_inline_data", cap->max_inline_data, MANA_MAX_INLINE_BYTES))
+	    check_limit(ibv, "max_recv_sge", cap->max_recv_sge, GDMA_MAX_RECV_SGE))
 		return EINVAL;
+	/* No query tells this limit, so programs search for it. */
+	if (cap->max_inline_data > MANA_MAX_INLINE_BYTES)
+		return verbs_refuse_probe(ibv, EINVAL,
+					  "create QP: max_inline_data is %u; ask for %u at most",
+					  cap->max_inline_data, MANA_MAX_INLINE_BYTES);
 	return 0;
 }
 
@@ -42,16 +48,18 @@ static int check_attr(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr)
 				IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
 
 	if (!raw && attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UC)
-		return verbs_refuse(ibv, EOPNOTSUPP,
-				    "create QP: type %d%s is not RC, UC or raw packet",
-				    attr->qp_type, attr->qp_type == IBV_QPT_UD ? " (UD)" : "");
+		return verbs_refuse_probe(
+			ibv, EOPNOTSUPP, "create QP: type %d%s is not RC, UC or raw packet",
+			attr->qp_type, attr->qp_type == IBV_QPT_UD ? " (UD)" : "");
 	if (!raw && to_context(ibv)->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET)
-		return verbs_refuse(ibv, EOPNOTSUPP,
-				    "create QP: this device has raw packet QPs only");
+		return verbs_refuse_probe(
+			ibv, EOPNOTSUPP,
+			"create QP: this device has raw packet QPs only; choose the adapter's other device, which ibv_devices lists");
 	if ((attr->comp_mask & ~known) || attr->create_flags)
-		return verbs_refuse(ibv, EOPNOTSUPP, "create QP: unsupported comp_mask or flags");
+		return verbs_refuse_probe(ibv, EOPNOTSUPP,
+					  "create QP: unsupported comp_mask or flags");
 	if (attr->send_ops_flags & ~mana_send_ops(attr->qp_type, attr->qp_type == IBV_QPT_RC))
-		return verbs_refuse(ibv, EOPNOTSUPP, "create QP: unsupported send_ops_flags");
+		return verbs_refuse_probe(ibv, EOPNOTSUPP, "create QP: unsupported send_ops_flags");
 	if (!attr->pd || attr->pd->context != ibv || (attr->srq && attr->srq->context != ibv))
 		return verbs_refuse(ibv, EINVAL, "create QP: its PD or SRQ is not of this context");
 	if (raw && attr->srq)
@@ -96,10 +104,12 @@ static struct ibv_qp *create(struct ibv_context *ibv, struct ibv_qp_init_attr_ex
 	err = build(qp, attr);
 	mana_control_unlock_and_run_deferred(ctx);
 	if (err) {
+		mana_explain_memlock(ibv, err);
 		mana_qp_free(qp);
 		errno = err;
 		return NULL;
 	}
+	verbs_forget_probe();
 	*granted = qp->cap;
 	return &qp->verbs.ibv;
 }
@@ -159,6 +169,16 @@ int mana_destroy_qp(struct ibv_qp *ibv)
 	return 0;
 }
 
+static void explain_failure_to_connect(struct ibv_context *ibv, int err)
+{
+	/* A QP on an SRQ pins its receive buffers now. */
+	mana_explain_memlock(ibv, err);
+	if (err == EPROTO)
+		verbs_notice(
+			ibv,
+			"the firmware refused to connect a QP; on Azure, check that the NIC has Guest RDMA enabled, and run mana-check");
+}
+
 int mana_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
 	struct mana_qp *qp = to_qp(ibv);
@@ -168,6 +188,8 @@ int mana_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	err = qp->ops->modify(qp, attr, mask);
 	mana_control_unlock_and_run_deferred(qp->ctx);
 	mana_run_deferred(qp->ctx);
+	if (err && (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR)
+		explain_failure_to_connect(ibv->context, err);
 	if (err)
 		errno = err;
 	return err;

@@ -9,7 +9,7 @@ static void add_software_features(struct mana_context *ctx, struct ibv_device_at
 	/* The kernel's flag is about its own QPs. Only our extended ones can invalidate. */
 	if (!mana_prefers_extended_wqes(ctx))
 		attr->device_cap_flags &= ~IBV_DEVICE_MEM_MGT_EXTENSIONS;
-	if (attr->vendor_part_id == MANA_PART_ETHERNET)
+	if (!mana_has_rdma(ctx))
 		return;
 	attr->device_cap_flags |= IBV_DEVICE_SRQ_RESIZE;
 	attr->max_cqe = MAX(attr->max_cqe, MANA_MAX_CQE);

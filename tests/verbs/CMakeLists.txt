@@ -2,6 +2,7 @@
 mana_test_program(verbs-test main.c
   bad_input.c cqes.c device.c domains.c errors.c extended_api.c flush.c format.c inline.c logging.c
   memory.c qp.c queues.c reset.c srq.c threads.c transfer.c wakeup.c
+  child.c newer_flags.c notices.c reregister.c
   LIBS test_support ${CMAKE_DL_LIBS})
 # Optimising the tests themselves would only double the time that they take to build.
 target_compile_options(verbs-test PRIVATE -O0)
@@ -46,7 +47,7 @@ mana_sim_test(verbs-a-million-racing-wrs PROGRAM verbs-test ARGS one_thread_post
 
 # ThreadSanitizer must be the first to see allocations and threads.
 if(NOT MANA_SANITIZE MATCHES thread)
-  mana_test_program(verbs-resources main.c exhaustion.c ledger.c locks.c
+  mana_test_program(verbs-resources main.c exhaustion.c ledger.c locks.c no_rc.c
                     LIBS test_support ${CMAKE_DL_LIBS})
   set_target_properties(verbs-resources PROPERTIES ENABLE_EXPORTS ON)
   set_source_files_properties(ledger.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -37,6 +37,7 @@ static uintptr_t provider_start, provider_end;
 static atomic_ulong requests, failing_request;
 static void (*before_command)(void);
 static void (*after_command)(void);
+static _Thread_local const void *latest_command;
 static void *_Atomic held[1024];
 
 static int find_provider(struct dl_phdr_info *info, size_t size, void *unused)
@@ -76,6 +77,11 @@ void ledger_after_commands(void (*hook)(void))
 {
 	start_watching();
 	after_command = hook;
+}
+
+const void *ledger_command(void)
+{
+	return latest_command;
 }
 
 bool ledger_fail(unsigned int nth)
@@ -215,6 +221,7 @@ int ioctl(int fd, unsigned long request, ...)
 	if (after_command && is_provider(CALLER)) {
 		int error = errno;
 
+		latest_command = argument;
 		after_command();
 		errno = error;
 	}

@@ -19,6 +19,9 @@ void ledger_before_commands(void (*hook)(void));
 /* The same, after the kernel has answered. */
 void ledger_after_commands(void (*hook)(void));
 
+/* In a hook that comes after a command: the argument of its ioctl(), with the answer. */
+const void *ledger_command(void);
+
 /* While set, new contexts get no seam and a doorbell page of plain memory. */
 extern bool ledger_plain_doorbells;
 

@@ -90,7 +90,7 @@ TEST(a_bad_registration_is_refused, 0)
 	assert_refused(ibv_reg_mr(dut.pd, memory, 4096, IBV_ACCESS_REMOTE_WRITE), EINVAL);
 	assert_refused(ibv_reg_mr(dut.pd, memory, 4096, 1 << 18), EINVAL);
 	assert_refused(ibv_reg_mr(dut.pd, hole, 4096, IBV_ACCESS_LOCAL_WRITE), EFAULT);
-	assert_null(ibv_reg_mr(dut.pd, memory, 4096, IBV_ACCESS_ON_DEMAND));
+	assert_refused(ibv_reg_mr(dut.pd, memory, 4096, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
 	assert_null(ibv_reg_mr(dut.pd, memory, SIZE_MAX, 0));
 	munmap(hole, 4096);
 }
@@ -105,6 +105,22 @@ TEST(a_deregistered_key_stops_working, KERNEL_7_3)
 	remote_access(a, IBV_WR_RDMA_WRITE, 0, 10, (uintptr_t)a->peer->data, rkey);
 	assert_int_not_equal(next_wc(a->send_cq).status, IBV_WC_SUCCESS);
 	expect_untouched(a->peer, 0, 10);
+}
+
+TEST(data_for_a_read_only_mr_is_a_protection_error, KERNEL_7_3)
+{
+	struct end *reader = make_pair(NULL), *receiver = make_pair(NULL);
+
+	reader->mr = make_mr(dut.pd, reader->data, 4096, 0);
+	post(reader, IBV_WR_RDMA_READ, 1, 0, 100);
+	expect_wc(reader->send_cq, 1, IBV_WC_LOC_PROT_ERR);
+	expect_untouched(reader, 0, 100);
+
+	receiver->mr = make_mr(dut.pd, receiver->data, 4096, 0);
+	post_recv(receiver, 2, 0, 100);
+	post(receiver->peer, IBV_WR_SEND, 3, 0, 100);
+	expect_wc(receiver->recv_cq, 2, IBV_WC_LOC_PROT_ERR);
+	expect_untouched(receiver, 0, 100);
 }
 
 TEST(a_connection_outlives_a_fork, 0)

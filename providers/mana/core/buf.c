@@ -80,7 +80,7 @@ int mana_buf_alloc_registered(struct mana_buf *buf, size_t size_bytes, uint64_t 
 
 	if (err)
 		return err;
-	buf->mr = (ibv_reg_mr)(&pd->ibv, buf->data, buf->size_bytes, access);
+	buf->mr = mana_reg_own_mr(&pd->ibv, buf->data, buf->size_bytes, access);
 	if (!buf->mr) {
 		err = errno;
 		mana_buf_free(buf);

@@ -94,6 +94,14 @@ static inline struct ibv_context *to_ibv_context(struct mana_context *ctx)
 	return &ctx->verbs.context;
 }
 
+/* False for the Ethernet device, and for the only device of Linux 6.2 to 6.10, which has no RC. */
+static inline bool mana_has_rdma(const struct mana_context *ctx)
+{
+	const struct ibv_device_attr *attr = &ctx->attr.orig_attr;
+
+	return attr->vendor_part_id != MANA_PART_ETHERNET && attr->max_qp_rd_atom;
+}
+
 static inline bool mana_has_extended_wqes(const struct mana_context *ctx)
 {
 	uint64_t needed = MANA_IB_UCNTX_RC_EXT_SUPPORT | MANA_IB_UCNTX_RC_SQ_POW2_SUPPORT;

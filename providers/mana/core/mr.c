@@ -4,8 +4,11 @@
 
 #include <stdlib.h>
 
+#include "libibverbs/newer_flags.h"
+
 #include "core/control.h"
 #include "core/dm.h"
+#include "core/memlock.h"
 
 static struct mana_mr_list *bucket(struct mana_context *ctx, uint32_t lkey)
 {
@@ -48,11 +51,15 @@ void *mana_mr_reach(struct mana_pd *pd, const struct ibv_sge *sge, int access)
 									      NULL;
 }
 
-static struct mana_mr *mr_alloc(struct ibv_pd *pd, size_t length, enum verbs_mr_type type,
-				int access)
+static struct mana_mr *mr_alloc(struct ibv_pd *pd, uint64_t iova, size_t length,
+				enum verbs_mr_type type, int access)
 {
-	struct mana_mr *mr = calloc(1, sizeof(*mr));
+	struct mana_mr *mr;
 
+	if (access & IBV_ACCESS_ON_DEMAND)
+		return verbs_refuse_probe_null(pd->context, EOPNOTSUPP,
+					       "register MR: the adapter has no on-demand paging");
+	mr = calloc(1, sizeof(*mr));
 	if (!mr)
 		return verbs_refuse_null(pd->context, ENOMEM, "register MR");
 	mr->verbs = (struct verbs_mr){
@@ -60,25 +67,29 @@ static struct mana_mr *mr_alloc(struct ibv_pd *pd, size_t length, enum verbs_mr_
 		.type = type,
 		.access = access,
 	};
+	mr->iova = iova;
+	mr->view.iova = access & IBV_ACCESS_ZERO_BASED ? 0 : iova;
+	mr->view.length = length;
 	return mr;
 }
 
-/* Ends a registration, to which the kernel answered @err. */
-static struct ibv_mr *mr_publish(struct mana_mr *mr, int err)
+/* Ends a registration that the kernel has refused. Returns NULL. */
+static void *mr_refused(struct mana_mr *mr, int err)
+{
+	verbs_log_refusal(mr->verbs.ibv.context, err,
+			  "register MR: the kernel refused %zu bytes with access %#x",
+			  mr->verbs.ibv.length, mr->verbs.access);
+	free(mr);
+	errno = err;
+	return NULL;
+}
+
+static struct ibv_mr *mr_publish(struct mana_mr *mr)
 {
 	struct ibv_mr *ibv = &mr->verbs.ibv;
 	struct mana_context *ctx = to_context(ibv->context);
 
-	if (err) {
-		verbs_log_refusal(ibv->context, err,
-				  "register MR: the kernel refused %zu bytes with access %#x",
-				  ibv->length, mr->verbs.access);
-		free(mr);
-		errno = err;
-		return NULL;
-	}
 	mr->view.lkey = ibv->lkey;
-	mr->view.length = ibv->length;
 	mana_pd_hold(to_pd(ibv->pd));
 	mana_lock(&ctx->mr_lock);
 	LIST_INSERT_HEAD(bucket(ctx, ibv->lkey), mr, link);
@@ -86,15 +97,25 @@ static struct ibv_mr *mr_publish(struct mana_mr *mr, int err)
 	return ibv;
 }
 
-/* UCX always asks for atomics. The device has none, and Linux 6.12 refuses the very word. */
+/*
+ * Portable programs grant rights to operations that this adapter never performs, and give hints
+ * that it cannot use. Some kernels refuse those flags, so we leave them out.
+ */
 static int kernel_access(int access)
 {
-	return access & IBV_ACCESS_LOCAL_WRITE ? access & ~IBV_ACCESS_REMOTE_ATOMIC : access;
+	int ignored = IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB | VERBS_ACCESS_FLUSH;
+
+	/* Without LOCAL_WRITE this one is a mistake, which the kernel reports. */
+	if (access & IBV_ACCESS_LOCAL_WRITE)
+		ignored |= IBV_ACCESS_REMOTE_ATOMIC;
+	return access & ~ignored;
 }
 
-struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access)
+/* Returns an MR that the kernel knows, and that is not yet in our table. */
+static struct mana_mr *kernel_reg(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+				  int access)
 {
-	struct mana_mr *mr = mr_alloc(pd, length, VERBS_MR_ORDINARY, access);
+	struct mana_mr *mr = mr_alloc(pd, iova, length, VERBS_MR_ORDINARY, access);
 	struct ib_uverbs_reg_mr req = {
 		.start = (uintptr_t)addr,
 		.length = length,
@@ -109,12 +130,31 @@ struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 		return NULL;
 	err = uverbs_cmd(&to_context(pd->context)->kernel, IB_USER_VERBS_CMD_REG_MR,
 			 .request = UVERBS_SPAN(req), .response = UVERBS_SPAN(resp));
+	if (err)
+		return mr_refused(mr, err);
+	mr->verbs.ibv.addr = addr;
 	mr->verbs.ibv.handle = resp.mr_handle;
 	mr->verbs.ibv.lkey = resp.lkey;
 	mr->verbs.ibv.rkey = resp.rkey;
-	mr->view.iova = access & IBV_ACCESS_ZERO_BASED ? 0 : iova;
 	mr->view.data = addr;
-	return mr_publish(mr, err);
+	return mr;
+}
+
+struct ibv_mr *mana_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access)
+{
+	struct mana_mr *mr = kernel_reg(pd, addr, length, iova, access);
+
+	if (mr)
+		return mr_publish(mr);
+	mana_explain_memlock(pd->context, errno);
+	return NULL;
+}
+
+struct ibv_mr *mana_reg_own_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	struct mana_mr *mr = kernel_reg(pd, addr, length, (uintptr_t)addr, access);
+
+	return mr ? mr_publish(mr) : NULL;
 }
 
 /* The first of @attrs is the new handle. */
@@ -125,13 +165,14 @@ static struct ibv_mr *reg_by_method(struct mana_mr *mr, uint16_t method,
 	int err = uverbs_invoke(&ctx->kernel, UVERBS_OBJECT_MR, method, attrs, count);
 
 	mr->verbs.ibv.handle = attrs[0].data;
-	return mr_publish(mr, err);
+	return err ? mr_refused(mr, err) : mr_publish(mr);
 }
 
 struct ibv_mr *mana_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
 				  int fd, int access)
 {
-	struct mana_mr *mr = mr_alloc(pd, length, VERBS_MR_DMABUF, access);
+	struct mana_mr *mr = mr_alloc(pd, iova, length, VERBS_MR_DMABUF, access);
+	int flags = kernel_access(access);
 
 	if (!mr)
 		return NULL;
@@ -143,7 +184,7 @@ struct ibv_mr *mana_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t len
 		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_LENGTH, UVERBS_SPAN(length)),
 		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_IOVA, UVERBS_SPAN(iova)),
 		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_FD, UVERBS_SPAN(fd)),
-		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, UVERBS_SPAN(access)),
+		uverbs_in(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, UVERBS_SPAN(flags)),
 		uverbs_out(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, UVERBS_SPAN(mr->verbs.ibv.lkey)),
 		uverbs_out(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, UVERBS_SPAN(mr->verbs.ibv.rkey)),
 	};
@@ -154,7 +195,8 @@ struct ibv_mr *mana_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t len
 struct ibv_mr *mana_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length,
 			      unsigned int access)
 {
-	struct mana_mr *mr = mr_alloc(pd, length, VERBS_MR_NULL, access);
+	struct mana_mr *mr = mr_alloc(pd, 0, length, VERBS_MR_NULL, access);
+	int flags = kernel_access(access);
 
 	if (!mr)
 		return NULL;
@@ -165,7 +207,7 @@ struct ibv_mr *mana_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t off
 		uverbs_object(UVERBS_ATTR_REG_DM_MR_DM_HANDLE, mana_dm_handle(dm)),
 		uverbs_in(UVERBS_ATTR_REG_DM_MR_OFFSET, UVERBS_SPAN(offset)),
 		uverbs_in(UVERBS_ATTR_REG_DM_MR_LENGTH, UVERBS_SPAN(length)),
-		uverbs_in(UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS, UVERBS_SPAN(access)),
+		uverbs_in(UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS, UVERBS_SPAN(flags)),
 		uverbs_out(UVERBS_ATTR_REG_DM_MR_RESP_LKEY, UVERBS_SPAN(mr->verbs.ibv.lkey)),
 		uverbs_out(UVERBS_ATTR_REG_DM_MR_RESP_RKEY, UVERBS_SPAN(mr->verbs.ibv.rkey)),
 	};
@@ -213,18 +255,69 @@ int mana_dereg_mr(struct verbs_mr *verbs)
 	return 0;
 }
 
+/* Frees an MR that is not in the table, or leaves it to its PD if the kernel refuses. */
+static void mr_discard(struct mana_mr *mr, struct mana_pd *pd)
+{
+	struct mana_context *ctx = to_context(pd->ibv.context);
+
+	if (!kernel_dereg(mr)) {
+		free(mr);
+		return;
+	}
+	mana_lock(&ctx->mr_lock);
+	LIST_INSERT_HEAD(&pd->base->abandoned, mr, link);
+	mana_unlock(&ctx->mr_lock);
+}
+
+/*
+ * The kernel driver cannot change an MR. So we register a new one, deregister the old, and move the
+ * new into the program's struct. In that order, a failure leaves the old MR as it was.
+ */
+int mana_rereg_mr(struct verbs_mr *verbs, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		  int access)
+{
+	struct mana_mr *mr = container_of(verbs, struct mana_mr, verbs), *new;
+	struct ibv_context *ibv = verbs->ibv.context;
+	uint64_t iova = (uintptr_t)addr;
+	int err;
+
+	if (!(flags & IBV_REREG_MR_CHANGE_TRANSLATION)) {
+		addr = verbs->ibv.addr;
+		length = verbs->ibv.length;
+		iova = mr->iova;
+	}
+	if (!(flags & IBV_REREG_MR_CHANGE_PD))
+		pd = verbs->ibv.pd;
+	if (!(flags & IBV_REREG_MR_CHANGE_ACCESS))
+		access = verbs->access;
+	if (!flags || !pd || pd->context != ibv)
+		return verbs_refuse(ibv, EINVAL,
+				    "reregister MR: no flag, or no PD of this context");
+
+	new = kernel_reg(pd, addr, length, iova, access);
+	if (!new) {
+		mana_explain_memlock(ibv, errno);
+		return errno;
+	}
+	err = kernel_dereg(mr);
+	if (err) {
+		mr_discard(new, to_pd(pd));
+		return verbs_refuse(ibv, err,
+				    "reregister MR: the kernel will not free the old one");
+	}
+	mr_unpublish(mr);
+	*mr = *new;
+	free(new);
+	mr_publish(mr);
+	return 0;
+}
+
 void mana_mr_abandon(struct ibv_mr *ibv)
 {
 	struct mana_mr *mr = container_of(ibv, struct mana_mr, verbs.ibv);
-	struct mana_context *ctx = to_context(ibv->context);
-	struct mana_pd *base = to_pd(ibv->pd)->base;
 
-	if (!ibv_dereg_mr(ibv))
-		return;
 	mr_unpublish(mr);
-	mana_lock(&ctx->mr_lock);
-	LIST_INSERT_HEAD(&base->abandoned, mr, link);
-	mana_unlock(&ctx->mr_lock);
+	mr_discard(mr, to_pd(ibv->pd));
 }
 
 int mana_mr_reap_abandoned(struct mana_pd *pd)

@@ -15,6 +15,7 @@ struct mana_mr_view {
 
 struct mana_mr {
 	struct verbs_mr verbs;
+	uint64_t iova; /* As given, even for a zero-based MR. */
 	struct mana_mr_view view;
 	/* Under the context's MR lock. */
 	LIST_ENTRY(mana_mr) link;
@@ -37,6 +38,12 @@ bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view);
 void *mana_mr_reach(struct mana_pd *pd, const struct ibv_sge *sge, int access);
 
 /*
+ * Registers memory of the provider's own, which the caller keeps out of fork(). A failure is not
+ * shown to the user, as the caller may do with less.
+ */
+struct ibv_mr *mana_reg_own_mr(struct ibv_pd *pd, void *addr, size_t length, int access);
+
+/*
  * Deregisters an MR of our own, which no queue uses any more. Should the kernel refuse, it stays
  * with its PD, whose deallocation tries again.
  */
@@ -48,6 +55,8 @@ struct ibv_mr *mana_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t len
 				  int fd, int access);
 struct ibv_mr *mana_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length,
 			      unsigned int access);
+int mana_rereg_mr(struct verbs_mr *verbs, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		  int access);
 int mana_dereg_mr(struct verbs_mr *verbs);
 
 #endif

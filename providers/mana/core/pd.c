@@ -4,7 +4,14 @@
 
 #include <stdlib.h>
 
+#include "libibverbs/newer_flags.h"
+
 #include "core/mr.h"
+
+/* The last is only a permission, of which we make no use. */
+#define PARENT_DOMAIN_MASK                                                                         \
+	(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT |         \
+	 VERBS_PARENT_DOMAIN_ALLOW_UNPROTECTED)
 
 static struct mana_td *to_td(struct ibv_td *ibv)
 {
@@ -53,8 +60,7 @@ struct ibv_pd *mana_alloc_parent_domain(struct ibv_context *ibv,
 	bool pd_context = attr->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
 	struct mana_pd *pd;
 
-	if (attr->comp_mask &
-	    ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT))
+	if (attr->comp_mask & ~PARENT_DOMAIN_MASK)
 		return verbs_refuse_null(ibv, EINVAL, "alloc parent domain: unknown comp_mask");
 	if (!attr->pd || attr->pd->context != ibv || (attr->td && attr->td->context != ibv))
 		return verbs_refuse_null(ibv, EINVAL,

@@ -91,8 +91,7 @@ int mana_query_port(struct ibv_context *ibv, uint8_t port, struct ibv_port_attr 
 		.flags = resp.flags,
 	};
 	/* Linux 6.12 reports 0. */
-	if (ctx->attr.orig_attr.vendor_part_id != MANA_PART_ETHERNET &&
-	    (!attr->max_msg_sz || attr->max_msg_sz > GDMA_MAX_MESSAGE_BYTES))
+	if (mana_has_rdma(ctx) && (!attr->max_msg_sz || attr->max_msg_sz > GDMA_MAX_MESSAGE_BYTES))
 		attr->max_msg_sz = GDMA_MAX_MESSAGE_BYTES;
 	return 0;
 }

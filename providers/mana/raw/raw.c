@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "core/memlock.h"
 #include "qp/control/command.h"
 
 #define RAW_MAX_SEND_SGE 30
@@ -170,8 +171,8 @@ int mana_raw_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 static int post_wq_recv(struct ibv_wq *wq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	*bad_wr = wr;
-	return verbs_refuse(wq->context, EOPNOTSUPP,
-			    "post to WQ: raw packet queues are driven through manadv");
+	return verbs_refuse_limit(wq->context, EOPNOTSUPP,
+				  "post to WQ: raw packet queues are driven through manadv");
 }
 
 static int wq_kernel_create(struct mana_wq *wq, const struct ibv_wq_init_attr *attr)
@@ -242,6 +243,7 @@ struct ibv_wq *mana_create_wq(struct ibv_context *ibv, struct ibv_wq_init_attr *
 	to_cq(attr->cq)->users += !err;
 	mana_control_unlock_and_run_deferred(to_context(ibv));
 	if (err) {
+		mana_explain_memlock(ibv, err);
 		wq_free(wq);
 		return verbs_refuse_null(ibv, err, "create WQ: no queue for it");
 	}

@@ -5,6 +5,8 @@
  */
 #include "qp/control/attr.h"
 
+#include "libibverbs/newer_flags.h"
+
 #include "core/ah.h"
 
 #define ADDRESS (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS)
@@ -14,6 +16,12 @@
 #define TUNING (IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER)
 #define UD_ADDRESS (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY)
 #define UD_TUNING (IBV_QP_CUR_STATE | IBV_QP_QKEY)
+
+#define KERNEL_ACCESS                                                                              \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |               \
+	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND)
+/* Accepted and not passed on: a right to what the adapter never does, and an MR's hints. */
+#define IGNORED_ACCESS (VERBS_ACCESS_FLUSH | IBV_ACCESS_OPTIONAL_RANGE)
 
 /* InfiniBand's table, without SQD and alternate paths. RESET and ERR are open from everywhere. */
 static const struct transition {
@@ -62,9 +70,6 @@ const char *mana_qp_attr_problem(struct mana_qp *qp, enum ibv_qp_state from, enu
 				 const struct ibv_qp_attr *attr, int mask)
 {
 	const struct ibv_device_attr *device = &qp->ctx->attr.orig_attr;
-	const unsigned int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
-				    IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
-				    IBV_ACCESS_MW_BIND;
 	const char *problem = mask_problem(qp, from, to, mask);
 
 #define REJECT(bit, condition, why)                                                                \
@@ -75,7 +80,8 @@ const char *mana_qp_attr_problem(struct mana_qp *qp, enum ibv_qp_state from, enu
 	REJECT(IBV_QP_PORT, !attr->port_num || attr->port_num > device->phys_port_cnt,
 	       "there is no such port");
 	REJECT(IBV_QP_PKEY_INDEX, attr->pkey_index, "the only pkey_index is 0");
-	REJECT(IBV_QP_ACCESS_FLAGS, attr->qp_access_flags & ~access, "unknown access flag");
+	REJECT(IBV_QP_ACCESS_FLAGS, attr->qp_access_flags & ~(KERNEL_ACCESS | IGNORED_ACCESS),
+	       "unknown access flag");
 	REJECT(IBV_QP_PATH_MTU, attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096,
 	       "path_mtu is no enum ibv_mtu");
 	REJECT(IBV_QP_DEST_QPN, attr->dest_qp_num > GDMA_DB_ID, "dest_qp_num exceeds 24 bits");
@@ -140,7 +146,7 @@ int mana_qp_kernel_modify(struct mana_qp *qp, const struct ibv_qp_attr *given, i
 		.rq_psn = attr.rq_psn,
 		.sq_psn = attr.sq_psn,
 		.dest_qp_num = attr.dest_qp_num,
-		.qp_access_flags = attr.qp_access_flags,
+		.qp_access_flags = attr.qp_access_flags & KERNEL_ACCESS,
 		.qp_state = attr.qp_state,
 		.cur_qp_state = attr.cur_qp_state,
 		.path_mtu = attr.path_mtu,

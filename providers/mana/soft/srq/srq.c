@@ -41,7 +41,7 @@ struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 	struct ibv_srq_attr *attr = &init_attr->attr;
 	struct mana_srq *srq;
 
-	if (ctx->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET)
+	if (!mana_has_rdma(ctx))
 		return verbs_refuse_null(pd->context, EOPNOTSUPP, "create SRQ: not on this device");
 	if (!attr->max_wr || attr->max_wr > MANA_MAX_SRQ_WR || attr->max_sge > GDMA_MAX_RECV_SGE)
 		return verbs_refuse_null(pd->context, EINVAL,
