@@ -3,11 +3,13 @@
 #include "handle.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "deadline.h"
 
 #define KNOWN_QUEUES (IBV_DRAIN_SQ | IBV_DRAIN_RQ)
 #define KNOWN_FLAGS (IBV_DRAIN_MARKERS_FIRST | IBV_DRAIN_LAST_WQE_SEEN)
+#define REMOVAL_PATIENCE_NS (5 * NS_PER_S)
 
 static int check_request(const struct ibv_qp *qp, unsigned int queues,
 			 const struct ibv_drain_attr *attr)
@@ -41,6 +43,16 @@ static enum ibv_qp_state inspect_qp(struct ibv_drain *drain)
 	return attr.qp_state;
 }
 
+/* An SRQ in software can hold a completion for each of its WRs, apart from the CQ. */
+static int64_t recv_cq_capacity(const struct ibv_qp *qp)
+{
+	struct ibv_srq_attr srq = {};
+
+	if (ibv_query_srq(qp->srq, &srq))
+		return qp->recv_cq->cqe;
+	return (int64_t)qp->recv_cq->cqe + srq.max_wr;
+}
+
 static void plan_queues(struct ibv_drain *drain, enum ibv_qp_state state, unsigned int queues,
 			uint32_t flags)
 {
@@ -54,9 +66,12 @@ static void plan_queues(struct ibv_drain *drain, enum ibv_qp_state state, unsign
 		drain->sq.step = QUEUE_NEEDS_MARKER;
 	if (!(queues & IBV_DRAIN_RQ))
 		return;
-	if (!drain->qp->srq)
+	if (!drain->qp->srq) {
 		drain->rq.step = QUEUE_NEEDS_MARKER;
-	else if (flags & IBV_DRAIN_LAST_WQE_SEEN)
+		return;
+	}
+	drain->recv_cq_capacity = recv_cq_capacity(drain->qp);
+	if (flags & IBV_DRAIN_LAST_WQE_SEEN)
 		drain->rq.step = QUEUE_AWAITS_EMPTY_CQ;
 	else
 		drain->rq.step = QUEUE_AWAITS_LAST_WQE;
@@ -67,14 +82,44 @@ static bool needs_marker(const struct ibv_drain *drain)
 	return drain->sq.step == QUEUE_NEEDS_MARKER || drain->rq.step == QUEUE_NEEDS_MARKER;
 }
 
-static int move_to_err(struct ibv_drain *drain)
+static int request_err(struct ibv_qp *qp)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
-	int err = verb_errno(ibv_modify_qp(drain->qp, &attr, IBV_QP_STATE));
+
+	return verb_errno(ibv_modify_qp(qp, &attr, IBV_QP_STATE));
+}
+
+/*
+ * When a device is removed, the kernel fails commands with EIO at once, but says that DMA has ended
+ * only when it has destroyed the queues. A provider that flushes in software then shows the QP in
+ * ERR. One that has to ask the kernel cannot answer a query, and there is nothing to wait for.
+ */
+static int await_removal(struct ibv_drain *drain)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr = {};
+
+	if (ibv_query_qp(drain->qp, &attr, IBV_QP_STATE, &init))
+		return EIO;
+	if (attr.qp_state == IBV_QPS_ERR)
+		drain->removal_deadline_ns = 0;
+	else if (now_ns() >= drain->removal_deadline_ns)
+		return EIO;
+	return 0;
+}
+
+static int move_to_err(struct ibv_drain *drain)
+{
+	int err = request_err(drain->qp);
 
 	drain->needs_move_to_err = false;
 	/* Not every device takes the step from ERR to ERR, and one that was removed takes none. */
-	return drain->was_in_err ? 0 : err;
+	if (drain->was_in_err)
+		return 0;
+	if (err != EIO)
+		return err;
+	drain->removal_deadline_ns = now_ns() + REMOVAL_PATIENCE_NS;
+	return await_removal(drain);
 }
 
 static int start(struct ibv_drain *drain, unsigned int queues, uint32_t flags)
@@ -119,7 +164,10 @@ int drain_init(struct ibv_drain *drain, struct ibv_qp *qp, unsigned int queues,
 
 void drain_cleanup(struct ibv_drain *drain)
 {
+	int cancel_state = forbid_cancellation();
+
 	marker_route_destroy(&drain->route);
+	restore_cancellation(cancel_state);
 	pthread_cond_destroy(&drain->finished);
 	pthread_mutex_destroy(&drain->lock);
 }
@@ -145,15 +193,17 @@ static int post_recv_marker(struct ibv_drain *drain)
 	 * again to flush. Other devices may refuse the repeat, and do not need it.
 	 */
 	if (!err && !drain->needs_move_to_err)
-		move_to_err(drain);
+		request_err(drain->qp);
 	return note_post(&drain->rq, err);
 }
 
 static int issue_verbs(struct ibv_drain *drain)
 {
 	struct drain_queue *sq = &drain->sq, *rq = &drain->rq;
-	int err = 0;
+	int err = drain->removal_deadline_ns ? await_removal(drain) : 0;
 
+	if (err || drain->removal_deadline_ns)
+		return err;
 	/* Before ERR the send marker executes and may fail the QP, so it must be the last post. */
 	if (rq->step == QUEUE_NEEDS_MARKER)
 		err = post_recv_marker(drain);
@@ -166,12 +216,21 @@ static int issue_verbs(struct ibv_drain *drain)
 	return err;
 }
 
+static bool is_drained(const struct ibv_drain *drain)
+{
+	return drain->sq.step == QUEUE_DRAINED && drain->rq.step == QUEUE_DRAINED &&
+	       !drain->removal_deadline_ns;
+}
+
 /* Does whatever can be done now, and returns the drain's status. The caller holds the lock. */
 static int advance(struct ibv_drain *drain)
 {
+	int cancel_state = forbid_cancellation();
+
 	if (!drain->error)
 		drain->error = issue_verbs(drain);
-	if (!drain->error && (drain->sq.step != QUEUE_DRAINED || drain->rq.step != QUEUE_DRAINED))
+	restore_cancellation(cancel_state);
+	if (!drain->error && !is_drained(drain))
 		return EINPROGRESS;
 	pthread_cond_broadcast(&drain->finished);
 	return drain->error;
@@ -185,16 +244,15 @@ static int advance_and_unlock(struct ibv_drain *drain)
 	return status;
 }
 
-struct ibv_drain *ibv_drain_begin(struct ibv_qp *qp, unsigned int queues,
-				  const struct ibv_drain_attr *attr)
+static struct ibv_drain *begin(struct ibv_qp *qp, unsigned int queues,
+			       const struct ibv_drain_attr *attr)
 {
-	static const struct ibv_drain_attr defaults;
 	struct ibv_drain *drain = malloc(sizeof(*drain));
 	int err;
 
 	if (!drain)
 		return NULL;
-	err = drain_init(drain, qp, queues, attr ? attr : &defaults);
+	err = drain_init(drain, qp, queues, attr);
 	if (err)
 		goto free_drain;
 	err = ibv_drain_status(drain);
@@ -206,6 +264,17 @@ free_drain:
 	free(drain);
 	errno = err;
 	return NULL;
+}
+
+struct ibv_drain *ibv_drain_begin(struct ibv_qp *qp, unsigned int queues,
+				  const struct ibv_drain_attr *attr)
+{
+	static const struct ibv_drain_attr defaults;
+	int cancel_state = forbid_cancellation();
+	struct ibv_drain *drain = begin(qp, queues, attr ? attr : &defaults);
+
+	restore_cancellation(cancel_state);
+	return drain;
 }
 
 void ibv_drain_end(struct ibv_drain *drain)
@@ -226,18 +295,21 @@ static void match_marker(struct drain_queue *queue, const struct ibv_wc *wc)
 void drain_note_poll(struct ibv_drain *drain, const struct ibv_cq *cq, const struct ibv_wc *wc,
 		     int num_entries)
 {
+	bool counts = drain->rq.step == QUEUE_AWAITS_EMPTY_CQ && cq == drain->qp->recv_cq;
+
 	for (int i = 0; i < num_entries; i++) {
-		if (wc[i].qp_num != drain->qp->qp_num)
+		bool ours = wc[i].qp_num == drain->qp->qp_num;
+
+		if (counts)
+			drain->others_polled = ours ? 0 : drain->others_polled + 1;
+		if (!ours)
 			continue;
 		match_marker(&drain->sq, &wc[i]);
 		match_marker(&drain->rq, &wc[i]);
 	}
-	/* Other QPs may keep the CQ from ever emptying, but ours are among its first entries. */
-	if (drain->rq.step == QUEUE_AWAITS_EMPTY_CQ && cq == drain->qp->recv_cq) {
-		drain->polled_since_last_wqe += num_entries;
-		if (!num_entries || drain->polled_since_last_wqe >= cq->cqe)
-			drain->rq.step = QUEUE_DRAINED;
-	}
+	/* Other QPs may keep the CQ from ever emptying, but only so many can be ahead of ours. */
+	if (counts && (!num_entries || drain->others_polled >= drain->recv_cq_capacity))
+		drain->rq.step = QUEUE_DRAINED;
 }
 
 void drain_note_event(struct ibv_drain *drain, const struct ibv_async_event *event)
@@ -270,6 +342,21 @@ int ibv_drain_status(struct ibv_drain *drain)
 	return advance_and_unlock(drain);
 }
 
+static void unlock(void *lock)
+{
+	pthread_mutex_unlock(lock);
+}
+
+/* A thread that is cancelled in the wait has the lock again by then. */
+static void sleep_until(struct ibv_drain *drain, int64_t wake_ns)
+{
+	struct timespec wake = to_timespec(wake_ns);
+
+	pthread_cleanup_push(unlock, &drain->lock);
+	pthread_cond_clockwait(&drain->finished, &drain->lock, CLOCK_MONOTONIC, &wake);
+	pthread_cleanup_pop(false);
+}
+
 int ibv_drain_wait(struct ibv_drain *drain, int timeout_ms)
 {
 	int64_t deadline_ns = deadline_after(timeout_ms);
@@ -277,11 +364,11 @@ int ibv_drain_wait(struct ibv_drain *drain, int timeout_ms)
 
 	pthread_mutex_lock(&drain->lock);
 	while ((status = advance(drain)) == EINPROGRESS && now_ns() < deadline_ns) {
-		/* A slot can come free with no completion to feed, so a full queue is retried. */
-		int64_t wake_ns = now_ns() + (needs_marker(drain) ? LONGEST_NAP_NS : 60 * NS_PER_S);
-		struct timespec wake = to_timespec(wake_ns < deadline_ns ? wake_ns : deadline_ns);
+		/* Nobody feeds us when a full queue gets room, or when a removal is noticed. */
+		bool must_look = needs_marker(drain) || drain->removal_deadline_ns;
+		int64_t nap_ns = must_look ? LONGEST_NAP_NS : 60 * NS_PER_S;
 
-		pthread_cond_clockwait(&drain->finished, &drain->lock, CLOCK_MONOTONIC, &wake);
+		sleep_until(drain, MIN(now_ns() + nap_ns, deadline_ns));
 	}
 	pthread_mutex_unlock(&drain->lock);
 	return status == EINPROGRESS ? ETIMEDOUT : status;

@@ -27,15 +27,34 @@ struct drain_queue {
 struct ibv_drain {
 	struct ibv_qp *qp;
 	struct marker_route route;
-	bool was_in_err;
+	int64_t recv_cq_capacity; /* On an SRQ: the most completions that can be ahead of ours. */
 
 	pthread_mutex_t lock;
 	pthread_cond_t finished;
 	struct drain_queue sq, rq;
-	int64_t polled_since_last_wqe;
+	int64_t others_polled; /* Since Last WQE Reached, and since the QP's latest completion. */
+	bool was_in_err;
 	bool needs_move_to_err;
+	int64_t removal_deadline_ns; /* Not 0 while we wait for the provider to notice a removal. */
 	int error;
 };
+
+/*
+ * A verb or a callback may be a cancellation point. A thread that ended there could leave the lock
+ * held, a completion unreported or an event unacknowledged. So we allow it only where we sleep.
+ */
+static inline int forbid_cancellation(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+static inline void restore_cancellation(int state)
+{
+	pthread_setcancelstate(state, NULL);
+}
 
 /* All of ibv_drain_begin() but posting the markers, which any later call does. */
 int drain_init(struct ibv_drain *drain, struct ibv_qp *qp, unsigned int queues,

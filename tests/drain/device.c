@@ -309,6 +309,22 @@ TEST(a_removed_device_gives_everything_back, MODEL)
 	assert_int_equal(expect_seen(a, FIRST_SEND, 3) + expect_seen(a, FIRST_RECV, 4), 0);
 }
 
+TEST(a_drain_may_begin_before_the_provider_has_heard_of_the_removal, MODEL)
+{
+	for (int round = 0; round < 20; round++) {
+		struct end *a =
+			make_pair(&(struct end_attr){ .srq = round % 2 ? make_srq(16, 1) : NULL });
+
+		post_many(a, IBV_WR_SEND, FIRST_SEND, 3);
+		mana_sim_remove_device();
+		drain(a);
+		assert_int_equal(expect_seen(a, FIRST_SEND, 3), 0);
+		destroy_all();
+		mana_sim_restore_device();
+		reopen_device();
+	}
+}
+
 TEST(srq_buffers_are_handed_on_or_left_for_other_qps, 0)
 {
 	struct end_attr on_srq = { .srq = make_srq(16, 1) };

@@ -138,6 +138,8 @@ void fake_set_state(enum ibv_qp_state state)
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *change, int mask)
 {
+	/* Providers that send their commands by write() have a cancellation point here. */
+	pthread_testcancel();
 	if (fake.modify_result)
 		return fake.modify_result;
 	if (fake.state == IBV_QPS_RESET || mask != IBV_QP_STATE)
@@ -155,12 +157,20 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *out, int mask,
 {
 	if (fake.cannot_query)
 		return EOPNOTSUPP;
+	if (fake.queries_until_err && !--fake.queries_until_err)
+		fake_set_state(IBV_QPS_ERR);
 	*out = (struct ibv_qp_attr){
 		.qp_state = fake.state,
 		.cap = { .max_send_wr = fake.sq.depth, .max_recv_wr = fake.rq.depth },
 		.port_num = 1,
 		.qkey = 0x1234,
 	};
+	return 0;
+}
+
+int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *out)
+{
+	*out = (struct ibv_srq_attr){ .max_wr = fake.srq_wrs };
 	return 0;
 }
 

@@ -59,6 +59,9 @@ struct fake_device {
 	int full_result;   /* What a post to a full queue returns. */
 	int modify_result; /* What every modify returns, if not 0. */
 	bool cannot_query;
+	unsigned int
+		queries_until_err; /* Unless it is 0, that query finds that the QP has failed. */
+	uint32_t srq_wrs;
 	bool poll_fails;
 	bool stalled;		 /* Flushes nothing for now. */
 	bool other_qp_floods;	 /* Keeps the receive CQ from ever emptying. */
