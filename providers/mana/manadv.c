@@ -152,5 +152,5 @@ exported int manadv_qp_wqe_format(struct ibv_qp *ibv)
 		not_ours();
 		return -1;
 	}
-	return to_qp(ibv)->sq.wqe_bytes ? MANADV_WQE_EXTENDED : MANADV_WQE_LEGACY;
+	return to_qp(ibv)->sq.extended ? MANADV_WQE_EXTENDED : MANADV_WQE_LEGACY;
 }

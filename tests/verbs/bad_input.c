@@ -7,6 +7,8 @@
 
 #include <limits.h>
 
+#include "libibverbs/newer_flags.h"
+
 static void expect_bad_send(struct end *a, struct ibv_send_wr *wr, int error)
 {
 	struct send before, after;
@@ -127,6 +129,7 @@ TEST(an_opcode_that_the_adapter_lacks, 0)
 	FOR_EACH(opcode, opcodes)
 		expect_bad_send(a, build_send(&send, a, *opcode, 2, 0, 8), EINVAL);
 	expect_bad_send(a, build_send(&send, a, IBV_WR_BIND_MW, 2, 0, 8), EOPNOTSUPP);
+	expect_bad_send(a, build_send(&send, a, VERBS_WR_FLUSH, 2, 0, 8), EOPNOTSUPP);
 }
 
 TEST(invalidation_on_a_legacy_qp, LEGACY_WQES)

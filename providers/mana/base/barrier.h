@@ -18,7 +18,12 @@
 
 #define dma_read_barrier() compiler_barrier()
 #define dma_write_barrier() compiler_barrier()
-#define mmio_start_barrier() __asm__ volatile("sfence" ::: "memory")
+/*
+ * No instruction: a core takes stores from its store buffer in program order, so the WQEs are in
+ * its cache, where DMA finds them, before the doorbell enters a write-combining buffer. The manuals
+ * promise less of such memory, but rdma-core's provider relies on the same, on Intel and AMD hosts.
+ */
+#define mmio_start_barrier() compiler_barrier()
 #define mmio_flush_barrier() __asm__ volatile("sfence" ::: "memory")
 #define cpu_relax() __asm__ volatile("pause")
 /* Without -mprfchw, the builtin fetches for reading. */

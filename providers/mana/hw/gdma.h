@@ -92,7 +92,8 @@ enum gdma_wqe_type {
 
 struct gdma_sge {
 	uint64_t address;
-	uint64_t key_length; /* The other way round from struct ibv_sge. */
+	uint32_t key; /* These two are the other way round from struct ibv_sge. */
+	uint32_t length;
 };
 
 /* A WQE needs one SGE even when it has no data. */

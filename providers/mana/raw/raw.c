@@ -117,6 +117,13 @@ static int create_rss(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr
 	return err;
 }
 
+static int refuse_send(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	*bad_wr = wr;
+	return verbs_refuse(qp->verbs.ibv.context, EOPNOTSUPP,
+			    "post send: raw packet queues are driven through manadv");
+}
+
 static int refuse_recv(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	*bad_wr = wr;
@@ -163,6 +170,7 @@ int mana_raw_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 	if (err)
 		return verbs_refuse(qp->verbs.ibv.context, err, "create raw QP: no queue for it");
 	qp->ops = &ops;
+	qp->sq.post = refuse_send;
 	qp->rq.post = refuse_recv;
 	count_on_cqs(qp, 1);
 	return 0;

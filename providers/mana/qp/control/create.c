@@ -174,7 +174,7 @@ struct mana_qp *mana_qp_alloc(struct mana_context *ctx, const struct ibv_qp_init
 	qp->sq.forced_flags = attr->sq_sig_all ? IBV_SEND_SIGNALED : 0;
 	qp->sq.lock.elided = qp->rq.lock.elided =
 		mana_pd_is_single_threaded(to_pd(attr->pd)) && ctx->can_fence_threads;
-	mana_sq_set_format(&qp->sq, 0);
+	qp->sq.post = mana_sq_post;
 	qp->sq.source.poll = mana_sq_flush;
 	qp->rq.source.poll = mana_rq_flush;
 	qp->rq.post = mana_rq_post;

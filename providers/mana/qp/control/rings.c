@@ -6,8 +6,8 @@
 
 #include "qp/control/command.h"
 #include "qp/control/state.h"
-#include "qp/data/send.h"
 #include "qp/data/send_ex.h"
+#include "qp/data/sq.h"
 
 enum queue {
 	SQ,

@@ -10,7 +10,7 @@
 #include "qp/control/kernel_events.h"
 #include "qp/data/recv.h"
 #include "qp/data/retire.h"
-#include "qp/data/send.h"
+#include "qp/data/sq.h"
 
 /* Shuts out the QP's posters and pollers. */
 static void lock_all(struct mana_qp *qp)
@@ -35,34 +35,20 @@ static void unlock_all(struct mana_qp *qp)
 
 static void set_psn(struct mana_sq *sq, uint32_t psn)
 {
-	sq->next.psn = sq->armed_psn = psn;
+	sq->armed_psn = psn;
 	sq->acked_psn = psn - SEQ_ONE;
 }
 
 static void rewind_sq(struct mana_sq *sq, uint32_t index)
 {
-	sq->next = (struct mana_sq_cursor){
-		.head = index,
-		.position = MANA_FIRST_POSITION,
-		.newest_position = MANA_FIRST_POSITION,
-		.read_position = MANA_FIRST_POSITION,
-		.mmq_position = MANA_FIRST_POSITION,
-		.ssn_offset = MANA_FIRST_SSN - index,
-		.fsn = MANA_FIRST_FSN,
-		.rsn = MANA_FIRST_RSN,
-	};
-	sq->rung_position = sq->rung_read_position = sq->rung_mmq_position = MANA_FIRST_POSITION;
-	*sq->left_units = *sq->right_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
-	sq->head_limit = sq->scanned = index;
-	store_relaxed(&sq->posted, index);
+	*sq->left_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
+	sq->scanned = index;
 	store_relaxed(&sq->retired, index);
 	sq->done_fsn = sq->retired_fsn = MANA_FIRST_FSN - SEQ_ONE;
 	sq->psn_unrung = false;
 	sq->error_assigned = false;
 	sq->vendor_err = 0;
 	set_psn(sq, 0);
-	/* A QP that fails before it has an MTU still takes WRs. */
-	mana_sq_set_mtu(sq, IBV_MTU_4096);
 }
 
 static void rewind_rq(struct mana_rq *rq, uint32_t index)
@@ -75,12 +61,13 @@ static void rewind_rq(struct mana_rq *rq, uint32_t index)
 	rq->vendor_err = 0;
 }
 
-/* Makes the QP as new. With its limits at its heads, every post takes the checks. */
+/* Makes the QP as new. */
 void mana_qp_rewind(struct mana_qp *qp)
 {
 	/* The device never sees the records' counters, so they may as well wrap early. */
 	const uint32_t first_record = -16;
 
+	mana_sq_rewind(qp, first_record);
 	rewind_sq(&qp->sq, first_record);
 	rewind_rq(&qp->rq, first_record);
 	qp->attr = (struct ibv_qp_attr){ 0 };
@@ -177,7 +164,7 @@ static int advance(struct mana_qp *qp, enum ibv_qp_state to, const struct ibv_qp
 
 	lock_all(qp);
 	if ((mask & IBV_QP_SQ_PSN) && !mana_qp_is_stopped(qp)) {
-		mana_sq_set_mtu(&qp->sq, qp->attr.path_mtu);
+		mana_sq_start(qp, qp->attr.path_mtu, seq_from_number(attr->sq_psn));
 		set_psn(&qp->sq, seq_from_number(attr->sq_psn));
 		if (qp->verbs.ibv.qp_type == IBV_QPT_RC)
 			mana_sq_ring_psn(qp);

@@ -11,6 +11,7 @@
 
 #include "core/doorbell.h"
 #include "cq/cq.h"
+#include "qp/data/refusal.h"
 
 /* Where the counters that the device sees begin. One test build starts them near their wraps. */
 #ifdef MANA_NEAR_WRAP
@@ -56,6 +57,9 @@ struct mana_recv_record {
 	uint32_t end_position;
 };
 
+/* Beside the verbs' send flags: the MMQ has had a WQE since the SQ last did. */
+#define MANA_SEND_AFTER_MMQ ((uint32_t)BIT(15))
+
 /* All that posting changes, so that ibv_wr_abort() can put it back. */
 struct mana_sq_cursor {
 	uint32_t head;
@@ -65,9 +69,20 @@ struct mana_sq_cursor {
 	uint32_t ssn_offset; /* From head, which counts the WRs of the MMQ too. */
 	uint32_t read_position;
 	uint32_t mmq_position;
-	uint32_t fsn;
 	uint16_t rsn;
-	bool after_mmq;
+	uint32_t flags; /* The next WR has these, whether or not it asks for them. */
+};
+
+/* A send that is written but for its data. See wqe.h. */
+struct mana_draft {
+	struct gdma_send_head *wqe;
+	struct gdma_sge *slot; /* For its first SGE. */
+	struct mana_send_record *record;
+	enum {
+		MANA_DRAFT_NONE,
+		MANA_DRAFT_SEND, /* Its SGEs go on the SQ, as a WRITE's do too. */
+		MANA_DRAFT_READ,
+	} kind;
 };
 
 typedef int mana_post_fn(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
@@ -79,13 +94,14 @@ typedef int mana_post_fn(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_
 struct mana_sq {
 	/* Set at creation, or with the MTU. */
 	mana_post_fn *post;
-	mana_post_fn *post_held; /* The same, for a caller that holds the lock. */
 	struct mana_ring ring;
 	struct mana_send_record *records;
 	uint32_t record_mask;
-	uint32_t wqe_bytes; /* Of every WQE in the extended format; 0 in the legacy one. */
+	uint32_t min_wqe_bytes; /* Only a legacy WQE is ever larger. */
+	size_t min_tail_bytes;
+	bool extended;
 	uint32_t forced_flags;
-	uint32_t mtu_bytes;
+	uint64_t mtu_bytes;
 	uint32_t mtu_shift;
 	uint32_t opcodes;     /* A bit for each that it takes. */
 	uint32_t *left_units; /* The words of the rollback area, or the stand-ins below. */
@@ -94,7 +110,9 @@ struct mana_sq {
 	uint64_t psn_doorbell;		   /* All of it but the PSN. */
 	struct mana_ring read_ring;
 	struct mana_ring mmq;
+	uint64_t inline_address;
 	uint32_t inline_stride;
+	uint32_t inline_lkey;
 	struct mana_buf inline_buf;
 
 	/* The poster's, under the lock. */
@@ -106,7 +124,7 @@ struct mana_sq {
 	uint32_t rung_read_position;
 	uint32_t rung_mmq_position;
 	uint32_t unused_right_units;
-	const char *refusal; /* Why the last WR failed, for the log once we have unlocked. */
+	bool other_queues_unrung; /* The requester RQ or the MMQ may have new WQEs. */
 
 	/* From the poster to the poller. */
 	own_cache_line atomic_uint posted;
@@ -155,10 +173,8 @@ struct mana_rq {
 
 /* An open ibv_wr_start() region, under the SQ's lock. */
 struct mana_wr_batch {
-	struct ibv_send_wr wr;
-	bool awaits_data;
-	int err;
-	struct ibv_sge sge;
+	struct mana_draft draft;
+	enum mana_refusal refusal;
 	struct mana_sq_cursor start;
 };
 

@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Posts receives. As in send.c, WRs of one SGE take a loop that calls nothing. */
+/*
+ * Posts receives. WRs of one SGE take a loop that calls nothing, and the first other WR hands the
+ * rest of its list to the general path.
+ */
 #include "qp/data/recv.h"
 
 #include "qp/data/flush.h"
 #include "qp/data/wqe.h"
 
-static inline_always void put_receive(struct mana_rq *rq, uint64_t wr_id,
-				      struct mana_payload payload)
+static inline_always void put_record(struct mana_rq *rq, uint64_t wr_id, uint32_t end_position)
 {
-	rq->position =
-		mana_put_recv_wqe(&rq->ring, rq->position, (struct gdma_recv_head){ 0 }, payload);
-	*mana_recv_record(rq, rq->head++) = (struct mana_recv_record){ wr_id, rq->position };
+	rq->position = end_position;
+	*mana_recv_record(rq, rq->head++) = (struct mana_recv_record){ wr_id, end_position };
 }
 
 static int refuse(const char **refusal, int err, const char *why)
@@ -19,31 +20,39 @@ static int refuse(const char **refusal, int err, const char *why)
 	return err;
 }
 
-/* Sees how far the poller has come, and moves the limit on. */
-static int refresh_limit(struct mana_qp *qp, const char **refusal)
+static inline bool is_reset(struct mana_qp *qp)
+{
+	return unlikely(load_relaxed(&qp->state) == IBV_QPS_RESET) && !mana_qp_is_stopped(qp);
+}
+
+/* At its limit, this sees how far the poller has come. */
+static inline bool is_full(struct mana_qp *qp)
 {
 	struct mana_rq *rq = &qp->rq;
 
-	if (load_relaxed(&qp->state) == IBV_QPS_RESET && !mana_qp_is_stopped(qp))
-		return refuse(refusal, EINVAL, "the QP is in RESET");
+	if (likely(rq->head != rq->head_limit))
+		return false;
 	rq->head_limit = load_acquire(&rq->retired) + qp->cap.max_recv_wr;
-	return rq->head == rq->head_limit ? refuse(refusal, ENOMEM, "the receive queue is full") :
-					    0;
+	return rq->head == rq->head_limit;
 }
 
 static int append_any(struct mana_qp *qp, const struct ibv_recv_wr *wr, const char **refusal)
 {
-	struct ibv_sge kept[GDMA_MAX_RECV_SGE];
+	struct mana_rq *rq = &qp->rq;
+	struct gdma_recv_head *wqe = mana_ring_at(&rq->ring, rq->position);
 	struct mana_payload payload;
-	int err = qp->rq.head == qp->rq.head_limit ? refresh_limit(qp, refusal) : 0;
 
-	if (err)
-		return err;
+	if (is_reset(qp))
+		return refuse(refusal, EINVAL, "the QP is in RESET");
+	if (is_full(qp))
+		return refuse(refusal, ENOMEM, "the receive queue is full");
 	if ((uint32_t)wr->num_sge > qp->cap.max_recv_sge)
 		return refuse(refusal, EINVAL, "more SGEs than max_recv_sge");
-	if (!mana_payload_gather(&payload, kept, wr->sg_list, wr->num_sge, UINT32_MAX))
+	payload = mana_put_sges(&rq->ring, mana_first_recv_slot(wqe), wr->sg_list, wr->num_sge);
+	if (payload.length > UINT32_MAX)
 		return refuse(refusal, EINVAL, "the lengths add up to 4 GiB or more");
-	put_receive(&qp->rq, wr->wr_id, payload);
+	*wqe = (struct gdma_recv_head){ .header = mana_recv_header(payload.count) };
+	put_record(rq, wr->wr_id, rq->position + gdma_recv_wqe_bytes(payload.count));
 	return 0;
 }
 
@@ -96,14 +105,14 @@ int mana_rq_post(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr 
 	struct mana_rq *rq = &qp->rq;
 	uint32_t count;
 
-	if (unlikely(!wr || !mana_trylock(&rq->lock)))
+	if (unlikely(!mana_trylock(&rq->lock)))
 		return lock_and_post(qp, wr, bad_wr);
+	if (unlikely(!wr || is_reset(qp)))
+		return post_rest(qp, wr, bad_wr);
 	do {
-		if (unlikely(wr->num_sge != 1 || !wr->sg_list->length ||
-			     rq->head == rq->head_limit))
+		if (unlikely(wr->num_sge != 1 || !wr->sg_list->length || is_full(qp)))
 			return post_rest(qp, wr, bad_wr);
-		put_receive(rq, wr->wr_id,
-			    (struct mana_payload){ .sges = wr->sg_list, .count = 1 });
+		put_record(rq, wr->wr_id, mana_put_recv_wqe(&rq->ring, rq->position, wr->sg_list));
 	} while ((wr = wr->next));
 
 	count = rq->head - rq->rung;

@@ -139,7 +139,7 @@ bool mana_take_send_cqe(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wc
 		return !gdma_cqe_is_uc_send(cqe) || take_uc_send(qp, cqe, wcs);
 	if (cqe->type == GDMA_CQE_ACK)
 		return take_ack(qp, cqe, wcs);
-	if (cqe->type != GDMA_CQE_MMQ || !qp->sq.wqe_bytes)
+	if (cqe->type != GDMA_CQE_MMQ || !qp->sq.extended)
 		return true;
 	qp->sq.done_fsn = seq_from_number(cqe->sequence);
 	return mana_sq_retire(qp, wcs);

@@ -50,8 +50,8 @@ static inline bool mana_psn_covers(uint32_t psn, uint32_t op)
 /* No CQE gives a READ's length, but its WQE is still in the ring. */
 static inline uint32_t read_length(const struct mana_sq *sq, const struct mana_send_record *record)
 {
-	uint32_t bytes = mana_send_wqe_bytes(sq, IBV_WR_RDMA_READ, 1, sq->wqe_bytes);
-	const struct gdma_send_head *wqe = mana_ring_at(&sq->ring, record->end_position - bytes);
+	const struct gdma_send_head *wqe =
+		mana_ring_at(&sq->ring, record->end_position - sq->min_wqe_bytes);
 
 	return wqe->length;
 }

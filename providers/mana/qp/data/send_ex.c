@@ -1,60 +1,91 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The ibv_wr_*() calls. A builder fills in a struct ibv_send_wr, and the data setter appends it
- * just as ibv_post_send() would. Nothing is published until the batch completes.
+ * The ibv_wr_*() calls. A builder opens a draft in the ring, and the data setter closes it. Nothing
+ * is published until the batch completes.
  */
 #include "qp/data/send_ex.h"
 
-#include "qp/data/send.h"
+#include "qp/data/append.h"
+#include "qp/data/sq.h"
 
 static struct mana_qp *from_ex(struct ibv_qp_ex *ex)
 {
 	return to_qp(&ex->qp_base);
 }
 
-/* The first error is the batch's, and nothing is appended after it. */
-static void fail(struct mana_qp *qp, const char *why)
+/* The first refusal is the batch's. */
+static void note(struct mana_qp *qp, enum mana_refusal refusal)
 {
-	if (qp->batch.err)
-		return;
-	qp->batch.err = EINVAL;
-	qp->sq.refusal = why;
+	if (unlikely(refusal) && !qp->batch.refusal)
+		qp->batch.refusal = refusal;
 }
 
-static bool take_wr(struct mana_qp *qp)
+/* Takes the open draft, which the caller must then close. If there is none, that fails the batch.
+ */
+static bool take_draft(struct mana_qp *qp, struct mana_draft *draft)
 {
-	if (unlikely(!qp->batch.awaits_data))
-		fail(qp, "a data setter follows no builder");
-	qp->batch.awaits_data = false;
-	return !qp->batch.err;
+	*draft = qp->batch.draft;
+	qp->batch.draft.kind = MANA_DRAFT_NONE;
+	if (draft->kind == MANA_DRAFT_NONE)
+		note(qp, MANA_REFUSE_NO_BUILDER);
+	return draft->kind != MANA_DRAFT_NONE;
+}
+
+static inline_never void close_any(struct mana_qp *qp, const struct ibv_sge *sges, size_t count)
+{
+	struct mana_draft draft;
+
+	if (take_draft(qp, &draft))
+		note(qp, mana_sq_close(qp, draft, sges, count));
+}
+
+static inline_never void close_any_sge(struct mana_qp *qp, uint32_t lkey, uint64_t addr,
+				       uint32_t length)
+{
+	close_any(qp, &(struct ibv_sge){ addr, length, lkey }, 1);
+}
+
+static void set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr, uint32_t length)
+{
+	struct mana_qp *qp = from_ex(ex);
+	struct mana_draft draft = qp->batch.draft;
+
+	if (unlikely(draft.kind != MANA_DRAFT_SEND || !mana_sq_fit(&qp->sq, draft, length))) {
+		close_any_sge(qp, lkey, addr, length);
+		return;
+	}
+	qp->batch.draft.kind = MANA_DRAFT_NONE;
+	*draft.slot = (struct gdma_sge){ addr, lkey, length };
+	mana_wqe_close(&qp->sq, draft, length);
 }
 
 static void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *sges)
 {
 	struct mana_qp *qp = from_ex(ex);
 
-	if (!take_wr(qp))
-		return;
-	qp->batch.wr.sg_list = (struct ibv_sge *)sges;
-	qp->batch.wr.num_sge = MIN(count, INT_MAX);
-	qp->batch.err = mana_sq_append(qp, &qp->batch.wr);
-}
-
-static void set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr, uint32_t length)
-{
-	struct ibv_sge *sge = &from_ex(ex)->batch.sge;
-
-	*sge = (struct ibv_sge){ addr, length, lkey };
-	set_sge_list(ex, 1, sge);
+	if (likely(mana_sq_try_list(qp, qp->batch.draft, sges, count)))
+		qp->batch.draft.kind = MANA_DRAFT_NONE;
+	else
+		close_any(qp, sges, count);
 }
 
 static void set_inline_data_list(struct ibv_qp_ex *ex, size_t count,
 				 const struct ibv_data_buf *pieces)
 {
 	struct mana_qp *qp = from_ex(ex);
+	struct mana_inline_slot slot = mana_inline_slot(&qp->sq);
+	struct mana_draft draft;
 
-	if (take_wr(qp))
-		qp->batch.err = mana_sq_append_inline(qp, &qp->batch.wr, pieces, count);
+	if (!take_draft(qp, &draft))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		if (!mana_inline_add(qp, &slot, pieces[i].addr, pieces[i].length)) {
+			note(qp, MANA_REFUSE_INLINE_LENGTH);
+			return;
+		}
+	}
+	if (unlikely(!mana_sq_try_inline(&qp->sq, draft, slot)))
+		note(qp, mana_sq_close_inline(qp, draft, slot));
 }
 
 static void set_inline_data(struct ibv_qp_ex *ex, void *addr, size_t length)
@@ -62,98 +93,137 @@ static void set_inline_data(struct ibv_qp_ex *ex, void *addr, size_t length)
 	set_inline_data_list(ex, 1, &(struct ibv_data_buf){ addr, length });
 }
 
+static inline bool awaits_data(const struct mana_qp *qp)
+{
+	return qp->batch.draft.kind != MANA_DRAFT_NONE;
+}
+
 /* A WR that was given no data has none. */
-static inline void close_wr(struct ibv_qp_ex *ex)
+static void close_without_data(struct ibv_qp_ex *ex)
 {
-	if (unlikely(from_ex(ex)->batch.awaits_data))
-		set_sge_list(ex, 0, NULL);
+	if (awaits_data(from_ex(ex)))
+		close_any(from_ex(ex), NULL, 0);
 }
 
-static inline struct ibv_send_wr *build(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode)
+static inline_never void build_any(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode,
+				   struct mana_operands operands)
 {
-	struct mana_wr_batch *batch = &from_ex(ex)->batch;
+	struct mana_qp *qp = from_ex(ex);
 
-	close_wr(ex);
-	batch->awaits_data = true;
-	batch->wr.wr_id = ex->wr_id;
-	batch->wr.opcode = opcode;
-	/* Here the setter says whether data is inline. */
-	batch->wr.send_flags = ex->wr_flags & ~IBV_SEND_INLINE;
-	return &batch->wr;
+	close_without_data(ex);
+	note(qp, mana_sq_open(qp, opcode, ex->wr_flags, ex->wr_id, operands, &qp->batch.draft));
 }
 
-static inline struct ibv_send_wr *build_rdma(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode,
-					     uint32_t rkey, uint64_t remote_addr)
+/* For an opcode that the QP is known to have. The setter says whether data is inline. */
+static inline_always void build(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode,
+				struct mana_operands operands)
 {
-	struct ibv_send_wr *wr = build(ex, opcode);
+	struct mana_qp *qp = from_ex(ex);
+	uint32_t flags = ex->wr_flags | qp->sq.next.flags;
 
-	wr->wr.rdma.rkey = rkey;
-	wr->wr.rdma.remote_addr = remote_addr;
-	return wr;
+	if (unlikely(awaits_data(qp) || !mana_sq_is_routine(&qp->sq, flags))) {
+		build_any(ex, opcode, operands);
+		return;
+	}
+	qp->batch.draft = mana_wqe_open(&qp->sq, opcode, mana_op_flags(flags), ex->wr_id, operands);
 }
 
 static void wr_send(struct ibv_qp_ex *ex)
 {
-	build(ex, IBV_WR_SEND);
+	build(ex, IBV_WR_SEND, (struct mana_operands){ 0 });
 }
 
 static void wr_send_imm(struct ibv_qp_ex *ex, __be32 imm_data)
 {
-	build(ex, IBV_WR_SEND_WITH_IMM)->imm_data = imm_data;
+	build(ex, IBV_WR_SEND_WITH_IMM, (struct mana_operands){ .imm_data = imm_data });
 }
 
 static void wr_send_inv(struct ibv_qp_ex *ex, uint32_t rkey)
 {
-	build(ex, IBV_WR_SEND_WITH_INV)->invalidate_rkey = rkey;
+	build_any(ex, IBV_WR_SEND_WITH_INV, (struct mana_operands){ .invalidate_rkey = rkey });
 }
 
 static void wr_rdma_write(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t remote_addr)
 {
-	build_rdma(ex, IBV_WR_RDMA_WRITE, rkey, remote_addr);
+	build(ex, IBV_WR_RDMA_WRITE, (struct mana_operands){ remote_addr, rkey, { 0 } });
 }
 
 static void wr_rdma_write_imm(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t remote_addr,
 			      __be32 imm_data)
 {
-	build_rdma(ex, IBV_WR_RDMA_WRITE_WITH_IMM, rkey, remote_addr)->imm_data = imm_data;
+	build(ex, IBV_WR_RDMA_WRITE_WITH_IMM,
+	      (struct mana_operands){ remote_addr, rkey, { imm_data } });
 }
 
 static void wr_rdma_read(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t remote_addr)
 {
-	build_rdma(ex, IBV_WR_RDMA_READ, rkey, remote_addr);
+	struct mana_operands operands = { remote_addr, rkey, { 0 } };
+
+	if (likely(from_ex(ex)->sq.opcodes & BIT(IBV_WR_RDMA_READ)))
+		build(ex, IBV_WR_RDMA_READ, operands);
+	else
+		build_any(ex, IBV_WR_RDMA_READ, operands);
 }
 
 static void wr_local_inv(struct ibv_qp_ex *ex, uint32_t rkey)
 {
-	build(ex, IBV_WR_LOCAL_INV)->invalidate_rkey = rkey;
+	close_without_data(ex);
+	note(from_ex(ex), mana_sq_append_local_inv(from_ex(ex), ex->wr_flags, ex->wr_id, rkey));
+}
+
+static inline_never void start_contended(struct mana_qp *qp)
+{
+	mana_lock_contended(&qp->sq.lock);
+	qp->batch.start = qp->sq.next;
 }
 
 static void wr_start(struct ibv_qp_ex *ex)
 {
 	struct mana_qp *qp = from_ex(ex);
 
-	mana_lock(&qp->sq.lock);
-	qp->batch.start = qp->sq.next;
-	qp->batch.awaits_data = false;
-	qp->batch.err = 0;
+	if (likely(mana_trylock(&qp->sq.lock)))
+		qp->batch.start = qp->sq.next;
+	else
+		start_contended(qp);
+}
+
+static void forget_batch(struct mana_qp *qp)
+{
+	qp->sq.next = qp->batch.start;
+	qp->batch.draft.kind = MANA_DRAFT_NONE;
+	qp->batch.refusal = MANA_ACCEPTED;
+}
+
+static inline_never int complete_any(struct ibv_qp_ex *ex)
+{
+	struct mana_qp *qp = from_ex(ex);
+	enum mana_refusal refusal;
+
+	close_without_data(ex);
+	if (qp->sq.next.head == qp->batch.start.head && !qp->batch.refusal) {
+		mana_unlock(&qp->sq.lock);
+		return 0;
+	}
+	refusal = mana_sq_takes_wrs(qp) ? qp->batch.refusal : MANA_REFUSE_STATE;
+	if (refusal)
+		forget_batch(qp);
+	return mana_sq_finish(qp, refusal);
 }
 
 static int wr_complete(struct ibv_qp_ex *ex)
 {
 	struct mana_qp *qp = from_ex(ex);
 
-	close_wr(ex);
-	if (unlikely(qp->batch.err))
-		qp->sq.next = qp->batch.start;
-	return mana_sq_finish(qp, qp->batch.err);
+	if (unlikely(awaits_data(qp) || qp->batch.refusal ||
+		     qp->sq.next.head == qp->batch.start.head || !mana_sq_takes_wrs(qp)))
+		return complete_any(ex);
+	return mana_sq_finish(qp, MANA_ACCEPTED);
 }
 
 static void wr_abort(struct ibv_qp_ex *ex)
 {
-	struct mana_qp *qp = from_ex(ex);
-
-	qp->sq.next = qp->batch.start;
-	mana_unlock(&qp->sq.lock);
+	forget_batch(from_ex(ex));
+	mana_unlock(&from_ex(ex)->sq.lock);
 }
 
 /* Returns the send_ops_flags that such a QP can have. */

@@ -1,94 +1,114 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The encoder: turns a checked WR into its WQEs and its record. Every way of posting uses it, and
- * the common cases inline it with constants, which leaves little but the stores.
+ * The encoder, for both WQE formats and both posting APIs. It checks nothing.
+ *
+ * A send is written in the two steps of ibv_wr_*(). mana_wqe_open() writes a *draft* into the free
+ * part of the rings: all of the WQE and the record that does not depend on the data. Closing the
+ * draft adds the data and moves the SQ's cursor past it. A draft that is never closed does no harm.
  */
-#ifndef MANA_WQE_H
-#define MANA_WQE_H
+#ifndef MANA_QP_DATA_WQE_H
+#define MANA_QP_DATA_WQE_H
 
 #include "qp/data/qp.h"
 
-#define MANA_SEND_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
 #define MANA_SEND_FLAGS_SHIFT 5
 static_assert(IBV_SEND_FENCE << MANA_SEND_FLAGS_SHIFT == GDMA_OP_FENCE &&
 		      IBV_SEND_SIGNALED << MANA_SEND_FLAGS_SHIFT == GDMA_OP_SIGNALED &&
 		      IBV_SEND_SOLICITED << MANA_SEND_FLAGS_SHIFT == GDMA_OP_SOLICITED,
 	      "the verbs' flags lie in the device's order");
 
-/* A WR's data: at least one SGE, and none that is empty but a lone dummy. */
-struct mana_payload {
-	const struct ibv_sge *sges;
-	uint32_t count;
-	uint32_t length;
+/* What a WR has besides its data. Its opcode says which of these count. */
+struct mana_operands {
+	uint64_t remote_addr;
+	uint32_t rkey;
+	union {
+		__be32 imm_data;
+		uint32_t invalidate_rkey;
+	};
 };
 
-static const struct ibv_sge mana_dummy_sge = { .addr = GDMA_DUMMY_ADDRESS };
-static const struct mana_payload mana_no_payload = { &mana_dummy_sge, 1, 0 };
+/* The SGEs that mana_put_sges() wrote. */
+struct mana_payload {
+	uint64_t length;
+	size_t count;
+	struct gdma_sge *last_slot;
+};
 
-/*
- * Copies the SGEs that are not empty to @kept, as nobody knows what the device makes of the others.
- * Returns false if they add up to more than @max_bytes.
- */
-static inline bool mana_payload_gather(struct mana_payload *payload, struct ibv_sge *kept,
-				       const struct ibv_sge *sges, uint32_t count,
-				       uint32_t max_bytes)
-{
-	uint64_t length = 0;
-	uint32_t used = 0;
-
-	for (const struct ibv_sge *sge = sges; count--; sge++) {
-		length += sge->length;
-		if (sge->length)
-			kept[used++] = *sge;
-	}
-	*payload = used ? (struct mana_payload){ kept, used, length } : mana_no_payload;
-	return length <= max_bytes;
-}
+static const struct gdma_sge mana_dummy_sge = { .address = GDMA_DUMMY_ADDRESS };
 
 static inline uint64_t swap_halves(uint64_t word)
 {
 	return word << 32 | word >> 32;
 }
 
-static inline_always void put_sge(struct gdma_sge *to, const struct ibv_sge *from)
+static inline bool is_second_of_unit(const struct gdma_sge *slot)
 {
-	uint64_t length_key;
+	return (uintptr_t)slot / sizeof(*slot) % 2;
+}
 
-	memcpy(&length_key, (const char *)from + offsetof(struct ibv_sge, length),
-	       sizeof(length_key));
-	to->key_length = swap_halves(length_key);
-	to->address = from->addr;
+/* Copies an SGE as one vector, with its length and key swapped. */
+static inline_always void mana_put_sge(struct gdma_sge *slot, const struct ibv_sge *sge)
+{
+	typedef uint32_t __attribute__((vector_size(sizeof(*sge)))) four_words;
+	four_words words;
+
+	memcpy(&words, sge, sizeof(words));
+#ifdef __clang__
+	*(four_words *)slot = __builtin_shufflevector(words, words, 0, 1, 3, 2);
+#else
+	*(four_words *)slot = __builtin_shuffle(words, (four_words){ 0, 1, 3, 2 });
+#endif
+}
+
+static inline struct gdma_sge *mana_ring_end(const struct mana_ring *ring)
+{
+	return (struct gdma_sge *)(ring->base + ring->mask + 1);
 }
 
 /*
- * Writes the SGEs after the slot at @position, and returns the last slot. A unit holds two slots,
- * and the ring can end only between units.
+ * Writes SGEs from @slot on, round the ring's end if need be. Nobody knows what the device makes of
+ * an empty SGE, so those are left out, and a WQE with no other gets the dummy.
  */
-static inline_always struct gdma_sge *put_sges(const struct mana_ring *ring, struct gdma_sge *slot,
-					       uint32_t position, bool slot_is_first_of_unit,
-					       struct mana_payload payload)
+static inline struct mana_payload mana_put_sges(const struct mana_ring *ring, struct gdma_sge *slot,
+						const struct ibv_sge *sges, uint32_t count)
 {
-	for (uint32_t i = 0; i < payload.count; i++) {
-		position += sizeof(*slot);
-		slot = slot_is_first_of_unit ? slot + 1 : mana_ring_at(ring, position);
-		slot_is_first_of_unit = !slot_is_first_of_unit;
-		put_sge(slot, &payload.sges[i]);
+	struct mana_payload payload = { .last_slot = slot };
+
+	*slot = mana_dummy_sge;
+	for (uint32_t i = 0; i < count; i++) {
+		if (!sges[i].length)
+			continue;
+		if (slot == mana_ring_end(ring))
+			slot = (struct gdma_sge *)ring->base;
+		payload.length += sges[i].length;
+		payload.count++;
+		payload.last_slot = slot;
+		mana_put_sge(slot++, &sges[i]);
 	}
-	return slot;
+	payload.count = MAX(payload.count, 1);
+	return payload;
 }
 
-/* Returns the position after the WQE. */
+/* A receive WQE's first SGE shares a unit with its head, so the ring cannot end between them. */
+static inline struct gdma_sge *mana_first_recv_slot(struct gdma_recv_head *wqe)
+{
+	return (struct gdma_sge *)(wqe + 1);
+}
+
+static inline uint64_t mana_recv_header(uint32_t sges)
+{
+	return field_put(GDMA_HDR_OOB, GDMA_OOB_RECV) | field_put(GDMA_HDR_SLOTS, sges);
+}
+
+/* Writes a receive of one SGE, which is not empty. Returns the position after it. */
 static inline_always uint32_t mana_put_recv_wqe(const struct mana_ring *ring, uint32_t position,
-						struct gdma_recv_head head,
-						struct mana_payload payload)
+						const struct ibv_sge *sge)
 {
 	struct gdma_recv_head *wqe = mana_ring_at(ring, position);
 
-	head.header |=
-		field_put(GDMA_HDR_OOB, GDMA_OOB_RECV) | field_put(GDMA_HDR_SLOTS, payload.count);
-	*wqe = head;
-	put_sges(ring, (struct gdma_sge *)wqe, position, true, payload);
-	return position + gdma_recv_wqe_bytes(payload.count);
+	*wqe = (struct gdma_recv_head){ .header = mana_recv_header(1) };
+	mana_put_sge(mana_first_recv_slot(wqe), sge);
+	return position + gdma_recv_wqe_bytes(1);
 }
 
 static inline enum gdma_wqe_type mana_wqe_type(enum ibv_wr_opcode opcode)
@@ -113,142 +133,204 @@ static inline enum ibv_wc_opcode mana_wc_opcode(enum ibv_wr_opcode opcode)
 	return opcode == IBV_WR_RDMA_READ ? IBV_WC_RDMA_READ : IBV_WC_SEND;
 }
 
-static inline bool mana_has_long_oob(enum ibv_wr_opcode opcode, bool extended)
+/* The size of a WQE's gdma_send_tail, or 0 if it has the short OOB. */
+static inline size_t mana_tail_bytes(const struct mana_sq *sq, enum ibv_wr_opcode opcode)
 {
-	return extended || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+	return opcode == IBV_WR_RDMA_WRITE_WITH_IMM ? sizeof(struct gdma_send_tail) :
+						      sq->min_tail_bytes;
 }
 
-static inline uint32_t mana_send_wqe_bytes(const struct mana_sq *sq, enum ibv_wr_opcode opcode,
-					   uint32_t sges, bool extended)
+static inline uint32_t mana_ssn(const struct mana_sq_cursor *next, uint32_t head)
 {
-	return extended ? sq->wqe_bytes :
-			  gdma_send_wqe_bytes(sges, mana_has_long_oob(opcode, extended));
+	return (head + next->ssn_offset) & GDMA_SSN_MASK;
 }
 
-/* The fields of a header that depend on the number of SGEs. */
-static inline uint64_t mana_header_slots(const struct mana_sq *sq, enum ibv_wr_opcode opcode,
-					 uint32_t sges, bool extended)
+/* Every MMQ WQE has the same size and takes one FSN. */
+static inline uint32_t mana_next_fsn(const struct mana_sq_cursor *next)
 {
-	uint32_t bytes = mana_send_wqe_bytes(sq, opcode, sges, extended);
-	uint64_t slots = (bytes - sizeof(struct gdma_send_head)) / sizeof(struct gdma_sge) -
-			 mana_has_long_oob(opcode, extended);
-
-	return field_put(GDMA_HDR_SLOTS, slots) + field_put(GDMA_HDR_PADDING, slots - sges);
+	return MANA_FIRST_FSN + seq_from_number((next->mmq_position - MANA_FIRST_POSITION) /
+						sizeof(struct gdma_mmq_wqe));
 }
 
-static inline_always void put_operands(struct gdma_send_head *wqe, const struct ibv_send_wr *wr,
-				       enum ibv_wr_opcode opcode, uint32_t length)
+static inline_always void put_operands(struct gdma_send_head *wqe, enum ibv_wr_opcode opcode,
+				       struct mana_operands operands)
 {
-	bool is_send = opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM ||
-		       opcode == IBV_WR_SEND_WITH_INV;
+	bool is_send = mana_wc_opcode(opcode) == IBV_WC_SEND;
 
 	if (!is_send)
-		wqe->operand = swap_halves(wr->wr.rdma.remote_addr);
+		wqe->operand = swap_halves(operands.remote_addr);
 	else if (opcode == IBV_WR_SEND_WITH_IMM)
-		wqe->operand = __builtin_bswap32(wr->imm_data);
+		wqe->operand = __builtin_bswap32(operands.imm_data);
 	else
-		wqe->operand = opcode == IBV_WR_SEND_WITH_INV ? wr->invalidate_rkey : 0;
-	wqe->rkey = is_send ? 0 : wr->wr.rdma.rkey;
-	wqe->length = is_send ? 0 : length;
+		wqe->operand = opcode == IBV_WR_SEND_WITH_INV ? operands.invalidate_rkey : 0;
+	wqe->rkey = is_send ? 0 : operands.rkey;
+	/* A SEND's length must stay 0. Closing the draft ANDs the length with this. */
+	wqe->length = is_send ? 0 : UINT32_MAX;
 }
 
-static inline uint32_t mana_next_ssn(const struct mana_sq_cursor *next)
+/* A READ's SGEs go in a second WQE, on the requester RQ. Returns the first slot of that. */
+static inline_always struct gdma_sge *open_read_scatter(struct mana_sq *sq)
 {
-	return (next->head + next->ssn_offset) & GDMA_SSN_MASK;
-}
+	struct gdma_recv_head *wqe = mana_ring_at(&sq->read_ring, sq->next.read_position);
 
-/* A READ's scatter list goes on the requester RQ. Returns what the long OOB says of the READ. */
-static inline uint32_t put_read_scatter(struct mana_sq *sq, struct mana_payload payload,
-					bool extended)
-{
-	struct mana_sq_cursor *next = &sq->next;
-	struct gdma_recv_head head = {
-		.header = GDMA_HDR_CHECK_SN,
-		.psn = seq_to_number(next->psn),
-		.ssn = extended ? mana_next_ssn(next) : 0,
+	*wqe = (struct gdma_recv_head){
+		.header = mana_recv_header(1) | GDMA_HDR_CHECK_SN,
+		.psn = seq_to_number(sq->next.psn),
+		.ssn = sq->extended ? mana_ssn(&sq->next, sq->next.head) : 0,
 	};
-
-	next->read_position = mana_put_recv_wqe(&sq->read_ring, next->read_position, head, payload);
-	return next->rsn++;
-}
-
-/* Ends a WR, which took @wqe_bytes of the SQ. */
-static inline_always void put_record(struct mana_sq *sq, uint64_t wr_id, uint32_t op,
-				     uint32_t position, uint32_t wqe_bytes)
-{
-	uint32_t head = sq->next.head;
-
-	*mana_send_record(sq, head) = (struct mana_send_record){ wr_id, op, position + wqe_bytes };
-	sq->next.head = head + 1;
-	sq->next.position = position + wqe_bytes;
+	return mana_first_recv_slot(wqe);
 }
 
 /*
- * Appends a WR to the SQ. @flags are among MANA_SEND_FLAGS, and @last_psn is that of the message's
- * last packet. @after_mmq says that the MMQ has had a WQE since the SQ last did.
+ * Opens a draft, laid out for one SGE and one packet. @flags may have IBV_SEND_SIGNALED and
+ * IBV_SEND_SOLICITED; mana_wqe_fence() adds fences.
  */
-static inline_always void mana_put_send(struct mana_sq *sq, const struct ibv_send_wr *wr,
-					enum ibv_wr_opcode opcode, uint32_t flags,
-					struct mana_payload payload, uint32_t last_psn,
-					bool extended, bool after_mmq)
+static inline_always struct mana_draft mana_wqe_open(struct mana_sq *sq, enum ibv_wr_opcode opcode,
+						     uint32_t flags, uint64_t wr_id,
+						     struct mana_operands operands)
 {
-	struct mana_sq_cursor *next = &sq->next;
-	bool long_oob = mana_has_long_oob(opcode, extended);
-	uint32_t op = (flags | sq->forced_flags) << MANA_SEND_FLAGS_SHIFT;
-	uint32_t position = next->position, length = payload.length;
-	struct gdma_send_head *wqe = mana_ring_at(&sq->ring, position);
-	struct gdma_send_tail tail = { 0 };
-	struct gdma_sge *slot = NULL;
-	uint64_t header; /* What to add to that for one SGE and no fence. */
+	const struct mana_sq_cursor *next = &sq->next;
+	uint32_t op = next->psn + (flags << MANA_SEND_FLAGS_SHIFT), head = next->head;
+	struct gdma_send_tail *second_unit;
+	struct mana_draft draft = {
+		.kind = opcode == IBV_WR_RDMA_READ ? MANA_DRAFT_READ : MANA_DRAFT_SEND,
+		.record = mana_send_record(sq, head),
+	};
 
+	draft.record->wr_id = wr_id;
+	draft.record->op = op + mana_wc_opcode(opcode);
+	draft.wqe = mana_ring_at(&sq->ring, next->position);
+	/* A legacy WQE can wrap round the ring after any unit. */
+	second_unit = mana_ring_at(&sq->ring, next->position + GDMA_UNIT_BYTES);
+
+	put_operands(draft.wqe, opcode, operands);
+	draft.wqe->op = op + mana_wqe_type(opcode);
+	draft.wqe->ssn = mana_ssn(next, head);
+	draft.wqe->header = sq->headers[opcode];
+
+	/* This unit holds the long OOB's tail and an SGE, or an SGE and a slot of padding. */
+	memset(second_unit, 0, GDMA_UNIT_BYTES);
+	draft.slot = (void *)((char *)second_unit + mana_tail_bytes(sq, opcode));
+	if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+		second_unit->operands = __builtin_bswap32(operands.imm_data);
 	if (opcode == IBV_WR_RDMA_READ) {
-		tail.operands = put_read_scatter(sq, payload, extended);
-		payload = mana_no_payload;
-	} else if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
-		tail.operands = __builtin_bswap32(wr->imm_data);
+		if (sq->extended)
+			second_unit->operands = next->rsn;
+		draft.slot->address = GDMA_DUMMY_ADDRESS;
+		draft.slot = open_read_scatter(sq);
 	}
-
-	header = mana_header_slots(sq, opcode, payload.count, extended) -
-		 mana_header_slots(sq, opcode, 1, extended);
-	/* In the extended format the caller's fence is the header's, and the op word's is the
-	 * MMQ's. */
-	if (extended && (flags & IBV_SEND_FENCE)) {
-		header += after_mmq ? GDMA_HDR_FENCE_EXTENDED : GDMA_HDR_FENCE;
-		op &= ~GDMA_OP_FENCE;
-	}
-	if (after_mmq) {
-		header += GDMA_HDR_FENCE;
-		op |= GDMA_OP_FENCE;
-		tail.operands |= field_put(GDMA_TAIL_BOUND, seq_to_number(next->fsn));
-		next->after_mmq = false;
-	}
-
-	put_operands(wqe, wr, opcode, length);
-	wqe->header = sq->headers[opcode] + header;
-	wqe->op = op + next->psn + mana_wqe_type(opcode);
-	next->psn = last_psn + SEQ_ONE;
-	op += last_psn + mana_wc_opcode(opcode);
-	wqe->ssn = mana_next_ssn(next);
-	if (long_oob) {
-		slot = extended ? (void *)(wqe + 1) :
-				  mana_ring_at(&sq->ring, position + sizeof(*wqe));
-		memcpy(slot, &tail, sizeof(tail));
-	}
-	slot = put_sges(&sq->ring, slot, position + sizeof(*wqe) - (long_oob ? 0 : sizeof(*slot)),
-			long_oob, payload);
-	/* The extended format ignores its padding; the legacy one has at most a slot, of zeros. */
-	if (!extended && (long_oob + payload.count) % 2)
-		slot[1] = (struct gdma_sge){ 0 };
-
-	put_record(sq, wr->wr_id, op, position,
-		   mana_send_wqe_bytes(sq, opcode, payload.count, extended));
-	next->newest_position = position;
+	return draft;
 }
 
-static inline void mana_put_local_inv(struct mana_sq *sq, const struct ibv_send_wr *wr)
+/* Adds to a draft what IBV_SEND_FENCE and MANA_SEND_AFTER_MMQ in @flags ask for. */
+static inline void mana_wqe_fence(const struct mana_sq *sq, struct mana_draft draft, uint32_t flags)
+{
+	struct gdma_send_head *wqe = draft.wqe;
+
+	/* An extended WQE has the caller's fence in its header, and the MMQ's in its op word. */
+	if (flags & MANA_SEND_AFTER_MMQ) {
+		struct gdma_send_tail *tail = (void *)(wqe + 1);
+
+		wqe->header |= GDMA_HDR_FENCE;
+		wqe->op |= GDMA_OP_FENCE;
+		tail->operands |=
+			field_put(GDMA_TAIL_BOUND, seq_to_number(mana_next_fsn(&sq->next)));
+	}
+	if (!(flags & IBV_SEND_FENCE))
+		return;
+	draft.record->op |= GDMA_OP_FENCE;
+	if (sq->extended)
+		wqe->header |=
+			flags & MANA_SEND_AFTER_MMQ ? GDMA_HDR_FENCE_EXTENDED : GDMA_HDR_FENCE;
+	else
+		wqe->op |= GDMA_OP_FENCE;
+}
+
+/* The PSNs that a message of @length takes beyond its first. @length is not 0. */
+static inline uint32_t mana_more_psns(const struct mana_sq *sq, uint32_t length)
+{
+	return seq_from_number((length - 1) >> sq->mtu_shift);
+}
+
+/* Gives a draft the PSNs of its other packets. It must be closed next. */
+static inline void mana_wqe_add_psns(struct mana_sq *sq, struct mana_draft draft,
+				     uint32_t more_psns)
+{
+	draft.record->op += more_psns;
+	sq->next.psn += more_psns;
+}
+
+static inline_always void advance_sq(struct mana_sq *sq, struct mana_draft draft, uint32_t length,
+				     uint32_t wqe_bytes)
 {
 	struct mana_sq_cursor *next = &sq->next;
-	uint32_t flags = wr->send_flags | sq->forced_flags;
+
+	next->head++;
+	next->psn += SEQ_ONE;
+	next->newest_position = next->position;
+	next->position += wqe_bytes;
+	draft.record->end_position = next->position;
+	draft.wqe->length &= length;
+}
+
+static inline_always void advance_read_rq(struct mana_sq *sq, uint32_t sges)
+{
+	sq->next.read_position += gdma_recv_wqe_bytes(sges);
+	sq->next.rsn++;
+	sq->other_queues_unrung = true;
+}
+
+/* Closes a draft whose slot has been given one SGE of @length, which is not 0. */
+static inline_always void mana_wqe_close(struct mana_sq *sq, struct mana_draft draft,
+					 uint32_t length)
+{
+	if (unlikely(draft.kind == MANA_DRAFT_READ))
+		advance_read_rq(sq, 1);
+	advance_sq(sq, draft, length, sq->min_wqe_bytes);
+}
+
+static inline_always struct mana_payload mana_wqe_put_list(struct mana_sq *sq,
+							   struct mana_draft draft,
+							   const struct ibv_sge *sges,
+							   uint32_t count)
+{
+	const struct mana_ring *ring = draft.kind == MANA_DRAFT_READ ? &sq->read_ring : &sq->ring;
+
+	return mana_put_sges(ring, draft.slot, sges, count);
+}
+
+/* Closes a draft with the SGEs that mana_wqe_put_list() wrote. */
+static inline_always void mana_wqe_close_list(struct mana_sq *sq, struct mana_draft draft,
+					      struct mana_payload payload)
+{
+	/* The headers count one SGE so far. */
+	uint64_t more_sges = payload.count - 1, more_slots = 0;
+
+	if (unlikely(draft.kind == MANA_DRAFT_READ)) {
+		struct gdma_recv_head *scatter = (struct gdma_recv_head *)draft.slot - 1;
+
+		scatter->header += field_put(GDMA_HDR_SLOTS, more_sges);
+		advance_read_rq(sq, payload.count);
+		advance_sq(sq, draft, payload.length, sq->min_wqe_bytes);
+		return;
+	}
+	/* An extended WQE has room for them. A legacy one grows by units, and pads with zeros. */
+	if (!sq->extended) {
+		more_slots = (more_sges + is_second_of_unit(draft.slot)) & ~1;
+		if (!is_second_of_unit(payload.last_slot))
+			payload.last_slot[1] = (struct gdma_sge){ 0 };
+	}
+	draft.wqe->header += field_put(GDMA_HDR_SLOTS, more_slots) +
+			     field_put(GDMA_HDR_PADDING, more_slots - more_sges);
+	advance_sq(sq, draft, payload.length,
+		   sq->min_wqe_bytes + more_slots * sizeof(struct gdma_sge));
+}
+
+/* A LOCAL_INV has no data, so it needs no draft. It goes on the MMQ, but takes an SQ record. */
+static inline void mana_put_local_inv(struct mana_sq *sq, uint32_t flags, uint64_t wr_id,
+				      uint32_t key)
+{
+	struct mana_sq_cursor *next = &sq->next;
 	uint32_t op = flags & IBV_SEND_SIGNALED ? GDMA_OP_SIGNALED : 0;
 	bool fenced = flags & IBV_SEND_FENCE;
 	struct gdma_mmq_wqe *wqe = mana_ring_at(&sq->mmq, next->mmq_position);
@@ -257,20 +339,22 @@ static inline void mana_put_local_inv(struct mana_sq *sq, const struct ibv_send_
 		.head.header = GDMA_HDR_EXTENDED | field_put(GDMA_HDR_OOB, GDMA_OOB_LONG) |
 			       field_put(GDMA_HDR_SLOTS, 1) |
 			       (fenced ? GDMA_HDR_FENCE | GDMA_HDR_FENCE_EXTENDED : 0),
-		.head.op = op | next->fsn | GDMA_WQE_LOCAL_INV,
-		.head.ssn = mana_next_ssn(next),
-		.head.operand = wr->invalidate_rkey,
+		.head.op = op | mana_next_fsn(next) | GDMA_WQE_LOCAL_INV,
+		.head.ssn = mana_ssn(next, next->head),
+		.head.operand = key,
 		.tail.operands = field_put(GDMA_TAIL_BOUND, seq_to_number(next->psn)),
-		.sge.address = GDMA_DUMMY_ADDRESS,
+		.sge = mana_dummy_sge,
+	};
+	*mana_send_record(sq, next->head++) = (struct mana_send_record){
+		.wr_id = wr_id,
+		.op = op | IBV_WC_LOCAL_INV | MANA_RECORD_MMQ | (fenced ? GDMA_OP_FENCE : 0) |
+		      (next->psn - SEQ_ONE),
+		.end_position = next->position,
 	};
 	next->mmq_position += sizeof(*wqe);
-	next->fsn += SEQ_ONE;
 	next->ssn_offset--;
-	next->after_mmq = true;
-	put_record(sq, wr->wr_id,
-		   op | IBV_WC_LOCAL_INV | MANA_RECORD_MMQ | (fenced ? GDMA_OP_FENCE : 0) |
-			   (next->psn - SEQ_ONE),
-		   next->position, 0);
+	next->flags |= MANA_SEND_AFTER_MMQ;
+	sq->other_queues_unrung = true;
 }
 
 #endif

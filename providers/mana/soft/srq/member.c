@@ -108,8 +108,7 @@ static int make_buffers(struct mana_srq_member *member)
 		struct ibv_sge sge = { (uintptr_t)mana_srq_buffer(member, i), srq->buffer_bytes,
 				       buffers->mr->lkey };
 
-		position = mana_put_recv_wqe(ring, position, (struct gdma_recv_head){ 0 },
-					     (struct mana_payload){ .sges = &sge, .count = 1 });
+		position = mana_put_recv_wqe(ring, position, &sge);
 	}
 	return 0;
 }

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Why a send is refused. It is found under the SQ's lock, and reported after that is dropped. */
+#ifndef MANA_QP_DATA_REFUSAL_H
+#define MANA_QP_DATA_REFUSAL_H
+
+#include <infiniband/verbs.h>
+
+enum mana_refusal {
+	MANA_ACCEPTED,
+	MANA_REFUSE_STATE,
+	MANA_REFUSE_OPCODE,
+	MANA_REFUSE_ATOMIC,
+	MANA_REFUSE_INVALIDATE,
+	MANA_REFUSE_BIND,
+	MANA_REFUSE_FLUSH,
+	MANA_REFUSE_FLAGS,
+	MANA_REFUSE_FULL,
+	MANA_REFUSE_PACKETS,
+	MANA_REFUSE_SGES,
+	MANA_REFUSE_READ_SGES,
+	MANA_REFUSE_LENGTH,
+	MANA_REFUSE_INLINE_READ,
+	MANA_REFUSE_INLINE_LENGTH,
+	MANA_REFUSE_NO_BUILDER,
+};
+
+/* Logs the refusal, and returns its errno. */
+int mana_refuse_send(struct ibv_qp *qp, enum mana_refusal refusal);
+
+#endif
