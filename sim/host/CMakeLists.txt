@@ -37,7 +37,8 @@ endif()
 file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/libmana)
 
 file(GLOB launcher CONFIGURE_DEPENDS launcher/*.c)
-add_executable(mana-sim ${launcher} os/libc.c wire/fabric.c)
+add_executable(mana-sim ${launcher} os/libc.c os/lock.c os/log.c os/memory.c wire/fabric.c
+               wire/hosts.c wire/partition.c)
 target_link_libraries(mana-sim PRIVATE mana_nic ${CMAKE_DL_LIBS})
 target_compile_definitions(mana-sim PRIVATE
   MANA_VERSION="${PROJECT_VERSION}" VERBS_PRIVATE_ABI="${VERBS_PRIVATE_ABI}"

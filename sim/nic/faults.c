@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Parses a fault SPEC. Each value's parser returns null, or what the value should have been. */
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 #include "sim/nic/internal.h"
 
 enum {
-	ITEM_MAX = 80
+	ITEM_MAX = 128
 };
 
 #define TIME_MAX_NS 86400e9
@@ -170,17 +171,49 @@ static const char *parse_probability(char *value, double *probability)
 	return *probability <= 1 ? NULL : "a probability, such as 1% or 0.01";
 }
 
-static const char *parse_delay(char *value, struct nic_faults *faults)
+/* Ends a range of times after the first, and returns the second; null if there is none. */
+static char *split_range(char *text)
 {
-	char *max = split(value, "..");
+	char *second = split(text, "..");
 
 	/* A hyphen after "e" is an exponent's. */
-	if (!max && value && !strstr(value, "e-"))
-		max = split(value, "-");
+	return second || !text || strstr(text, "e-") ? second : split(text, "-");
+}
+
+static const char *parse_delay(char *value, struct nic_faults *faults)
+{
+	char *max = split_range(value);
+
 	if (!read_time(value, &faults->delay_min_ns) ||
 	    !read_time(max ? max : value, &faults->delay_max_ns) ||
 	    faults->delay_min_ns > faults->delay_max_ns)
 		return "a time of up to a day, with its unit, such as 5ms, or a range such as 1ms-5ms";
+	return NULL;
+}
+
+static bool read_address(const char *text, uint8_t gid[16])
+{
+	memset(gid, 0, 16);
+	gid[10] = gid[11] = 0xff;
+	return text &&
+	       (inet_pton(AF_INET, text, gid + 12) == 1 || inet_pton(AF_INET6, text, gid) == 1);
+}
+
+static const char *parse_partition(char *value, struct nic_faults *faults)
+{
+	struct nic_partition partition = { .end_ns = UINT64_MAX };
+	char *start = split(value, "@"), *end = split_range(start);
+	char *other = split(value, "/") ?: split(value, "+") ?: split(value, "-");
+
+	if (!read_address(value, partition.ip[0]) || !read_address(other, partition.ip[1]) ||
+	    !memcmp(partition.ip[0], partition.ip[1], sizeof(partition.ip[0])))
+		return "two different IP addresses, such as 10.0.0.1/10.0.0.2";
+	if ((start && !read_time(start, &partition.start_ns)) ||
+	    (end && !read_time(end, &partition.end_ns)) || partition.start_ns >= partition.end_ns)
+		return "when it starts and perhaps when it heals, such as @2s or @2s-5s";
+	if (faults->partition_count == NIC_MAX_PARTITIONS)
+		return "at most 8 paths";
+	faults->partitions[faults->partition_count++] = partition;
 	return NULL;
 }
 
@@ -265,6 +298,8 @@ static bool parse_item(struct nic_faults *faults, const char *name, char *value,
 		*wanted = parse_delay(value, faults);
 	else if (!strcmp(name, "dead-peer"))
 		*wanted = parse_count(value ? value : "1", &faults->dead_peer_nth);
+	else if (!strcmp(name, "partition") || !strcmp(name, "cut"))
+		*wanted = parse_partition(value, faults);
 	else if (!strcmp(name, "send-error") || !strcmp(name, "wqe-error"))
 		*wanted = parse_wqe_fault(value, &faults->send_error);
 	else if (!strcmp(name, "recv-error"))
@@ -314,7 +349,7 @@ bool nic_faults_parse(struct nic_faults *faults, const char *spec, char *error, 
 		    !parse_item(&parsed, item, split(item, "="), &wanted)) {
 			snprintf(
 				error, error_size,
-				"'%.*s' is not a fault; some are loss, duplicate, reorder, delay, dead-peer, send-error, refuse and remove",
+				"'%.*s' is not a fault; some are loss, duplicate, reorder, delay, dead-peer, partition, send-error, refuse and remove",
 				shown, spec);
 			return false;
 		}

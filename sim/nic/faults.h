@@ -88,6 +88,17 @@ struct nic_wqe_fault {
 	uint64_t nth;
 };
 
+enum {
+	NIC_MAX_PARTITIONS = 8
+};
+
+/* A path that is cut both ways for a time. It is the wire's business, and the adapter ignores it.
+ */
+struct nic_partition {
+	uint8_t ip[2][16]; /* GIDs. */
+	uint64_t start_ns, end_ns;
+};
+
 /* All zeroes is no fault. It holds no pointer, so it can be copied between processes. */
 struct nic_faults {
 	double loss;
@@ -96,6 +107,8 @@ struct nic_faults {
 	uint64_t delay_min_ns;
 	uint64_t delay_max_ns;
 	uint64_t dead_peer_nth; /* From the nth packet sent, the wire is cut both ways. */
+	unsigned int partition_count;
+	struct nic_partition partitions[NIC_MAX_PARTITIONS];
 	struct nic_wqe_fault send_error;
 	struct nic_wqe_fault recv_error;
 	struct nic_wqe_fault mmq_error;

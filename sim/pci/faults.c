@@ -55,6 +55,10 @@ static bool parse(struct function_faults *ours, struct nic_faults *models, const
 			    !parse_slow(ours, item + 5, error, error_size))
 			return false;
 	}
+	if (models->partition_count) {
+		snprintf(error, error_size, "only mana-sim has partitions; use dead-peer");
+		return false;
+	}
 	return true;
 }
 

@@ -19,11 +19,21 @@ static void values_have_their_ordinary_spellings(void **state)
 	static const char *const delays[] = { "delay=1.5ms",   "delay=1500us",
 					      "delay=0.0015s", "delay=1.5e-3s",
 					      "delay=0-1.5ms", "delay=1ms..1500000ns" };
+	static const char *const partitions[] = { "partition=10.0.0.1/FE80::2@2s-5s",
+						  "cut=10.0.0.1-fe80::2@2s..5000ms",
+						  "partition=::ffff:10.0.0.1 + fe80::2 @ 2s-5s" };
 
 	FOR_EACH(spec, losses)
 		assert_float_equal(parse(*spec).loss, 0.01, 1e-9);
 	FOR_EACH(spec, delays)
 		assert_int_equal(parse(*spec).delay_max_ns, 1500000);
+	FOR_EACH(spec, partitions) {
+		struct nic_partition got = parse(*spec).partitions[0];
+
+		assert_memory_equal(got.ip[0], ((uint8_t[16]){ [10] = 255, 255, 10, 0, 0, 1 }), 16);
+		assert_memory_equal(got.ip[1], ((uint8_t[16]){ 0xfe, 0x80, [15] = 2 }), 16);
+		assert_true(got.start_ns == 2000000000 && got.end_ns == 5000000000);
+	}
 	assert_int_equal(parse("send_error=0X1C6@010").send_error.code, 0x1c6);
 	assert_int_equal(parse("wqe-error=454@010").send_error.nth, 10);
 	assert_true(parse("none,hold-cqes=yes").on[NIC_HOLD_CQES]);
@@ -50,6 +60,11 @@ static void a_bad_spec_names_its_mistake_and_changes_nothing(void **state)
 		{ "remove=soon", "or a time" },
 		{ "hold-cqes=maybe", "on or off" },
 		{ "break=everything", "assumption" },
+		{ "partition", "two different IP addresses" },
+		{ "partition=10.0.0.1/24", "two different IP addresses" },
+		{ "partition=::1/::1", "two different IP addresses" },
+		{ "partition=::1/::2@5s-2s", "when it heals" },
+		{ "partition=::1/::2@5", "when it starts" },
 		{ "=1", "is not a fault" },
 	};
 

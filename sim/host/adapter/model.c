@@ -11,6 +11,7 @@
 #include "sim/host/os/log.h"
 #include "sim/host/os/memory.h"
 #include "sim/host/wire/capture.h"
+#include "sim/host/wire/partition.h"
 #include "sim/host/wire/wire.h"
 
 #define MAX_ERRORS_PRINTED 100
@@ -200,8 +201,11 @@ static void leave_fabric(void)
 
 static int start(void)
 {
-	int error = node_join();
+	int error = partitions_open(host_config());
 
+	if (error)
+		return log_failure(error, host_config()->fabric);
+	error = node_join();
 	if (error)
 		return error;
 	model_lock();

@@ -13,6 +13,8 @@
 
 #include "launcher.h"
 #include "sim/host/wire/fabric.h"
+#include "sim/host/wire/hosts.h"
+#include "sim/host/wire/partition.h"
 
 /* Leaves room in PATH_MAX for what lies under the fabric's folder. */
 #define LONGEST_FABRIC_PATH 1024
@@ -76,13 +78,37 @@ static void begin_run(struct host_config *config)
 	atexit(end_run);
 }
 
-static void publish_config(const struct host_config *config)
+static void publish(const char *name, const void *data, size_t bytes)
 {
-	int fd = openat(run_folder, "config", O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR);
+	int fd = openat(run_folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR);
 
 	errno = fd < 0 ? errno : ENOSPC; /* For a short write. */
-	if (fd < 0 || write(fd, config, sizeof(*config)) != sizeof(*config) || close(fd))
-		fail("%s/config: %s", config->run, strerror(errno));
+	if (fd < 0 || write(fd, data, bytes) != (ssize_t)bytes || close(fd))
+		fail("%s/%s: %s", options.config.run, name, strerror(errno));
+}
+
+/* The first file is for this run's processes, and the second for other hosts. */
+static void publish_config(const struct host_config *config)
+{
+	struct host_addresses addresses = host_addresses_of(config);
+
+	publish("config", config, sizeof(*config));
+	publish(HOST_ADDRESSES_FILE, &addresses, sizeof(addresses));
+}
+
+static void cut_paths(const struct host_config *config)
+{
+	struct nic_faults faults = { 0 };
+	char mistake[256];
+	int error;
+
+	if (!nic_faults_parse(&faults, config->faults, mistake, sizeof(mistake)))
+		fail("--fault: %s", mistake);
+	error = partitions_set(config, &faults);
+	if (error == ENOSPC)
+		fail("--fault: a fabric may have %d partitions at a time", FABRIC_MAX_PARTITIONS);
+	if (error)
+		fail("%s/" FABRIC_PARTITIONS ": %s", config->fabric, strerror(error));
 }
 
 static pid_t start_command(char **command, const sigset_t *mask)
@@ -165,6 +191,7 @@ int main(int argc, char **argv)
 
 	hold_signals(&caught, &old);
 	begin_run(config);
+	cut_paths(config);
 	publish_config(config);
 	sysfs_lay_out(config);
 	environment_set(&options);

@@ -13,6 +13,7 @@
 #include "sim/host/os/config.h"
 #include "sim/host/os/log.h"
 #include "sim/host/preload/timers.h"
+#include "sim/host/wire/partition.h"
 
 struct mana_sim_machine mana_sim_machine(void)
 {
@@ -74,10 +75,25 @@ unsigned int mana_sim_live_objects(enum mana_sim_object kind)
 	return count;
 }
 
-int mana_sim_set_faults(const char *spec, uint64_t seed)
+/* A mistake in @spec is left for model_set_faults() to report. */
+static int set_partitions(const char *spec)
 {
+	struct nic_faults faults = { 0 };
+	char mistake[256];
 	int error;
 
+	if (!host_config() || !nic_faults_parse(&faults, spec, mistake, sizeof(mistake)))
+		return 0;
+	error = partitions_set(host_config(), &faults);
+	return error ? log_failure(error, "faults: cannot set the partitions") : 0;
+}
+
+int mana_sim_set_faults(const char *spec, uint64_t seed)
+{
+	int error = set_partitions(spec);
+
+	if (error)
+		return error;
 	model_lock();
 	error = model_set_faults(spec, seed);
 	worker_progress(true);

@@ -12,8 +12,10 @@
 #define MARKER "mana-fabric"
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
+typedef bool entry_visitor(int folder, const char *name, void *context);
+
 /* Calls @visit for each entry, and returns whether any call returned true. It does not allocate. */
-static bool for_each_entry(int folder, bool (*visit)(int folder, const char *name))
+static bool for_each_entry(int folder, entry_visitor *visit, void *context)
 {
 	_Alignas(struct dirent64) char entries[1024];
 	bool any = false;
@@ -25,24 +27,24 @@ static bool for_each_entry(int folder, bool (*visit)(int folder, const char *nam
 			const struct dirent64 *entry = (const void *)at;
 
 			if (strcmp(entry->d_name, ".") && strcmp(entry->d_name, ".."))
-				any |= visit(folder, entry->d_name);
+				any |= visit(folder, entry->d_name, context);
 			at += entry->d_reclen;
 		}
 	}
 	return any;
 }
 
-static bool exists(int folder, const char *name)
+static bool exists(int folder, const char *name, void *unused)
 {
 	return true;
 }
 
-static bool remove_tree(int parent, const char *name)
+static bool remove_tree(int parent, const char *name, void *unused)
 {
 	int folder = libc()->openat(parent, name, FOLDER_FLAGS);
 
 	if (folder >= 0) {
-		for_each_entry(folder, remove_tree);
+		for_each_entry(folder, remove_tree, NULL);
 		libc()->close(folder);
 	}
 	return !unlinkat(parent, name, folder >= 0 ? AT_REMOVEDIR : 0);
@@ -55,7 +57,7 @@ static const char *check_private(int folder, const struct stat *status)
 		return "it belongs to another user";
 	if ((status->st_mode & ACCESSPERMS) == S_IRWXU)
 		return NULL;
-	if (status->st_mode & (S_IWGRP | S_IWOTH) || for_each_entry(folder, exists) ||
+	if (status->st_mode & (S_IWGRP | S_IWOTH) || for_each_entry(folder, exists, NULL) ||
 	    fchmod(folder, S_IRWXU))
 		return "its mode must be 0700";
 	return NULL;
@@ -130,7 +132,61 @@ static bool has_prefix(const char *name, const char *prefix)
 	return !strncmp(name, prefix, strlen(prefix));
 }
 
-static bool keep_if_alive(int folder, const char *name)
+/* Returns the run's folder, or -1 if the run is over. */
+static int open_living_run(int folder, const char *name)
+{
+	int run = libc()->openat(folder, name, FOLDER_FLAGS);
+
+	if (run < 0 || flock(run, LOCK_SH | LOCK_NB))
+		return run;
+	fabric_unlock(run);
+	return -1;
+}
+
+bool fabric_run_is_alive(int folder, const char *run_name)
+{
+	int run = open_living_run(folder, run_name);
+
+	if (run >= 0)
+		libc()->close(run);
+	return run >= 0;
+}
+
+struct run_search {
+	bool (*visit)(int run_folder, void *context);
+	void *context;
+	bool found;
+};
+
+static bool visit_run(int folder, const char *name, void *context)
+{
+	struct run_search *search = context;
+	int run;
+
+	if (search->found || !has_prefix(name, FABRIC_RUN_PREFIX))
+		return false;
+	run = open_living_run(folder, name);
+	if (run < 0)
+		return false;
+	search->found = search->visit(run, search->context);
+	libc()->close(run);
+	return search->found;
+}
+
+bool fabric_visit_runs(const char *path, bool (*visit)(int run_folder, void *context),
+		       void *context)
+{
+	struct run_search search = { .visit = visit, .context = context };
+	int folder = libc()->open(path, FOLDER_FLAGS);
+
+	if (folder < 0)
+		return false;
+	for_each_entry(folder, visit_run, &search);
+	libc()->close(folder);
+	return search.found;
+}
+
+static bool keep_if_alive(int folder, const char *name, void *unused)
 {
 	bool is_run = has_prefix(name, FABRIC_RUN_PREFIX), alive;
 	int fd;
@@ -143,18 +199,19 @@ static bool keep_if_alive(int folder, const char *name)
 	alive = is_run ? flock(fd, LOCK_EX | LOCK_NB) : fabric_node_is_alive(fd);
 	libc()->close(fd);
 	if (!alive)
-		remove_tree(folder, name);
+		remove_tree(folder, name, NULL);
 	return alive;
 }
 
 bool fabric_sweep(int folder)
 {
-	return for_each_entry(folder, keep_if_alive);
+	return for_each_entry(folder, keep_if_alive, NULL);
 }
 
 void fabric_remove(int folder, const char *path)
 {
 	unlinkat(folder, FABRIC_CURSOR, 0);
+	unlinkat(folder, FABRIC_PARTITIONS, 0);
 	if (!unlinkat(folder, MARKER, 0))
 		rmdir(path);
 }

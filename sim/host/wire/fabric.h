@@ -13,6 +13,7 @@
 #define FABRIC_NODE_PREFIX "mana-node-"
 /* Holds the number of the latest node, so that a number is seldom reused. */
 #define FABRIC_CURSOR "mana-cursor"
+#define FABRIC_PARTITIONS "mana-partitions"
 
 /*
  * Opens the folder and takes the lock that orders arrivals and sweeps. With
@@ -26,6 +27,11 @@ bool fabric_sweep(int folder);
 
 /* Once nobody is alive, removes the rest, and the folder too if fabric_lock() made it. */
 void fabric_remove(int folder, const char *path);
+
+/* Calls @visit with the folder of each living run, until a call returns true. Takes no lock. */
+bool fabric_visit_runs(const char *path, bool (*visit)(int run_folder, void *context),
+		       void *context);
+bool fabric_run_is_alive(int folder, const char *run_name);
 
 /* Marks the node's file as ours, and not a forked child's, until it is closed or we die. */
 int fabric_claim_node(int fd);

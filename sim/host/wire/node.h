@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "hosts.h"
 #include "sim/nic/wire.h"
 
 enum {
@@ -51,6 +52,8 @@ struct node_header {
 	_Alignas(128) atomic_ullong senders[NODE_COUNT / 64];
 	atomic_bool receives_frames;
 	atomic_bool frame_receivers_changed;
+	/* Written before any of its QPs exists. */
+	struct host_addresses host;
 	/* It has received a READ, and may not have sent all of the response. */
 	_Alignas(128) atomic_bool owes_read_response;
 };

@@ -8,6 +8,7 @@
 #endif
 
 #include "capture.h"
+#include "partition.h"
 #include "sim/host/os/lock.h"
 
 /*
@@ -204,12 +205,24 @@ static void publish(unsigned int number, enum nic_lane lane, size_t bytes, uint3
 			      memory_order_release);
 }
 
+/* A QP number leads to a node, but the packet arrives only if its address leads there too. */
+static bool is_reachable(unsigned int number, const struct nic_route *route)
+{
+	const struct node_link *link = node_link(number);
+
+	return link->connected && host_has_address(&link->header->host, route->dest_ip) &&
+	       !partitions_separate(host_config(), route->src_ip, route->dest_ip);
+}
+
 void *wire_reserve(void *context, const struct nic_route *route, enum nic_lane lane, size_t bytes)
 {
 	unsigned int number = node_of(route->dest_qpn);
 
+	if (!is_reachable(number, route))
+		return wire.discarded;
 	if (must_wait(number, lane, bytes))
 		return NULL;
+	/* Finding the ring full may have shown that its reader is dead. */
 	if (!node_link(number)->connected)
 		return wire.discarded;
 	return record_to_fill(number, lane, bytes) + offset_in_record(bytes);
@@ -256,6 +269,8 @@ bool wire_peer_is_busy(void *context, const struct nic_route *route)
 {
 	unsigned int number = node_of(route->dest_qpn);
 
+	if (node_link(number)->connected && !is_reachable(number, route))
+		return false;
 	if (node_is_alive(number) && (is_unread(node_link(number)->channel) ||
 				      node_link(number)->header->owes_read_response))
 		return true;

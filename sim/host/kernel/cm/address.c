@@ -1,26 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * rdma_cm's addresses, ports and routes, and the QP attributes that follow from them. The fabric is
- * one device, so only that device's own addresses can be reached.
- */
+/* rdma_cm's addresses and ports: binding to this host's, and finding who has another. */
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cm.h"
 #include "sim/host/os/config.h"
+#include "sim/host/wire/hosts.h"
+#include "sim/host/wire/partition.h"
 
 enum {
 	FIRST_EPHEMERAL_PORT = 32768,
 	EPHEMERAL_PORTS = 61000 - FIRST_EPHEMERAL_PORT,
-	/* The rest are Linux's choices for RoCE. */
-	PORT_NUMBER = 1,
-	HOP_LIMIT = 64,
-	PACKET_LIFETIME = 16,
-	ACK_TIMEOUT = 18,  /* Twice the lifetime plus the device's ACK delay, rounded up. */
-	HEADER_BYTES = 96, /* What a path's MTU must leave free of the netdev's. */
-	SELECT_EXACTLY = 2,
-	MAX_RETRIES = 7,
 };
 
 static bool is_ip(const union cm_address *address)
@@ -44,35 +34,48 @@ static bool is_wildcard(const union cm_address *address)
 	return address->in.sin_addr.s_addr == htonl(INADDR_ANY);
 }
 
-static bool is_loopback_ipv4(struct in_addr address)
-{
-	return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
 static bool is_loopback(const union cm_address *address)
 {
 	if (address->family == AF_INET6)
 		return IN6_IS_ADDR_LOOPBACK(&address->in6.sin6_addr);
-	return is_loopback_ipv4(address->in.sin_addr);
+	return ntohl(address->in.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 /* Returns -1 if the address is not the device's. On the loopback, "localhost" always is. */
-static int gid_index(const union cm_address *address)
+int cm_own_gid_index(const union cm_address *address)
 {
 	struct in6_addr gid = as_ipv6(address);
 
 	for (int i = 0; i < HOST_GIDS_IN_USE; i++)
 		if (IN6_ARE_ADDR_EQUAL(&gid, &host_config()->gid[i]))
 			return i;
-	if (is_loopback(address) && is_loopback_ipv4(host_config()->address))
+	if (is_loopback(address) && host_is_on_loopback(host_config()))
 		return HOST_GID_IPV4;
 	return -1;
+}
+
+/* Zero for an address that has not been set. */
+struct in6_addr cm_gid_of(const union cm_address *address)
+{
+	int index;
+
+	if (!is_ip(address))
+		return in6addr_any;
+	index = cm_own_gid_index(address);
+	return index < 0 ? as_ipv6(address) : host_config()->gid[index];
+}
+
+bool cm_path_is_cut(const struct cm_id *id)
+{
+	struct in6_addr source = cm_gid_of(&id->source), destination = cm_gid_of(&id->destination);
+
+	return partitions_separate(host_config(), &source, &destination);
 }
 
 /* Linux keeps loopback addresses off every device, and so treats them as wildcards. */
 static bool names_no_device(const union cm_address *address)
 {
-	return is_wildcard(address) || (is_loopback(address) && gid_index(address) < 0);
+	return is_wildcard(address) || (is_loopback(address) && cm_own_gid_index(address) < 0);
 }
 
 /* The port is at the same place in both families. */
@@ -102,7 +105,7 @@ int cm_bind(struct cm_id *id, const union cm_address *address)
 
 	if (!is_ip(address) || id->state != CM_IDLE)
 		return EINVAL;
-	if (!names_no_device(address) && gid_index(address) < 0)
+	if (!names_no_device(address) && cm_own_gid_index(address) < 0)
 		return EADDRNOTAVAIL;
 	error = port_of(address) ? cm_socket_claim_port(id, port_of(address)) :
 				   claim_any_port(id, &bound);
@@ -138,33 +141,82 @@ bool cm_listens_on(const struct cm_id *listener, const union cm_address *address
 {
 	const union cm_address *own = &listener->source;
 
-	if (!is_ip(address) || gid_index(address) < 0)
+	if (!is_ip(address) || cm_own_gid_index(address) < 0)
 		return false;
 	if (listener->on_device)
-		return own->family == address->family && gid_index(own) == gid_index(address);
+		return own->family == address->family &&
+		       cm_own_gid_index(own) == cm_own_gid_index(address);
 	return own->family == address->family ||
 	       (own->family == AF_INET6 && !listener->family_only);
 }
 
-/* A wildcard means this host, as it does to connect(2). */
-static union cm_address device_address_for(const union cm_address *destination)
+/* Returns @address with the device's IP address, of the same kind, in place of its own. */
+static union cm_address on_this_host(union cm_address address)
 {
-	union cm_address address = *destination;
+	const struct host_config *config = host_config();
 
-	if (!is_wildcard(destination))
-		return address;
 	if (address.family == AF_INET)
-		address.in.sin_addr = host_config()->address;
+		address.in.sin_addr = config->address;
+	else if (IN6_IS_ADDR_V4MAPPED(&address.in6.sin6_addr))
+		address.in6.sin6_addr = config->gid[HOST_GID_IPV4];
 	else
-		address.in6.sin6_addr = host_config()->gid[HOST_GID_IPV6];
+		address.in6.sin6_addr = config->gid[HOST_GID_IPV6];
 	return address;
 }
 
+/* The address from which the id will reach its destination. */
+static union cm_address choose_source(const struct cm_id *id)
+{
+	union cm_address source = id->destination;
+
+	if (id->on_device)
+		return id->source;
+	if (cm_own_gid_index(&source) < 0)
+		source = on_this_host(source);
+	source.in.sin_port = id->source.in.sin_port;
+	return source;
+}
+
+static int fail_to_resolve(struct cm_id *id, int error)
+{
+	id->state = CM_BOUND;
+	return cm_event_add(id, RDMA_CM_EVENT_ADDR_ERROR, -error) ? 0 : ENOMEM;
+}
+
+/* As with ARP, a host may still come up, or a path heal, until the program's timeout. */
+static int try_to_resolve(struct cm_id *id)
+{
+	const struct host_config *config = host_config();
+	union cm_address source = choose_source(id);
+	struct in6_addr from = cm_gid_of(&source), to = cm_gid_of(&id->destination);
+	uint8_t mac[sizeof(config->mac)];
+	bool exists = hosts_resolve(config, &to, mac);
+
+	if (exists && !partitions_separate(config, &from, &to)) {
+		if (!cm_event_add(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0))
+			return ENOMEM;
+		id->source = source;
+		id->on_device = true;
+		id->state = CM_ADDR_RESOLVED;
+		return 0;
+	}
+	if (!exists && host_is_on_loopback(config)) {
+		hosts_explain_absence(config, &to);
+		return fail_to_resolve(id, EHOSTUNREACH);
+	}
+	if (id->waited_ms < id->resolve_timeout_ms && !cm_socket_retry_later(id)) {
+		id->state = CM_ADDR_QUERY;
+		return 0;
+	}
+	if (!exists)
+		hosts_explain_absence(config, &to);
+	return fail_to_resolve(id, ETIMEDOUT);
+}
+
 int cm_resolve_address(struct cm_id *id, const union cm_address *source,
-		       const union cm_address *destination)
+		       const union cm_address *destination, uint32_t timeout_ms)
 {
 	union cm_address any = { .in6.sin6_family = destination->family };
-	union cm_address peer = device_address_for(destination);
 	int error = 0;
 
 	if (!is_ip(destination))
@@ -175,134 +227,15 @@ int cm_resolve_address(struct cm_id *id, const union cm_address *source,
 		return error;
 	if (id->state != CM_BOUND || id->source.family != destination->family)
 		return EINVAL;
-	if (gid_index(&peer) < 0)
-		return cm_event_add(id, RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH) ? 0 : ENOMEM;
-	if (!cm_event_add(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0))
-		return ENOMEM;
-
-	id->destination = peer;
-	if (!id->on_device) {
-		peer.in.sin_port = id->source.in.sin_port;
-		id->source = peer;
-	}
-	id->on_device = true;
-	id->state = CM_ADDR_RESOLVED;
-	return 0;
+	/* A wildcard means this host, as it does to connect(2). */
+	id->destination = is_wildcard(destination) ? on_this_host(*destination) : *destination;
+	id->resolve_timeout_ms = timeout_ms;
+	id->waited_ms = 0;
+	return try_to_resolve(id);
 }
 
-int cm_resolve_route(struct cm_id *id)
+void cm_resolve_address_again(struct cm_id *id)
 {
-	if (id->state != CM_ADDR_RESOLVED)
-		return EINVAL;
-	if (!cm_event_add(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0))
-		return ENOMEM;
-	id->state = CM_ROUTE_RESOLVED;
-	return 0;
-}
-
-static enum ibv_mtu path_mtu(void)
-{
-	enum ibv_mtu mtu = IBV_MTU_4096;
-
-	while (mtu > IBV_MTU_256 && (128U << mtu) + HEADER_BYTES > host_config()->netdev_mtu_bytes)
-		mtu--;
-	return mtu;
-}
-
-static void copy_gid(uint8_t *gid, const union cm_address *address)
-{
-	if (is_ip(address) && gid_index(address) >= 0)
-		memcpy(gid, &host_config()->gid[gid_index(address)], sizeof(struct in6_addr));
-}
-
-void cm_query_route(const struct cm_id *id, struct rdma_ucm_query_route_resp *route)
-{
-	struct ib_user_path_rec *path = &route->ib_route[0];
-
-	route->src_addr = id->source.in6;
-	route->dst_addr = id->destination.in6;
-	if (!id->on_device)
-		return;
-	route->node_guid = host_config()->node_guid_be;
-	route->port_num = PORT_NUMBER;
-	copy_gid(path->sgid, &id->source);
-	copy_gid(path->dgid, &id->destination);
-	path->pkey = 0xffff;
-	if (id->state < CM_ROUTE_RESOLVED || id->state == CM_LISTENING)
-		return;
-	route->num_paths = 1;
-	path->reversible = 1;
-	path->hop_limit = HOP_LIMIT;
-	path->traffic_class = id->type_of_service;
-	path->mtu_selector = path->rate_selector = path->packet_life_time_selector = SELECT_EXACTLY;
-	path->mtu = path_mtu();
-	path->rate = IBV_RATE_100_GBPS;
-	path->packet_life_time = PACKET_LIFETIME;
-}
-
-static void attr_for_init(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
-{
-	attr->qp_attr_mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
-	attr->port_num = PORT_NUMBER;
-	if (id->state >= CM_CALLING)
-		attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
-	if (id->local.param.responder_resources)
-		attr->qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
-}
-
-static void attr_for_rtr(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
-{
-	attr->qp_attr_mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-	attr->ah_attr.is_global = 1;
-	attr->ah_attr.port_num = PORT_NUMBER;
-	attr->ah_attr.grh.sgid_index = gid_index(&id->source);
-	attr->ah_attr.grh.hop_limit = HOP_LIMIT;
-	attr->ah_attr.grh.traffic_class = id->type_of_service;
-	copy_gid(attr->ah_attr.grh.dgid, &id->destination);
-	attr->path_mtu = path_mtu();
-	attr->dest_qp_num = id->remote.param.qp_num;
-	attr->rq_psn = id->local.first_psn;
-	if (id->qp_type != IBV_QPT_RC)
-		return;
-	/* The RNR timer is 0, which is the longest: 655 ms. */
-	attr->qp_attr_mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-	attr->max_dest_rd_atomic = id->local.param.responder_resources;
-}
-
-static uint8_t clamp_retries(uint8_t count)
-{
-	return count < MAX_RETRIES ? count : MAX_RETRIES;
-}
-
-static void attr_for_rts(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
-{
-	attr->qp_attr_mask |= IBV_QP_SQ_PSN;
-	attr->sq_psn = id->remote.first_psn;
-	if (id->qp_type != IBV_QPT_RC)
-		return;
-	attr->qp_attr_mask |=
-		IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT;
-	attr->retry_cnt = clamp_retries(id->retry_count);
-	attr->rnr_retry = clamp_retries(id->remote.param.rnr_retry_count);
-	attr->max_rd_atomic = id->local.param.initiator_depth;
-	attr->timeout = id->has_ack_timeout ? id->ack_timeout : ACK_TIMEOUT;
-}
-
-int cm_query_qp_attr(const struct cm_id *id, uint32_t qp_state, struct ib_uverbs_qp_attr *attr)
-{
-	bool knows_peer = id->state >= CM_REQUEST_RECEIVED && id->state <= CM_ESTABLISHED;
-
-	if (!id->on_device)
-		return EINVAL;
-	attr->qp_state = qp_state;
-	attr->qp_attr_mask = IBV_QP_STATE;
-	if (qp_state == IBV_QPS_INIT)
-		attr_for_init(id, attr);
-	else if (qp_state == IBV_QPS_RTR && knows_peer)
-		attr_for_rtr(id, attr);
-	else if (qp_state == IBV_QPS_RTS && knows_peer)
-		attr_for_rts(id, attr);
-	else
-		return EINVAL;
-	return 0;
+	cm_socket_unwatch(id);
+	try_to_resolve(id);
 }

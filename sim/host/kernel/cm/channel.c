@@ -5,6 +5,7 @@
 #include "device.h"
 #include "sim/host/os/libc.h"
 #include "sim/host/os/lock.h"
+#include "sim/host/wire/partition.h"
 
 static struct host_mutex lock = HOST_MUTEX_INITIALIZER;
 
@@ -148,11 +149,15 @@ static void prepare_for_fork(void)
 int cm_open(int flags)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	struct cm_channel *channel = calloc(1, sizeof(*channel));
+	struct cm_channel *channel;
 	int type = SOCK_STREAM | SOCK_CLOEXEC | (flags & O_NONBLOCK ? SOCK_NONBLOCK : 0);
 	int pair[2], fd, error;
 
 	pthread_once(&once, prepare_for_fork);
+	error = partitions_open(host_config());
+	if (error)
+		return -error;
+	channel = calloc(1, sizeof(*channel));
 	if (!channel)
 		return -ENOMEM;
 	channel->file.ops = &channel_ops;

@@ -2,10 +2,9 @@
 /*
  * The kernel's RDMA connection manager, as /dev/infiniband/rdma_cm shows it.
  *
- * Each id has a Unix socket, whose abstract name stands for its port on this fabric. So there is no
- * daemon and no file, the host's kernel settles who owns a port, and a peer that is destroyed or
- * dies is an end of file. One mutex covers everything here. Functions that can fail return a
- * positive errno.
+ * Each id has a Unix socket, whose abstract name stands for its port on this host. So there is no
+ * daemon, the real kernel settles who owns a port, and a peer that is destroyed or dies is an end
+ * of file. One mutex covers everything here. Functions that can fail return a positive errno.
  */
 #ifndef SIM_HOST_KERNEL_CM_CM_H
 #define SIM_HOST_KERNEL_CM_CM_H
@@ -25,20 +24,30 @@ enum rdma_cm_event_type {
 	RDMA_CM_EVENT_ROUTE_RESOLVED = 2,
 	RDMA_CM_EVENT_CONNECT_REQUEST = 4,
 	RDMA_CM_EVENT_CONNECT_RESPONSE = 5,
+	RDMA_CM_EVENT_UNREACHABLE = 7,
 	RDMA_CM_EVENT_REJECTED = 8,
 	RDMA_CM_EVENT_ESTABLISHED = 9,
 	RDMA_CM_EVENT_DISCONNECTED = 10,
+	RDMA_CM_EVENT_USER = 18,
+	RDMA_CM_EVENT_INTERNAL = 19,
 };
+
+/* Every UD QP that rdma_cm sets up has this Q_Key. */
+#define RDMA_UDP_QKEY 0x01234567
+
+/* How often an id tries again, while it waits for a host, a listener or a path. */
+#define CM_RETRY_INTERVAL_MS 5
 
 /* In the order of a connection's life. */
 enum cm_state {
 	CM_IDLE,
 	CM_BOUND,
+	CM_ADDR_QUERY, /* No host has answered to the address yet. */
 	CM_ADDR_RESOLVED,
 	CM_ROUTE_RESOLVED,
 	CM_LISTENING,
-	CM_INCOMING, /* A listener took the socket, and its request has yet to come. */
-	CM_CALLING,  /* The request has found no listener yet. */
+	CM_INCOMING,   /* A listener took the socket, and its request has yet to come. */
+	CM_CONNECTING, /* The request has found no listener yet. */
 	CM_REQUEST_SENT,
 	CM_REQUEST_RECEIVED,
 	CM_REPLY_SENT,
@@ -54,7 +63,7 @@ union cm_address {
 };
 
 /* What one end of a connection tells the other. */
-struct cm_offer {
+struct cm_params {
 	struct rdma_ucm_conn_param param;
 	struct rdma_ucm_ece ece;
 	uint32_t first_psn; /* Of the packets that it will receive. */
@@ -83,8 +92,9 @@ struct cm_id {
 	uint32_t events_reported;
 	enum cm_state state;
 	int socket;
-	int timer; /* While it is calling. */
-	unsigned int calls_left;
+	int public_socket; /* Where a listener hears other hosts. */
+	int timer;	   /* While it waits to try again. */
+	uint32_t waited_ms, resolve_timeout_ms;
 
 	uint16_t port_space;
 	uint8_t qp_type;
@@ -95,7 +105,7 @@ struct cm_id {
 	bool reuse_address, family_only, has_ack_timeout;
 	uint8_t type_of_service, ack_timeout;
 	uint8_t retry_count; /* The requester chooses it for both ends. */
-	struct cm_offer local, remote;
+	struct cm_params local, remote;
 };
 
 /* channel.c */
@@ -110,8 +120,8 @@ void cm_events_move(struct cm_id *owner, struct cm_channel *to);
 /* socket.c */
 int cm_socket_claim_port(struct cm_id *id, uint16_t port);
 int cm_socket_listen(struct cm_id *id);
-int cm_socket_connect(struct cm_id *id, uint16_t port);
-int cm_socket_start_timer(struct cm_id *id, long delay_ms);
+int cm_socket_connect(struct cm_id *id);
+int cm_socket_retry_later(struct cm_id *id);
 int cm_socket_accept(struct cm_id *listener);
 int cm_socket_watch(struct cm_id *id);
 void cm_socket_unwatch(struct cm_id *id);
@@ -128,13 +138,20 @@ void cm_ids_destroy(struct cm_channel *channel);
 void cm_ids_forget(void);
 
 /* address.c */
+int cm_own_gid_index(const union cm_address *address);
+struct in6_addr cm_gid_of(const union cm_address *address);
+bool cm_path_is_cut(const struct cm_id *id);
 int cm_bind(struct cm_id *id, const union cm_address *address);
 int cm_listen(struct cm_id *id);
 bool cm_listens_on(const struct cm_id *listener, const union cm_address *address);
 int cm_resolve_address(struct cm_id *id, const union cm_address *source,
-		       const union cm_address *destination);
+		       const union cm_address *destination, uint32_t timeout_ms);
+void cm_resolve_address_again(struct cm_id *id);
+
+/* route.c */
 int cm_resolve_route(struct cm_id *id);
 void cm_query_route(const struct cm_id *id, struct rdma_ucm_query_route_resp *route);
+void cm_query_ah_attr(const struct cm_id *id, struct ib_uverbs_ah_attr *attr);
 int cm_query_qp_attr(const struct cm_id *id, uint32_t qp_state, struct ib_uverbs_qp_attr *attr);
 
 /* connection.c */

@@ -6,6 +6,16 @@
 #include <sys/param.h>
 
 #include "cm.h"
+#include "sim/host/os/config.h"
+
+/* Recent kernels have this command, and their headers with it, but older headers do not. */
+#define CMD_WRITE_CM_EVENT 24
+
+struct write_event {
+	uint32_t id, reserved;
+	uint32_t event, status;
+	uint64_t argument;
+};
 
 /* One command under way. */
 struct call {
@@ -23,6 +33,7 @@ struct call {
 		struct rdma_ucm_set_option set_option;
 		struct rdma_ucm_notify notify;
 		struct rdma_ucm_migrate_id migrate_id;
+		struct write_event write_event;
 	} in;
 	union {
 		uint32_t word;
@@ -83,7 +94,7 @@ static int resolve_ip(struct call *call)
 	union cm_address source = address_from(&call->in.resolve_ip.src_addr);
 	union cm_address destination = address_from(&call->in.resolve_ip.dst_addr);
 
-	return cm_resolve_address(call->id, &source, &destination);
+	return cm_resolve_address(call->id, &source, &destination, call->in.resolve_ip.timeout_ms);
 }
 
 static int resolve_route(struct call *call)
@@ -183,6 +194,21 @@ static int migrate_id(struct call *call)
 	return 0;
 }
 
+/* The program queues an event for itself. librdmacm does so when it has looked a name up. */
+static int write_event(struct call *call)
+{
+	const struct write_event *in = &call->in.write_event;
+	struct rdma_ucm_event_resp *event;
+
+	if (in->event != RDMA_CM_EVENT_USER && in->event != RDMA_CM_EVENT_INTERNAL)
+		return EINVAL;
+	event = cm_event_add(call->id, in->event, (int)in->status);
+	if (!event)
+		return ENOMEM;
+	memcpy(&event->param, &in->argument, sizeof(in->argument));
+	return 0;
+}
+
 enum {
 	ABSENT = -1
 };
@@ -229,7 +255,15 @@ static const struct command commands[] = {
 	[RDMA_USER_CM_CMD_NOTIFY] = { notify, WHOLE(notify), AT(notify, id), NO_RESPONSE },
 	[RDMA_USER_CM_CMD_MIGRATE_ID] = { migrate_id, WHOLE(migrate_id), ABSENT,
 					  RESPONSE(migrate_id, WHOLE(migrate_resp)) },
+	[CMD_WRITE_CM_EVENT] = { write_event, sizeof(struct write_event),
+				 offsetof(struct write_event, id), NO_RESPONSE },
 };
+
+static uint32_t last_command(void)
+{
+	return host_config()->kernel == HOST_KERNEL_6_12 ? RDMA_USER_CM_CMD_JOIN_MCAST :
+							   CMD_WRITE_CM_EVENT;
+}
 
 static int run_locked(const struct command *command, struct call *call)
 {
@@ -280,9 +314,9 @@ int cm_command(struct cm_channel *channel, const void *buffer, size_t bytes)
 	if (bytes < sizeof(header))
 		return EINVAL;
 	memcpy(&header, buffer, sizeof(header));
-	if (header.cmd > RDMA_USER_CM_CMD_JOIN_MCAST || header.in > bytes - sizeof(header))
+	if (header.cmd > last_command() || header.in > bytes - sizeof(header))
 		return EINVAL;
-	if (header.cmd >= sizeof(commands) / sizeof(*commands) || !commands[header.cmd].run)
+	if (!commands[header.cmd].run)
 		return EOPNOTSUPP;
 	command = &commands[header.cmd];
 	if (header.in < command->min_in_bytes)

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * rdma_cm's handshake: request, reply, ready to use; or a rejection. An end of file stands for a
- * disconnection, or for a rejection if the handshake was not over.
+ * disconnection, or for a rejection if the handshake was not over. A UD id only asks for its
+ * peer's QP number (InfiniBand's SIDR), so its handshake ends with the reply.
  */
 #include <string.h>
 
 #include "cm.h"
+#include "sim/host/os/config.h"
 #include "sim/host/os/libc.h"
 
 enum message_type {
@@ -22,22 +24,30 @@ enum {
 	REJECT_VENDOR_OPTION = 35,
 };
 
+/* Its reasons for refusing a UD id. */
+enum {
+	SIDR_UNSUPPORTED = 1,
+	SIDR_REJECT = 2,
+};
+
 /*
  * perftest and qperf give out their port a moment before they listen on it, and count on a request
  * taking longer than that to arrive. Between processes that share cores it may not, so a request
  * that finds no listener is held back for a while before it is rejected.
  */
-enum {
-	CALL_INTERVAL_MS = 5,
-	CALL_PATIENCE_MS = 1000,
-};
+#define LISTENER_PATIENCE_MS 1000
+/* Linux waits about this long for each answer, but then asks again up to 15 times. */
+#define PARTITION_PATIENCE_MS 4000
 
 /* The wire carries no length, so the receiver is always shown this much, padded with zeros. */
-static const uint8_t private_bytes[] = {
-	[MESSAGE_REQUEST] = 56,
-	[MESSAGE_REPLY] = 196,
-	[MESSAGE_REJECT] = 148,
-};
+static uint8_t private_bytes(const struct cm_id *id, enum message_type type)
+{
+	if (id->qp_type == IBV_QPT_UD)
+		return type == MESSAGE_REQUEST ? 180 : 136;
+	if (type == MESSAGE_REQUEST)
+		return 56;
+	return type == MESSAGE_REPLY ? 196 : 148;
+}
 
 struct message {
 	uint8_t type;
@@ -45,7 +55,7 @@ struct message {
 	uint8_t qp_type;
 	uint8_t type_of_service;
 	union cm_address source, destination;
-	struct cm_offer offer;
+	struct cm_params params;
 };
 
 static bool transmit(const struct cm_id *id, enum message_type type, uint8_t reject_reason)
@@ -59,7 +69,7 @@ static bool transmit(const struct cm_id *id, enum message_type type, uint8_t rej
 	message.type_of_service = id->type_of_service;
 	message.source = id->source;
 	message.destination = id->destination;
-	message.offer = id->local;
+	message.params = id->local;
 	return libc()->send(id->socket, &message, sizeof(message), MSG_NOSIGNAL) == sizeof(message);
 }
 
@@ -68,17 +78,17 @@ static int set_private_data(struct cm_id *id, enum message_type type, const uint
 {
 	struct rdma_ucm_conn_param *param = &id->local.param;
 
-	if (bytes > private_bytes[type])
+	if (bytes > private_bytes(id, type))
 		return EINVAL;
 	memset(param->private_data, 0, sizeof(param->private_data));
 	memcpy(param->private_data, data, bytes);
 	return 0;
 }
 
-static int make_offer(struct cm_id *id, enum message_type type,
-		      const struct rdma_ucm_conn_param *param, const struct rdma_ucm_ece *ece)
+static int set_local_params(struct cm_id *id, enum message_type type,
+			    const struct rdma_ucm_conn_param *param, const struct rdma_ucm_ece *ece)
 {
-	if (!param->valid || param->private_data_len > private_bytes[type])
+	if (!param->valid || param->private_data_len > private_bytes(id, type))
 		return EINVAL;
 	id->local.param = *param;
 	id->local.ece = *ece;
@@ -86,26 +96,33 @@ static int make_offer(struct cm_id *id, enum message_type type,
 }
 
 /* The peer's depth of READs is what we need resources for, and the other way round. */
-static void take_offer(struct cm_id *id, const struct cm_offer *offer)
+static void set_remote_params(struct cm_id *id, const struct cm_params *params)
 {
-	id->remote = *offer;
-	id->local.param.responder_resources = offer->param.initiator_depth;
-	id->local.param.initiator_depth = offer->param.responder_resources;
+	id->remote = *params;
+	id->local.param.responder_resources = params->param.initiator_depth;
+	id->local.param.initiator_depth = params->param.responder_resources;
 }
 
-static void show_offer(struct rdma_ucm_event_resp *event, const struct message *message)
+static void describe_message(const struct cm_id *id, struct rdma_ucm_event_resp *event,
+			     const struct message *message)
 {
 	if (!event)
 		return;
-	event->param.conn = message->offer.param;
-	event->param.conn.responder_resources = message->offer.param.initiator_depth;
-	event->param.conn.initiator_depth = message->offer.param.responder_resources;
-	event->param.conn.private_data_len = private_bytes[message->type];
-	event->ece = message->offer.ece;
+	if (id->qp_type == IBV_QPT_UD) {
+		event->param.ud.private_data_len = private_bytes(id, message->type);
+		memcpy(event->param.ud.private_data, message->params.param.private_data,
+		       event->param.ud.private_data_len);
+		return;
+	}
+	event->param.conn = message->params.param;
+	event->param.conn.responder_resources = message->params.param.initiator_depth;
+	event->param.conn.initiator_depth = message->params.param.responder_resources;
+	event->param.conn.private_data_len = private_bytes(id, message->type);
+	event->ece = message->params.ece;
 }
 
 /* The socket stays open, because the id keeps its port until it is destroyed. */
-static void hang_up(struct cm_id *id)
+static void close_connection(struct cm_id *id)
 {
 	cm_socket_unwatch(id);
 	libc()->shutdown(id->socket, SHUT_RDWR);
@@ -120,8 +137,16 @@ static void become_established(struct cm_id *id)
 
 static void become_rejected(struct cm_id *id, const struct message *message)
 {
-	hang_up(id);
-	show_offer(cm_event_add(id, RDMA_CM_EVENT_REJECTED, message->reject_reason), message);
+	struct rdma_ucm_event_resp *event;
+
+	close_connection(id);
+	if (id->qp_type != IBV_QPT_UD)
+		event = cm_event_add(id, RDMA_CM_EVENT_REJECTED, message->reject_reason);
+	else if (message->reject_reason == REJECT_NO_LISTENER)
+		event = cm_event_add(id, RDMA_CM_EVENT_UNREACHABLE, SIDR_UNSUPPORTED);
+	else
+		event = cm_event_add(id, RDMA_CM_EVENT_UNREACHABLE, SIDR_REJECT);
+	describe_message(id, event, message);
 }
 
 static void become_rejected_for(struct cm_id *id, uint8_t reason)
@@ -129,14 +154,29 @@ static void become_rejected_for(struct cm_id *id, uint8_t reason)
 	become_rejected(id, &(struct message){ .type = MESSAGE_REJECT, .reject_reason = reason });
 }
 
-static void call_listener(struct cm_id *id)
+/* A connection waits for the path to heal however long that takes, and a handshake does not. */
+static void wait_for_path(struct cm_id *id)
 {
-	int error = cm_socket_connect(id, ntohs(id->destination.in.sin_port));
+	if ((id->state == CM_ESTABLISHED || id->waited_ms < PARTITION_PATIENCE_MS) &&
+	    !cm_socket_retry_later(id))
+		return;
+	close_connection(id);
+	cm_event_add(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+}
 
-	if (error == ECONNREFUSED && id->calls_left-- &&
-	    !cm_socket_start_timer(id, CALL_INTERVAL_MS))
-		id->state = CM_CALLING;
-	else if (!error && transmit(id, MESSAGE_REQUEST, 0))
+static void send_request(struct cm_id *id)
+{
+	int error;
+
+	if (cm_path_is_cut(id)) {
+		wait_for_path(id);
+		return;
+	}
+	error = cm_socket_connect(id);
+	if (error == ECONNREFUSED && id->waited_ms < LISTENER_PATIENCE_MS &&
+	    !cm_socket_retry_later(id))
+		return;
+	if (!error && transmit(id, MESSAGE_REQUEST, 0))
 		id->state = CM_REQUEST_SENT;
 	else
 		become_rejected_for(id, REJECT_NO_LISTENER);
@@ -146,30 +186,31 @@ int cm_connect(struct cm_id *id, const struct rdma_ucm_connect *command)
 {
 	if (id->state != CM_ROUTE_RESOLVED)
 		return EINVAL;
-	if (id->qp_type == IBV_QPT_UD)
-		return EOPNOTSUPP;
-	if (make_offer(id, MESSAGE_REQUEST, &command->conn_param, &command->ece))
+	if (set_local_params(id, MESSAGE_REQUEST, &command->conn_param, &command->ece))
 		return EINVAL;
 	id->retry_count = command->conn_param.retry_count;
-	id->calls_left = CALL_PATIENCE_MS / CALL_INTERVAL_MS;
-	call_listener(id);
+	id->state = CM_CONNECTING;
+	id->waited_ms = 0;
+	send_request(id);
 	return 0;
 }
 
 static int send_reply(struct cm_id *id, const struct rdma_ucm_accept *command)
 {
-	int error = make_offer(id, MESSAGE_REPLY, &command->conn_param, &command->ece);
+	int error = set_local_params(id, MESSAGE_REPLY, &command->conn_param, &command->ece);
 
 	if (!error)
 		error = cm_socket_watch(id);
 	if (error)
 		return error;
 	if (!transmit(id, MESSAGE_REPLY, 0)) {
-		hang_up(id);
+		close_connection(id);
 		return EINVAL;
 	}
 	id->uid = command->uid;
 	id->state = CM_REPLY_SENT;
+	if (id->qp_type == IBV_QPT_UD)
+		close_connection(id);
 	return 0;
 }
 
@@ -189,12 +230,12 @@ int cm_reject(struct cm_id *id, const struct rdma_ucm_reject *command)
 {
 	uint8_t reason = command->reason ?: REJECT_BY_CONSUMER;
 
-	if (id->state < CM_CALLING || id->state > CM_REPLY_RECEIVED ||
+	if (id->state < CM_CONNECTING || id->state > CM_REPLY_RECEIVED ||
 	    (reason != REJECT_BY_CONSUMER && reason != REJECT_VENDOR_OPTION) ||
 	    set_private_data(id, MESSAGE_REJECT, command->private_data, command->private_data_len))
 		return EINVAL;
 	transmit(id, MESSAGE_REJECT, reason);
-	hang_up(id);
+	close_connection(id);
 	return 0;
 }
 
@@ -210,10 +251,10 @@ int cm_notify(struct cm_id *id, uint32_t event)
 
 int cm_disconnect(struct cm_id *id)
 {
-	if (id->state < CM_CALLING)
+	if (id->state < CM_CONNECTING)
 		return EINVAL;
 	if (id->state == CM_ESTABLISHED) {
-		hang_up(id);
+		close_connection(id);
 		cm_event_add(id, RDMA_CM_EVENT_DISCONNECTED, 0);
 	}
 	return 0;
@@ -250,17 +291,41 @@ static void receive_request(struct cm_id *id, const struct message *message)
 		return;
 	}
 	event->id = id->handle;
-	show_offer(event, message);
-	take_offer(id, &message->offer);
+	id->qp_type = message->qp_type;
+	describe_message(id, event, message);
+	set_remote_params(id, &message->params);
 	id->source = message->destination;
 	id->destination = message->source;
-	id->qp_type = message->qp_type;
+	/* The requester's scope is the number of an interface on its own host. */
+	if (id->source.family == AF_INET6 && id->source.in6.sin6_scope_id)
+		id->source.in6.sin6_scope_id = id->destination.in6.sin6_scope_id =
+			host_config()->ifindex;
 	id->type_of_service = message->type_of_service;
-	id->retry_count = message->offer.param.retry_count;
+	id->retry_count = message->params.param.retry_count;
 	id->on_device = true;
 	id->state = CM_REQUEST_RECEIVED;
 	/* An id can have no event until its owner accepts, and so gives it a name. */
 	cm_socket_unwatch(id);
+}
+
+static void receive_datagram_reply(struct cm_id *id, const struct message *message)
+{
+	struct rdma_ucm_event_resp *event = cm_event_add(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+
+	close_connection(id);
+	if (!event)
+		return;
+	describe_message(id, event, message);
+	event->param.ud.qp_num = message->params.param.qp_num;
+	event->param.ud.qkey = RDMA_UDP_QKEY;
+	cm_query_ah_attr(id, &event->param.ud.ah_attr);
+}
+
+static void receive_reply(struct cm_id *id, const struct message *message)
+{
+	set_remote_params(id, &message->params);
+	id->state = CM_REPLY_RECEIVED;
+	describe_message(id, cm_event_add(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0), message);
 }
 
 static void receive_message(struct cm_id *id, const struct message *message)
@@ -272,9 +337,10 @@ static void receive_message(struct cm_id *id, const struct message *message)
 		if (message->type != MESSAGE_READY)
 			cm_disconnect(id);
 	} else if (id->state == CM_REQUEST_SENT && message->type == MESSAGE_REPLY) {
-		take_offer(id, &message->offer);
-		id->state = CM_REPLY_RECEIVED;
-		show_offer(cm_event_add(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0), message);
+		if (id->qp_type == IBV_QPT_UD)
+			receive_datagram_reply(id, message);
+		else
+			receive_reply(id, message);
 	} else if (id->state == CM_REPLY_SENT && message->type == MESSAGE_READY) {
 		become_established(id);
 	} else if (message->type == MESSAGE_REJECT) {
@@ -284,19 +350,16 @@ static void receive_message(struct cm_id *id, const struct message *message)
 	}
 }
 
-/* The id's socket is readable, or its timer is due. This may destroy the id. */
-void cm_receive(struct cm_id *id)
+static void read_socket(struct cm_id *id)
 {
 	struct message message;
 	ssize_t bytes;
 
-	if (id->state == CM_LISTENING) {
-		receive_connection(id);
-		return;
-	}
-	if (id->state == CM_CALLING) {
-		call_listener(id);
-		return;
+	if (id->timer >= 0) {
+		/* The path has healed. */
+		cm_socket_unwatch(id);
+		cm_socket_watch(id);
+		id->waited_ms = 0;
 	}
 	bytes = libc()->recv(id->socket, &message, sizeof(message), 0);
 	/* A reset is reported once, ahead of the peer's last messages and the end of file. */
@@ -305,4 +368,19 @@ void cm_receive(struct cm_id *id)
 	if (bytes != sizeof(message))
 		message = (struct message){ 0 };
 	receive_message(id, &message);
+}
+
+/* The id's socket is readable, or its timer is due. This may destroy the id. */
+void cm_receive(struct cm_id *id)
+{
+	if (id->state == CM_LISTENING)
+		receive_connection(id);
+	else if (id->state == CM_ADDR_QUERY)
+		cm_resolve_address_again(id);
+	else if (id->state == CM_CONNECTING)
+		send_request(id);
+	else if (cm_path_is_cut(id))
+		wait_for_path(id);
+	else
+		read_socket(id);
 }

@@ -17,6 +17,7 @@ struct cm_id *cm_id_create(struct cm_channel *channel, uint16_t port_space, uint
 		.channel = channel,
 		.handle = ++last_handle,
 		.socket = -1,
+		.public_socket = -1,
 		.timer = -1,
 		.port_space = port_space,
 		.qp_type = qp_type,

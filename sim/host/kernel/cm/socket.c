@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The sockets that join rdma_cm ids across a fabric, and the sleeping thread that reads them. */
+/*
+ * The sockets that join rdma_cm ids across a fabric, and the sleeping thread that reads them. An
+ * abstract name is seen in one network namespace only, so a listener that other hosts can reach has
+ * a second, public socket in its run's folder.
+ */
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <sys/un.h>
@@ -8,12 +12,15 @@
 #include "sim/host/os/config.h"
 #include "sim/host/os/libc.h"
 #include "sim/host/os/thread.h"
+#include "sim/host/wire/hosts.h"
 
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 
 static int watched = -1; /* An epoll set, made with the thread. */
 static int spare = -1;	 /* Given up to refuse a connection when no descriptor is left. */
 static atomic_bool stopping;
+
+static int watch(struct cm_id *id, int fd);
 
 /* The fabric is named by its folder's inode, because a path may not fit and has many spellings. */
 static int name_port(const struct cm_id *id, uint16_t port, struct sockaddr_un *name,
@@ -26,8 +33,9 @@ static int name_port(const struct cm_id *id, uint16_t port, struct sockaddr_un *
 	*name = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	*bytes = offsetof(struct sockaddr_un, sun_path) + 1 +
 		 snprintf(name->sun_path + 1, sizeof(name->sun_path) - 1,
-			  "mana-sim/cm/%jx.%jx/%x/%u", (uintmax_t)fabric.st_dev,
-			  (uintmax_t)fabric.st_ino, id->port_space, port);
+			  "mana-sim/cm/%jx.%jx/%x/%x/%u", (uintmax_t)fabric.st_dev,
+			  (uintmax_t)fabric.st_ino, host_config()->address.s_addr, id->port_space,
+			  port);
 	return 0;
 }
 
@@ -41,19 +49,34 @@ static bool peer_is_this_user(int fd)
 	       peer.uid == geteuid();
 }
 
+/* The folder's own path may not fit. */
+static struct sockaddr_un name_public_port(int run_folder, const struct cm_id *id, uint16_t port)
+{
+	struct sockaddr_un name = { .sun_family = AF_UNIX };
+
+	snprintf(name.sun_path, sizeof(name.sun_path), "/proc/thread-self/fd/%d/port-%x-%u",
+		 run_folder, id->port_space, port);
+	return name;
+}
+
+static int ensure_socket(int *fd)
+{
+	if (*fd < 0)
+		*fd = libc()->socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
+	return *fd < 0 ? errno : 0;
+}
+
 static int bind_or_connect(struct cm_id *id, uint16_t port, typeof(bind) *call)
 {
 	struct sockaddr_un name;
 	socklen_t bytes;
 	int error = name_port(id, port, &name, &bytes);
 
-	if (error)
-		return error;
-	if (id->socket < 0)
-		id->socket = libc()->socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
-	if (id->socket < 0 || call(id->socket, (struct sockaddr *)&name, bytes))
-		return errno;
-	return 0;
+	if (!error)
+		error = ensure_socket(&id->socket);
+	if (!error && call(id->socket, (struct sockaddr *)&name, bytes))
+		error = errno;
+	return error;
 }
 
 int cm_socket_claim_port(struct cm_id *id, uint16_t port)
@@ -64,30 +87,97 @@ int cm_socket_claim_port(struct cm_id *id, uint16_t port)
 	return error;
 }
 
-int cm_socket_listen(struct cm_id *id)
+static void close_socket(int *fd)
 {
-	return libc()->listen(id->socket, SOMAXCONN) ? errno : cm_socket_watch(id);
+	if (*fd < 0)
+		return;
+	if (watched >= 0)
+		libc()->epoll_ctl(watched, EPOLL_CTL_DEL, *fd, NULL);
+	libc()->close(*fd);
+	*fd = -1;
 }
 
-/* ECONNREFUSED means that nobody takes connections there. */
-int cm_socket_connect(struct cm_id *id, uint16_t port)
+static int listen_to_other_hosts(struct cm_id *id)
 {
-	int error = bind_or_connect(id, port, libc()->connect);
+	int run_folder = libc()->open(host_config()->run, O_PATH | O_CLOEXEC), error;
+	struct sockaddr_un name;
 
+	if (run_folder < 0)
+		return errno;
+	name = name_public_port(run_folder, id, ntohs(id->source.in.sin_port));
+	/* The id holds the port, so any socket of this name was an earlier owner's. */
+	unlink(name.sun_path);
+	error = ensure_socket(&id->public_socket);
+	if (!error && (libc()->bind(id->public_socket, (struct sockaddr *)&name, sizeof(name)) ||
+		       libc()->listen(id->public_socket, SOMAXCONN)))
+		error = errno;
+	libc()->close(run_folder);
+	return error ?: watch(id, id->public_socket);
+}
+
+int cm_socket_listen(struct cm_id *id)
+{
+	int error = host_is_on_loopback(host_config()) ? 0 : listen_to_other_hosts(id);
+
+	if (!error)
+		error = libc()->listen(id->socket, SOMAXCONN) ? errno : cm_socket_watch(id);
+	if (error)
+		close_socket(&id->public_socket);
+	return error;
+}
+
+static bool connect_in_run(int run_folder, const struct host_addresses *host, void *context)
+{
+	struct cm_id *id = context;
+	struct sockaddr_un name =
+		name_public_port(run_folder, id, ntohs(id->destination.in.sin_port));
+
+	return !libc()->connect(id->socket, (struct sockaddr *)&name, sizeof(name));
+}
+
+/* A host may have several runs, and the listener may be in any of them. */
+static int connect_to_other_host(struct cm_id *id)
+{
+	struct in6_addr address = cm_gid_of(&id->destination);
+	int error = ensure_socket(&id->socket);
+
+	if (!error && !hosts_visit(host_config(), &address, connect_in_run, id))
+		error = ECONNREFUSED;
+	return error;
+}
+
+/* ECONNREFUSED means that nobody takes connections at the id's destination. */
+int cm_socket_connect(struct cm_id *id)
+{
+	int error;
+
+	if (cm_own_gid_index(&id->destination) < 0)
+		error = connect_to_other_host(id);
+	else
+		error = bind_or_connect(id, ntohs(id->destination.in.sin_port), libc()->connect);
 	if (error)
 		return error == EAGAIN ? ECONNREFUSED : error;
 	cm_socket_unwatch(id);
 	return peer_is_this_user(id->socket) ? cm_socket_watch(id) : EACCES;
 }
 
-/* Returns the socket of a new connection, or -1 if there was none or it was turned away. */
-int cm_socket_accept(struct cm_id *listener)
+static int accept_from_any_host(const struct cm_id *listener)
 {
 	int fd = libc()->accept4(listener->socket, NULL, NULL, SOCKET_FLAGS);
 
+	if (fd < 0 && errno == EAGAIN && listener->public_socket >= 0)
+		fd = libc()->accept4(listener->public_socket, NULL, NULL, SOCKET_FLAGS);
+	return fd;
+}
+
+/* Returns the socket of a new connection, or -1 if there was none or it was turned away. */
+int cm_socket_accept(struct cm_id *listener)
+{
+	int fd = accept_from_any_host(listener);
+
 	if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
 		libc()->close(spare);
-		fd = libc()->accept4(listener->socket, NULL, NULL, SOCKET_FLAGS);
+		fd = accept_from_any_host(listener);
 		if (fd >= 0)
 			libc()->close(fd);
 		spare = libc()->fcntl(watched, F_DUPFD_CLOEXEC, 0);
@@ -166,11 +256,12 @@ int cm_socket_watch(struct cm_id *id)
 }
 
 /* Has cm_receive() called after a delay, in place of watching the socket. */
-int cm_socket_start_timer(struct cm_id *id, long delay_ms)
+int cm_socket_retry_later(struct cm_id *id)
 {
-	struct itimerspec when = { .it_value.tv_nsec = delay_ms * 1000000 };
+	struct itimerspec when = { .it_value.tv_nsec = CM_RETRY_INTERVAL_MS * 1000000L };
 
 	cm_socket_unwatch(id);
+	id->waited_ms += CM_RETRY_INTERVAL_MS;
 	id->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (id->timer < 0 || timerfd_settime(id->timer, 0, &when, NULL))
 		return errno;
@@ -179,21 +270,16 @@ int cm_socket_start_timer(struct cm_id *id, long delay_ms)
 
 void cm_socket_unwatch(struct cm_id *id)
 {
-	if (watched >= 0)
-		libc()->epoll_ctl(watched, EPOLL_CTL_DEL, id->timer >= 0 ? id->timer : id->socket,
-				  NULL);
-	if (id->timer >= 0)
-		libc()->close(id->timer);
-	id->timer = -1;
+	if (watched >= 0 && id->socket >= 0)
+		libc()->epoll_ctl(watched, EPOLL_CTL_DEL, id->socket, NULL);
+	close_socket(&id->timer);
 }
 
 void cm_socket_close(struct cm_id *id)
 {
-	if (id->socket < 0)
-		return;
-	cm_socket_unwatch(id);
-	libc()->close(id->socket);
-	id->socket = -1;
+	close_socket(&id->timer);
+	close_socket(&id->public_socket);
+	close_socket(&id->socket);
 	id->holds_port = false;
 }
 

@@ -4,6 +4,7 @@
 
 #include "kinds.h"
 #include "sim/host/adapter/model.h"
+#include "sim/host/wire/hosts.h"
 #include "sim/host/wire/wire.h"
 
 /* The bits of the verbs' attribute mask that the adapter has no name for. */
@@ -188,16 +189,6 @@ int qp_create(struct command *command, const struct ib_uverbs_ex_create_qp *requ
 	return 0;
 }
 
-/* The fabric has one host. On the loopback interface, all of 127/8 leads to it. */
-static bool is_on_fabric(const uint8_t gid[16])
-{
-	const struct host_config *config = host_config();
-	const uint8_t *ipv4 = config->gid[HOST_GID_IPV4].s6_addr;
-
-	return !memcmp(gid, &config->gid[HOST_GID_IPV6], 16) ||
-	       !memcmp(gid, ipv4, ipv4[12] == IN_LOOPBACKNET ? 13 : 16);
-}
-
 static int resolve_route(struct qp *qp, const struct ib_uverbs_modify_qp *request,
 			 struct nic_route *route)
 {
@@ -216,12 +207,13 @@ static int resolve_route(struct qp *qp, const struct ib_uverbs_modify_qp *reques
 		return error;
 	if (!memcmp(dest->dgid, &in6addr_any, sizeof(dest->dgid)))
 		return EINVAL;
-	if (!is_on_fabric(dest->dgid))
+	if (!hosts_resolve(host_config(), dest->dgid, route->dest_mac)) {
+		hosts_explain_absence(host_config(), dest->dgid);
 		return ETIMEDOUT; /* No neighbour answers. */
+	}
 
 	memcpy(route->src_ip, source.gid, sizeof(route->src_ip));
 	memcpy(route->dest_ip, dest->dgid, sizeof(route->dest_ip));
-	memcpy(route->dest_mac, host_config()->mac, sizeof(route->dest_mac));
 	route->src_port = FIRST_SOURCE_PORT | (flow ^ flow >> 14);
 	route->hop_limit = dest->hop_limit;
 	route->dscp = dest->traffic_class >> 2;
