@@ -2,6 +2,7 @@
 /* Runs the provider's timers on the manual clock, for the contexts that have handed them over. */
 #include "sim/host/preload/timers.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "kernel-headers/mana_seam.h"
@@ -49,19 +50,18 @@ static uint64_t advance_adapter(uint64_t ns)
 /* Returns the nanoseconds until the next timer of any context. */
 static uint64_t run_due_timers(void)
 {
-	uint64_t soonest_ns = NEVER;
+	struct timers entries[MAX_CONTEXTS];
+	uint64_t soonest_ns = NEVER, model_ns;
 
-	for (size_t i = 0; i < MAX_CONTEXTS; i++) {
-		struct timers entry;
-		uint64_t now_ns, due_ns;
+	model_lock();
+	memcpy(entries, taken, sizeof(entries));
+	model_ns = worker_now_ns();
+	model_unlock();
 
-		model_lock();
-		entry = taken[i];
-		now_ns = worker_now_ns() - entry.taken_ns;
-		model_unlock();
-		if (!entry.run)
-			continue;
-		due_ns = entry.run(entry.context, now_ns);
+	for (struct timers *entry = entries; entry < entries + MAX_CONTEXTS; entry++) {
+		uint64_t now_ns = model_ns - entry->taken_ns;
+		uint64_t due_ns = entry->run ? entry->run(entry->context, now_ns) : NEVER;
+
 		/* Time must move on, even for a timer that is always due. */
 		if (due_ns != NEVER)
 			soonest_ns = MIN(soonest_ns, MAX(due_ns, now_ns + 1) - now_ns);
@@ -71,17 +71,19 @@ static uint64_t run_due_timers(void)
 
 uint64_t timers_advance(uint64_t ns)
 {
-	for (;;) {
-		uint64_t provider_ns, adapter_ns, step_ns;
+	uint64_t provider_ns = run_due_timers(), adapter_ns;
 
+	for (;;) {
+		uint64_t step_ns = MIN(ns, provider_ns);
+
+		adapter_ns = advance_adapter(step_ns);
+		if (step_ns < provider_ns || provider_ns == NEVER)
+			break;
 		/* A timer sees what the adapter has done so far, and may give it more to do. */
-		advance_adapter(0);
-		provider_ns = run_due_timers();
-		adapter_ns = advance_adapter(0);
-		if (!ns)
-			return MIN(provider_ns, adapter_ns);
-		step_ns = MIN(ns, provider_ns);
-		advance_adapter(step_ns);
 		ns -= step_ns;
+		provider_ns = run_due_timers();
 	}
+	/* This also tells the provider the time. */
+	provider_ns = run_due_timers();
+	return MIN(provider_ns, adapter_ns);
 }
