@@ -19,6 +19,8 @@ static int check_attr(struct ibv_context *ibv, const struct ibv_cq_init_attr_ex 
 	if (attr->comp_vector >= (uint32_t)ibv->num_comp_vectors)
 		return verbs_refuse(ibv, EINVAL, "create CQ: vector %d is not below %d",
 				    (int)attr->comp_vector, ibv->num_comp_vectors);
+	if (attr->channel && attr->channel->context != ibv)
+		return verbs_refuse(ibv, EINVAL, "create CQ: the channel is not of this context");
 	if (attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
 		return verbs_refuse(ibv, EINVAL, "create CQ: unknown comp_mask");
 	if (attr->wc_flags & ~(uint64_t)SUPPORTED_WC_FLAGS)

@@ -66,6 +66,7 @@ static const struct provider_ops mana_ops = {
 	.reg_dmabuf_mr = mana_reg_dmabuf_mr,
 	.reg_mr = mana_reg_mr,
 	.req_notify_cq = mana_req_notify_cq,
+	.resize_cq = mana_resize_cq,
 	.rereg_mr = mana_rereg_mr,
 };
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The direct verbs. Each first makes sure that its object is ours, and not another provider's. */
+#include "cq/room.h"
 #include "device.h"
 #include "raw/raw.h"
 #include "soft/context.h"
@@ -52,11 +53,23 @@ static int describe_qp(struct ibv_qp *ibv, struct manadv_qp *out)
 static int describe_cq(struct ibv_cq *ibv, struct manadv_cq *out)
 {
 	struct mana_cq *cq = to_cq(ibv);
+	const struct mana_kernel_cq *kernel;
+	bool ethernet;
+	int err;
 
 	if (!mana_is_our_context(ibv->context))
 		return not_ours();
-	*out = (struct manadv_cq){ .buf = cq->ring, .count = cq->entries, .cq_id = cq->id };
-	return 0;
+	mana_control_lock(cq->ctx);
+	ethernet = mana_cq_is_ethernet(cq) || (cq->ethernet.entries && !cq->users) ||
+		   cq->ctx->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET;
+	err = ethernet ? mana_cq_make_ethernet(cq) : mana_cq_make_first_ring(cq, ibv->cqe);
+	kernel = ethernet ? &cq->ethernet : &cq->first.kernel;
+	if (!err)
+		*out = (struct manadv_cq){ .buf = kernel->buf.data,
+					   .count = kernel->entries,
+					   .cq_id = kernel->id };
+	mana_control_unlock_and_run_deferred(cq->ctx);
+	return err ? verbs_refuse(ibv->context, err, "init object: no ring for the CQ") : 0;
 }
 
 static int describe_wq(struct ibv_wq *ibv, struct manadv_rwq *out)

@@ -103,6 +103,7 @@ static struct ibv_qp *create(struct ibv_context *ibv, struct ibv_qp_init_attr_ex
 	mana_control_lock(ctx);
 	err = build(qp, attr);
 	mana_control_unlock_and_run_deferred(ctx);
+	mana_run_deferred(ctx);
 	if (err) {
 		mana_explain_memlock(ibv, err);
 		mana_qp_free(qp);

@@ -6,13 +6,13 @@
 
 static void add_software_features(struct mana_context *ctx, struct ibv_device_attr *attr)
 {
+	attr->max_cqe = MANA_MAX_CQE;
 	/* The kernel's flag is about its own QPs. Only our extended ones can invalidate. */
 	if (!mana_prefers_extended_wqes(ctx))
 		attr->device_cap_flags &= ~IBV_DEVICE_MEM_MGT_EXTENSIONS;
 	if (!mana_has_rdma(ctx))
 		return;
 	attr->device_cap_flags |= IBV_DEVICE_SRQ_RESIZE;
-	attr->max_cqe = MAX(attr->max_cqe, MANA_MAX_CQE);
 	attr->max_srq = attr->max_qp;
 	attr->max_srq_wr = MANA_MAX_SRQ_WR;
 	attr->max_srq_sge = GDMA_MAX_RECV_SGE;

@@ -101,7 +101,7 @@ bool mana_config_switch(const char *name, bool *on)
 
 bool mana_config_read(struct mana_config *config)
 {
-	*config = (struct mana_config){ .cq_spare = 1000 };
+	*config = (struct mana_config){ 0 };
 	return read_format(&config->format) &&
 	       mana_config_number("MANA_CQ_SPARE", &config->cq_spare, 0, 1 << 20);
 }

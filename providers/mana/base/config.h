@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define MANA_MAX_INLINE_BYTES 256
-/* The kernel's max_cqe is only its max_qp_wr again, and binds Ethernet CQs alone. */
+/* The kernel's max_cqe binds one ring, and a CQ may have many. */
 #define MANA_MAX_CQE (1 << 20)
 
 enum mana_format {

@@ -62,6 +62,8 @@ struct mana_context {
 	unsigned int control_depth;
 	int control_cancel_state; /* The holder's, from before it took the lock. */
 	LIST_HEAD(, mana_qp) all_qps;
+	LIST_HEAD(, mana_cq) all_cqs;
+	bool refuses_large_rings; /* The firmware has refused one beyond the kernel's max_cqe. */
 	LIST_HEAD(, mana_mr_observer) mr_observers;
 	TAILQ_HEAD(, mana_timer) timers; /* Those that run, the earliest first. */
 	struct {

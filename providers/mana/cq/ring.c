@@ -1,133 +1,157 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A CQ's ring: its indices, owner bits and doorbell. */
+/* One hardware ring of a CQ. */
 #include "cq/ring.h"
 
 #include "core/doorbell.h"
+#include "cq/cq.h"
 
-static uint32_t owner_at(const struct mana_cq *cq, uint32_t index)
+static uint32_t owner_at(const struct mana_cq_ring *ring, uint64_t index)
 {
-	return index / cq->entries % GDMA_CQ_LAPS;
+	return (index >> __builtin_ctz(ring->kernel.entries)) % GDMA_CQ_LAPS;
 }
 
-static struct gdma_cqe *slot_at(const struct mana_cq *cq, uint32_t index)
+static uint32_t owner_in_slot(const struct mana_cq_ring *ring, uint64_t index)
 {
-	return &cq->ring[index & (cq->entries - 1)];
+	return field_get(GDMA_CQE_OWNER, load_acquire(&mana_cq_ring_slot(ring, index)->info));
 }
 
-static void start_lap(struct mana_cq *cq, uint32_t index)
+static bool is_written(struct mana_cq_ring *ring, uint64_t index)
 {
-	cq->owner = owner_at(cq, index);
-	store_relaxed(&cq->next, cq->ring);
+	return owner_in_slot(ring, index) != owner_at(ring, index - ring->kernel.entries);
+}
+
+static void start_lap(struct mana_cq_ring *ring, uint64_t index)
+{
+	ring->owner = owner_at(ring, index);
+	store_release(&ring->next, ring->base);
 	/* A reader with no lock must not pair these with the last lap's final CQE. */
-	store_release(&cq->lap_start, index);
-	store_release(&cq->stale_owner, owner_at(cq, index - 1));
+	store_release(&ring->lap_start, index);
+	store_release(&ring->stale_owner, owner_at(ring, index - 1));
 }
 
-void mana_cq_start_ring(struct mana_cq *cq)
+void mana_cq_ring_init(struct mana_cq_ring *ring, struct mana_cq *cq)
 {
-	/* The device counts from one lap, modulo eight. We start where our 32 bits soon wrap. */
-	uint32_t first = cq->entries - GDMA_CQ_LAPS * cq->entries;
+	static struct gdma_cqe never_written;
 
-	cq->ring = (struct gdma_cqe *)cq->buf.data;
-	cq->last = cq->ring + cq->entries - 1;
-	cq->rung = first - 1;
-	cq->rearmed = cq->error_scanned = first;
-	start_lap(cq, first);
+	ring->cq = cq;
+	store_relaxed(&ring->next, &never_written);
+	store_relaxed(&ring->following, ring);
 }
 
-void mana_cq_doorbell(struct mana_cq *cq, uint32_t index, bool arm)
+void mana_cq_ring_start(struct mana_cq_ring *ring, const struct mana_kernel_cq *kernel)
 {
-	uint64_t word = gdma_doorbell_word(cq->id, 0, index % (GDMA_CQ_LAPS * cq->entries));
+	uint64_t first = kernel->entries;
 
-	cq->rung = index;
-	mana_doorbell(cq->ctx, GDMA_DB_CQ, word | (arm ? GDMA_DB_CQ_ARM : 0));
+	ring->kernel = *kernel;
+	ring->base = (struct gdma_cqe *)kernel->buf.data;
+	ring->last = ring->base + kernel->entries - 1;
+	ring->rung = first - 1;
+	start_lap(ring, first);
 }
 
-void mana_cq_wrap(struct mana_cq *cq)
+static void ring_doorbell(struct mana_cq_ring *ring, uint64_t index, bool arm)
 {
-	uint32_t head = load_relaxed(&cq->lap_start) + cq->entries;
+	uint32_t position = index & (GDMA_CQ_LAPS * ring->kernel.entries - 1);
+	uint64_t word = gdma_doorbell_word(ring->kernel.id, 0, position);
 
-	start_lap(cq, head);
-	if (is_before(cq->rearmed, head))
-		cq->rearmed = head;
+	ring->rung = index;
+	mana_doorbell(ring->cq->ctx, GDMA_DB_CQ, word | (arm ? GDMA_DB_CQ_ARM : 0));
+}
+
+void mana_cq_ring_arm(struct mana_cq_ring *ring)
+{
+	uint64_t head = mana_cq_ring_head(ring);
+
+	/*
+	 * The device ignores a repeated index and rejects one beyond its own. If neither branch
+	 * applies, the last arm has not fired and still stands.
+	 */
+	if (ring->rung < head)
+		ring_doorbell(ring, head, true);
+	else if (is_written(ring, ring->rung))
+		ring_doorbell(ring, ring->rung + 1, true);
+	ring->armed_index = ring->rung;
+}
+
+/* Whether the device has raised the event that the last arm asked for. */
+bool mana_cq_ring_has_fired(struct mana_cq_ring *ring)
+{
+	return ring->armed_index < mana_cq_ring_head(ring) || is_written(ring, ring->armed_index);
+}
+
+void mana_cq_ring_wrap(struct mana_cq_ring *ring)
+{
+	uint64_t entries = ring->kernel.entries, head = load_relaxed(&ring->lap_start) + entries;
+
+	mana_lock(&ring->cq->source_lock);
+	start_lap(ring, head);
 	/*
 	 * The device's idea of our index must stay within four laps, or it loses events. Looking
 	 * once a lap is enough if we ring at three. One short of the head leaves that index free
 	 * for an arm, since the device ignores a repeat.
 	 */
-	if (!is_before(head - 3 * cq->entries, cq->rung))
-		mana_cq_doorbell(cq, head - 1, false);
+	if (head >= ring->rung + 3 * entries)
+		ring_doorbell(ring, head - 1, false);
+	mana_unlock(&ring->cq->source_lock);
 }
 
-static uint32_t owner_of(struct gdma_cqe *cqe)
+struct gdma_cqe *mana_cq_ring_peek(struct mana_cq_ring *ring, uint64_t index)
 {
-	return field_get(GDMA_CQE_OWNER, load_acquire(&cqe->info));
-}
-
-bool mana_cq_is_written(struct mana_cq *cq, uint32_t index)
-{
-	return owner_of(slot_at(cq, index)) != owner_at(cq, index - cq->entries);
-}
-
-/* Returns the unread CQE at @index, if the device has written it. */
-struct gdma_cqe *mana_cq_peek(struct mana_cq *cq, uint32_t index)
-{
-	struct gdma_cqe *cqe = slot_at(cq, index);
-
-	if (index - mana_cq_head(cq) >= cq->entries || owner_of(cqe) != owner_at(cq, index))
+	if (index - mana_cq_ring_head(ring) >= ring->kernel.entries ||
+	    owner_in_slot(ring, index) != owner_at(ring, index))
 		return NULL;
 	/* The owner comes first, or we could pair it with the body from the previous lap. */
 	dma_read_barrier();
-	return cqe;
+	return mana_cq_ring_slot(ring, index);
 }
 
-/* Returns the index of the first CQE that the device has yet to write. */
-uint32_t mana_cq_tail(struct mana_cq *cq)
+uint64_t mana_cq_ring_tail(struct mana_cq_ring *ring)
 {
-	uint32_t index = mana_cq_head(cq);
-
-	while (mana_cq_peek(cq, index))
-		index++;
-	return index;
+	ring->known_tail = MAX(ring->known_tail, mana_cq_ring_head(ring));
+	while (mana_cq_ring_peek(ring, ring->known_tail))
+		ring->known_tail++;
+	return ring->known_tail;
 }
 
+/* Marks an unread CQE, so that the consumer skips it. The error scan may be reading it. */
+void mana_cq_ring_remove(struct mana_cq_ring *ring, uint64_t index)
+{
+	struct gdma_cqe *cqe = mana_cq_ring_slot(ring, index);
+
+	if (cqe->type == MANA_CQE_REMOVED)
+		return;
+	__atomic_store_n(&cqe->type, MANA_CQE_REMOVED, __ATOMIC_RELAXED);
+	store_relaxed(&ring->removed, load_relaxed(&ring->removed) + 1);
+}
+
+/* The slot keeps its owner bits. Stores are whole words, for the sake of the error scan. */
 static void move_cqe(struct gdma_cqe *to, struct gdma_cqe *from)
 {
 	uint32_t owner = load_relaxed(&to->info) & GDMA_CQE_OWNER;
 
-	memcpy(to, from, offsetof(struct gdma_cqe, info));
-	store_relaxed(&to->info, owner | (load_relaxed(&from->info) & ~GDMA_CQE_OWNER));
+	for (size_t i = 0; i < offsetof(struct gdma_cqe, unused) / sizeof(uint32_t); i++)
+		__atomic_store_n((uint32_t *)to + i, ((uint32_t *)from)[i], __ATOMIC_RELEASE);
+	store_release(&to->info, owner | (load_relaxed(&from->info) & ~GDMA_CQE_OWNER));
 }
 
-/*
- * Removes the unread CQEs of @qp, which the device has stopped, since its ids and PSNs will be used
- * again. The others close up, so that a program that never polls for dead QPs loses no room.
- */
-void mana_cq_purge(struct mana_cq *cq, const struct mana_qp *qp)
+/* Gives back the room of the removed CQEs. The others close up towards the tail, in order. */
+void mana_cq_ring_compact(struct mana_cq_ring *ring)
 {
-	uint32_t head = mana_cq_head(cq), removed = 0;
+	uint64_t head = mana_cq_ring_head(ring), tail = mana_cq_ring_tail(ring), gap = 0;
 
-	for (uint32_t index = mana_cq_tail(cq); index-- != head;) {
-		struct gdma_cqe *cqe = slot_at(cq, index);
+	ring->compactions++;
+	for (uint64_t index = tail; index-- != head;) {
+		struct gdma_cqe *cqe = mana_cq_ring_slot(ring, index);
 
-		if (mana_qp_table_find(&cq->ctx->qps, load_relaxed(&cqe->info)) == qp)
-			removed++;
-		else if (removed)
-			move_cqe(slot_at(cq, index + removed), cqe);
+		if (cqe->type == MANA_CQE_REMOVED)
+			gap++;
+		else if (gap)
+			move_cqe(mana_cq_ring_slot(ring, index + gap), cqe);
 	}
-	while (removed--)
-		mana_cq_advance(cq, load_relaxed(&cq->next));
-	cq->error_scanned = mana_cq_head(cq);
-}
-
-void mana_cq_arm_ring(struct mana_cq *cq)
-{
-	/*
-	 * The device ignores a repeated index and rejects one beyond its own. If neither branch
-	 * applies, the last arm has not fired and still stands.
-	 */
-	if (is_before(cq->rung, mana_cq_head(cq)))
-		mana_cq_doorbell(cq, mana_cq_head(cq), true);
-	else if (mana_cq_is_written(cq, cq->rung))
-		mana_cq_doorbell(cq, cq->rung + 1, true);
+	while (gap--)
+		mana_cq_ring_advance(ring, load_relaxed(&ring->next));
+	ring->compactions++;
+	ring->compacted_tail = tail;
+	ring->indexed = 0;
+	store_relaxed(&ring->removed, 0);
 }

@@ -1,26 +1,145 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A CQ's ring. */
+/*
+ * One hardware ring of a CQ: its indices, owner bits and doorbell.
+ *
+ * An index counts CQEs and never wraps. The first is the ring's size, because the device calls its
+ * first lap 1. The consumer holds the CQ's lock, or the lock of the ring's tenant if it has one.
+ */
 #ifndef MANA_CQ_RING_H
 #define MANA_CQ_RING_H
 
-#include "cq/cq.h"
+#include "core/buf.h"
 
-/* Those that change the CQ need its lock. */
-void mana_cq_start_ring(struct mana_cq *cq);
-void mana_cq_doorbell(struct mana_cq *cq, uint32_t index, bool arm);
-void mana_cq_arm_ring(struct mana_cq *cq);
-void mana_cq_wrap(struct mana_cq *cq);
-bool mana_cq_is_written(struct mana_cq *cq, uint32_t index);
-struct gdma_cqe *mana_cq_peek(struct mana_cq *cq, uint32_t index);
-uint32_t mana_cq_tail(struct mana_cq *cq);
-void mana_cq_purge(struct mana_cq *cq, const struct mana_qp *qp);
+/* A CQ as the kernel and the device know it. */
+struct mana_kernel_cq {
+	struct mana_buf buf;
+	uint32_t entries; /* 0 while there is none. */
+	uint32_t handle;
+	uint32_t id;
+};
 
-static inline void mana_cq_advance(struct mana_cq *cq, struct gdma_cqe *consumed)
+struct mana_cq_ring;
+
+/* Software that consumes a ring's CQEs itself, under a lock of its own. */
+struct mana_cq_tenant {
+	/* Runs under the CQ's lock. Returns how many completions it has put in @wc. */
+	int (*poll)(struct mana_cq_ring *ring, int count, struct ibv_wc *wc);
+};
+
+struct mana_cq_ring {
+	/* The consumer's. A look for new CQEs reads the first three without a lock. */
+	struct gdma_cqe *_Atomic next;
+	atomic_uint
+		stale_owner; /* That of the previous lap, which the next CQE has until written. */
+	uint32_t owner;
+	struct mana_cq_ring *_Atomic following; /* The CQ's rings form a circle. */
+	struct gdma_cqe *last;
+	struct mana_cq_tenant *_Atomic tenant;
+	struct mana_cq *cq;
+	bool for_tenants; /* It may be empty and have none for a while. */
+	struct gdma_cqe *base;
+	_Atomic uint64_t lap_start; /* The index of base[0] on this lap. */
+	uint64_t known_tail;	    /* The device has written at least the CQEs before this one. */
+
+	/* The consumer's too; qp/data/unread.c explains them. */
+	uint64_t indexed;
+	uint32_t *links;
+	atomic_uint removed;	 /* CQEs that are marked as removed, and still take room. */
+	atomic_uint compactions; /* Odd while CQEs are being moved. */
+	uint64_t compacted_tail;
+
+	/* Under the CQ's source lock. */
+	uint64_t rung; /* The index in the last doorbell. */
+	uint64_t armed_index;
+	bool destroyed; /* The kernel has let go of it, but not of all the others. */
+
+	/* Under the control lock. */
+	struct mana_kernel_cq kernel;
+	atomic_uint reserved;	/* The most CQEs that its QPs can leave unread. */
+	uint64_t error_scanned; /* The error scan has seen the CQEs before this one. */
+	LIST_ENTRY(mana_cq_ring) tenant_link;
+};
+
+/* Replaces the type of a CQE that is to be skipped. The device has no such type. */
+#define MANA_CQE_REMOVED 0xff
+
+/* Without the consumer's lock, the result may be too low, but never too high. */
+static inline uint64_t mana_cq_ring_head(struct mana_cq_ring *ring)
 {
-	if (unlikely(consumed == cq->last))
-		mana_cq_wrap(cq);
+	uint64_t lap_start = load_acquire(&ring->lap_start);
+
+	return lap_start + (load_relaxed(&ring->next) - ring->base);
+}
+
+static inline struct gdma_cqe *mana_cq_ring_slot(const struct mana_cq_ring *ring, uint64_t index)
+{
+	return &ring->base[index & (ring->kernel.entries - 1)];
+}
+
+/*
+ * Fetches the next CQE's last word, and returns false if the ring is empty. Needs no lock: a stale
+ * pointer finds a consumed CQE, which only looks new.
+ */
+static inline bool mana_cq_ring_glance(struct mana_cq_ring *ring, struct gdma_cqe **cqe,
+				       uint32_t *info)
+{
+	uint32_t stale_owner = load_acquire(&ring->stale_owner);
+
+	*cqe = load_acquire(&ring->next);
+	*info = load_acquire(&(*cqe)->info);
+	return field_get(GDMA_CQE_OWNER, *info) != stale_owner;
+}
+
+static inline bool mana_cq_ring_is_empty(struct mana_cq_ring *ring)
+{
+	struct gdma_cqe *cqe;
+	uint32_t info;
+
+	return !mana_cq_ring_glance(ring, &cqe, &info);
+}
+
+static inline bool mana_cq_ring_is_new(const struct mana_cq_ring *ring, uint32_t info)
+{
+	return field_get(GDMA_CQE_OWNER, info) == ring->owner;
+}
+
+/* Needs the CQ's lock, under which a tenant leaves. */
+static inline int mana_cq_ring_poll_tenant(struct mana_cq_ring *ring, int count, struct ibv_wc *wc)
+{
+	struct mana_cq_tenant *tenant = load_acquire(&ring->tenant);
+
+	return likely(tenant) ? tenant->poll(ring, count, wc) : 0;
+}
+
+/* Makes a ring that has no memory yet. Pollers may look at it, and find it empty. */
+void mana_cq_ring_init(struct mana_cq_ring *ring, struct mana_cq *cq);
+
+/* These need the CQ's source lock. */
+void mana_cq_ring_start(struct mana_cq_ring *ring, const struct mana_kernel_cq *kernel);
+void mana_cq_ring_arm(struct mana_cq_ring *ring);
+bool mana_cq_ring_has_fired(struct mana_cq_ring *ring);
+
+/* Returns the unread CQE at @index, if the device has written it. Needs no lock. */
+struct gdma_cqe *mana_cq_ring_peek(struct mana_cq_ring *ring, uint64_t index);
+
+/* The rest are for the consumer. The tail is the first CQE that the device has yet to write. */
+uint64_t mana_cq_ring_tail(struct mana_cq_ring *ring);
+void mana_cq_ring_wrap(struct mana_cq_ring *ring);
+void mana_cq_ring_remove(struct mana_cq_ring *ring, uint64_t index);
+void mana_cq_ring_compact(struct mana_cq_ring *ring);
+
+static inline void mana_cq_ring_advance(struct mana_cq_ring *ring, struct gdma_cqe *consumed)
+{
+	if (unlikely(consumed == ring->last))
+		mana_cq_ring_wrap(ring);
 	else
-		store_relaxed(&cq->next, consumed + 1);
+		store_release(&ring->next, consumed + 1);
+}
+
+/* The entries that no QP has reserved and no removed CQE takes. */
+static inline int64_t mana_cq_ring_room(struct mana_cq_ring *ring)
+{
+	return (int64_t)ring->kernel.entries - ring->reserved - load_relaxed(&ring->removed);
 }
 
 #endif

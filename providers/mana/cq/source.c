@@ -2,128 +2,206 @@
 /*
  * Completions that software makes: flushes, and whatever soft/ hands over.
  *
- * Any thread may list a source, without the CQ's lock, which a single-threaded CQ does not have.
- * A source is polled once the CQEs that were in the ring before it are consumed. Those may hold its
- * successes, and to wait for an empty ring instead could be to wait for ever on a busy CQ.
+ * A flush comes once the CQEs that were in its ring before it are consumed. Those may hold the QP's
+ * successes, and to wait for an empty ring instead could be to wait for ever on a busy CQ. Flushes
+ * go in the order that they were added, so a poll looks only at the first, however many there are.
  */
 #include "cq/source.h"
 
-#include "cq/ring.h"
-
-static void set_slow_path(struct mana_cq *cq, unsigned int flag, bool on)
+void mana_cq_flag_locked(struct mana_cq *cq, unsigned int flag, bool on)
 {
-	unsigned int slow_path = (load_relaxed(&cq->slow_path) & ~flag) | (on ? flag : 0);
-
-	store_release(&cq->slow_path, slow_path);
-	store_relaxed(&cq->shortcut_end, slow_path ? cq->ring : cq->last);
-}
-
-static void list(struct mana_cq *cq, struct mana_cq_source *source)
-{
-	if (source->listed)
-		return;
-	TAILQ_INSERT_TAIL(&cq->sources, source, link);
-	source->listed = true;
-	cq->source_count++;
-}
-
-static void unlist(struct mana_cq *cq, struct mana_cq_source *source)
-{
-	if (!source->listed)
-		return;
-	TAILQ_REMOVE(&cq->sources, source, link);
-	source->listed = false;
-	cq->source_count--;
-}
-
-static void settle(struct mana_cq *cq)
-{
-	set_slow_path(cq, MANA_CQ_SOURCES, cq->source_count);
-	if (!cq->source_count)
-		cq->unannounced = false;
-}
-
-static void announce(struct mana_cq *cq)
-{
-	if (cq->armed && cq->unannounced)
-		mana_defer(cq->ctx, &cq->wake);
-}
-
-/* Lists @source, and arranges to wake a sleeper. The caller runs the deferred work. */
-void mana_cq_add_source(struct mana_cq *cq, struct mana_cq_source *source)
-{
-	mana_lock(&cq->source_lock);
-	if (!source->listed)
-		source->due_known = false;
-	list(cq, source);
-	settle(cq);
-	cq->unannounced = true;
-	announce(cq);
-	mana_unlock(&cq->source_lock);
-}
-
-/* Unlists @source after mana_cq_purge(), which also moves the CQEs that the others wait for. */
-void mana_cq_remove_source(struct mana_cq *cq, struct mana_cq_source *source)
-{
-	mana_lock(&cq->source_lock);
-	unlist(cq, source);
-	TAILQ_FOREACH(source, &cq->sources, link)
-		source->due_known = false;
-	settle(cq);
-	mana_unlock(&cq->source_lock);
-}
-
-static bool is_due(struct mana_cq *cq, struct mana_cq_source *source)
-{
-	if (!source->due_known)
-		source->due = mana_cq_tail(cq);
-	source->due_known = true;
-	return !is_before(mana_cq_head(cq), source->due);
-}
-
-/* Gives each source one turn. Needs the CQ's lock. */
-void mana_cq_poll_sources(struct mana_cq *cq, struct mana_wcs *wcs)
-{
-	mana_lock(&cq->source_lock);
-	for (uint32_t turns = cq->source_count; turns && wcs->next != wcs->end; turns--) {
-		struct mana_cq_source *source = TAILQ_FIRST(&cq->sources);
-		bool finished = false;
-
-		/* It is off the list while it is polled, so that a new completion lists it anew. */
-		unlist(cq, source);
-		if (is_due(cq, source)) {
-			mana_unlock(&cq->source_lock);
-			finished = source->poll(source, wcs);
-			mana_lock(&cq->source_lock);
-		}
-		if (!finished)
-			list(cq, source);
-	}
-	settle(cq);
-	mana_unlock(&cq->source_lock);
+	store_release(&cq->slow_path, (load_relaxed(&cq->slow_path) & ~flag) | (on ? flag : 0));
 }
 
 void mana_cq_flag(struct mana_cq *cq, unsigned int flag, bool on)
 {
 	mana_lock(&cq->source_lock);
-	set_slow_path(cq, flag, on);
+	mana_cq_flag_locked(cq, flag, on);
 	mana_unlock(&cq->source_lock);
+}
+
+static void list_as_live(struct mana_cq *cq, struct mana_cq_source *source)
+{
+	if (source->list)
+		return;
+	source->list = &cq->live;
+	TAILQ_INSERT_TAIL(&cq->live, source, link);
+	cq->live_count++;
+}
+
+static void list_as_first_flush(struct mana_cq *cq, struct mana_cq_source *source)
+{
+	source->list = &cq->flushing;
+	TAILQ_INSERT_HEAD(&cq->flushing, source, link);
+}
+
+static void unlist(struct mana_cq *cq, struct mana_cq_source *source)
+{
+	if (!source->list)
+		return;
+	TAILQ_REMOVE(source->list, source, link);
+	cq->live_count -= source->list == &cq->live;
+	source->list = NULL;
+}
+
+/* Brings the flag and the wake-up in step with the lists, and drops the source lock. */
+static void update_and_unlock(struct mana_cq *cq)
+{
+	bool any = cq->live_count || !TAILQ_EMPTY(&cq->flushing);
+
+	mana_cq_flag_locked(cq, MANA_CQ_SOURCES, any);
+	cq->unannounced &= any;
+	if (cq->armed && cq->unannounced)
+		mana_defer(cq->ctx, &cq->wake);
+	mana_unlock(&cq->source_lock);
+}
+
+void mana_cq_add_source(struct mana_cq *cq, struct mana_cq_source *source)
+{
+	mana_lock(&cq->source_lock);
+	list_as_live(cq, source);
+	cq->unannounced = true;
+	update_and_unlock(cq);
+}
+
+void mana_cq_add_announced_source(struct mana_cq *cq, struct mana_cq_source *source)
+{
+	mana_lock(&cq->source_lock);
+	list_as_live(cq, source);
+	update_and_unlock(cq);
+}
+
+void mana_cq_add_flush(struct mana_cq *cq, struct mana_cq_source *source,
+		       struct mana_cq_ring *behind)
+{
+	mana_lock(&cq->source_lock);
+	if (source->list != &cq->flushing) {
+		unlist(cq, source);
+		source->behind = behind;
+		source->due = 0;
+		source->list = &cq->flushing;
+		if (behind)
+			TAILQ_INSERT_TAIL(&cq->flushing, source, link);
+		else
+			TAILQ_INSERT_HEAD(&cq->flushing, source, link);
+	}
+	cq->unannounced = true;
+	update_and_unlock(cq);
+}
+
+void mana_cq_remove_source(struct mana_cq *cq, struct mana_cq_source *source)
+{
+	mana_lock(&cq->source_lock);
+	unlist(cq, source);
+	update_and_unlock(cq);
+}
+
+/* Only the consumer can find a ring's tail, so a poller does that for the flushes added lately. */
+static void set_dues(struct mana_cq *cq)
+{
+	struct mana_cq_source *source = TAILQ_LAST(&cq->flushing, mana_cq_sources);
+
+	for (; source && source->behind && !source->due;
+	     source = TAILQ_PREV(source, mana_cq_sources, link))
+		source->due = mana_cq_ring_tail(source->behind);
+}
+
+static bool is_due(const struct mana_cq_source *source)
+{
+	struct mana_cq_ring *ring = source->behind;
+
+	/* A compaction may have moved a CQE from before the due index to after it. */
+	return !ring ||
+	       (source->due && mana_cq_ring_head(ring) >= MAX(source->due, ring->compacted_tail));
+}
+
+/*
+ * The source is off its list while it is polled, so that a completion that comes meanwhile lists
+ * it anew. Returns true if the caller must list it again.
+ */
+static bool poll_unlisted(struct mana_cq *cq, struct mana_cq_source *source, struct mana_wcs *wcs)
+{
+	bool finished;
+
+	unlist(cq, source);
+	mana_unlock(&cq->source_lock);
+	finished = source->poll(source, wcs);
+	mana_lock(&cq->source_lock);
+	return !finished && !source->list;
+}
+
+static void poll_flushes(struct mana_cq *cq, struct mana_wcs *wcs)
+{
+	struct mana_cq_source *source;
+
+	set_dues(cq);
+	while (wcs->next != wcs->end && (source = TAILQ_FIRST(&cq->flushing)) && is_due(source)) {
+		if (poll_unlisted(cq, source, wcs)) {
+			list_as_first_flush(cq, source);
+			return;
+		}
+		set_dues(cq);
+	}
+}
+
+static void poll_live(struct mana_cq *cq, struct mana_wcs *wcs)
+{
+	for (uint32_t turns = cq->live_count; turns && cq->live_count && wcs->next != wcs->end;
+	     turns--) {
+		struct mana_cq_source *source = TAILQ_FIRST(&cq->live);
+
+		if (poll_unlisted(cq, source, wcs))
+			list_as_live(cq, source);
+	}
+}
+
+void mana_cq_poll_sources_first(struct mana_cq *cq, struct mana_wcs *wcs)
+{
+	mana_lock(&cq->source_lock);
+	poll_flushes(cq, wcs);
+	cq->live_go_first = !cq->live_go_first;
+	if (cq->live_go_first)
+		poll_live(cq, wcs);
+	update_and_unlock(cq);
+}
+
+void mana_cq_poll_sources(struct mana_cq *cq, struct mana_wcs *wcs)
+{
+	mana_lock(&cq->source_lock);
+	poll_flushes(cq, wcs);
+	poll_live(cq, wcs);
+	update_and_unlock(cq);
 }
 
 void mana_cq_overflowed(struct mana_cq *cq)
 {
+	if (atomic_load(&cq->slow_path) & MANA_CQ_OVERFLOWED)
+		return;
 	mana_cq_flag(cq, MANA_CQ_OVERFLOWED, true);
 	mana_defer(cq->ctx, &cq->report_overflow);
 }
 
-/* The application has asked for an event, which the device will raise for the CQE at @index. */
-void mana_cq_note_armed(struct mana_cq *cq, uint32_t index)
+void mana_cq_arm(struct mana_cq *cq)
 {
+	struct mana_cq_ring *ring;
+
 	mana_lock(&cq->source_lock);
-	cq->armed = true;
-	cq->armed_index = index;
-	announce(cq);
+	FOR_EACH_CQ_RING(ring, cq)
+		mana_cq_ring_arm(ring);
+	cq->armed = cq->ibv.channel;
+	if (cq->armed && cq->unannounced)
+		mana_defer(cq->ctx, &cq->wake);
 	mana_unlock(&cq->source_lock);
+}
+
+static bool any_ring_has_fired(struct mana_cq *cq)
+{
+	struct mana_cq_ring *ring;
+
+	FOR_EACH_CQ_RING(ring, cq)
+		if (mana_cq_ring_has_fired(ring))
+			return true;
+	return false;
 }
 
 /* Returns whether software must raise the event that the application asked for. */
@@ -135,8 +213,7 @@ bool mana_cq_claim_event(struct mana_cq *cq)
 	claimed = cq->armed && cq->unannounced;
 	if (claimed) {
 		cq->armed = false;
-		/* If that CQE exists, the device has raised it already. */
-		claimed = !mana_cq_is_written(cq, cq->armed_index);
+		claimed = !any_ring_has_fired(cq);
 		cq->unannounced = !claimed;
 	}
 	mana_unlock(&cq->source_lock);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/memlock.h"
+#include "cq/room.h"
 #include "qp/control/command.h"
 
 #define RAW_MAX_SEND_SGE 30
@@ -79,7 +80,7 @@ static int create_transmit(struct mana_qp *qp)
 	struct mana_abi_raw_req req = { .size_bytes = ring_bytes,
 					.port = port_of(qp->verbs.ibv.pd) };
 	struct mana_abi_raw_resp resp = { 0 };
-	int err = mana_cq_suit(mana_send_cq(qp), true, 0);
+	int err = mana_cq_use_for_ethernet(mana_send_cq(qp));
 
 	if (!err)
 		err = mana_buf_alloc(&qp->rings, ring_bytes, MANADV_RES_TYPE_QP,
@@ -92,7 +93,7 @@ static int create_transmit(struct mana_qp *qp)
 		return err;
 	qp->sq.ring = (struct mana_ring){ qp->rings.data, ring_bytes - 1, resp.sq_id };
 	qp->tx_vp_offset = resp.tx_vp_offset;
-	mana_send_cq(qp)->id = resp.cq_id;
+	mana_send_cq(qp)->ethernet.id = resp.cq_id;
 	return 0;
 }
 
@@ -112,7 +113,7 @@ static int create_rss(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr
 	err = mana_qp_kernel_create(qp, qp->cap, &table->ibv, UVERBS_SPAN(req), UVERBS_SPAN(resp));
 	for (uint32_t i = 0; !err && i < table->count; i++) {
 		table->wqs[i]->id = resp.entry[i].wq_id;
-		to_cq(table->wqs[i]->ibv.cq)->id = resp.entry[i].cq_id;
+		to_cq(table->wqs[i]->ibv.cq)->ethernet.id = resp.entry[i].cq_id;
 	}
 	return err;
 }
@@ -195,14 +196,14 @@ static int wq_kernel_create(struct mana_wq *wq, const struct ibv_wq_init_attr *a
 	};
 	struct ib_uverbs_ex_create_wq_resp resp = { 0 };
 	struct mana_abi_wq_req driver_req = { .size_bytes = wq->ring_bytes };
-	int err = mana_cq_suit(to_cq(attr->cq), true, 0);
+	int err = mana_cq_use_for_ethernet(to_cq(attr->cq));
 
 	if (!err)
 		err = mana_buf_alloc(&wq->buf, wq->ring_bytes, MANADV_RES_TYPE_RWQ, to_pd(attr->pd),
 				     &ctx->allocators);
 	if (err)
 		return err;
-	req.cq_handle = attr->cq->handle;
+	req.cq_handle = to_cq(attr->cq)->ethernet.handle;
 	driver_req.ring = (uintptr_t)wq->buf.data;
 	err = uverbs_cmd(&ctx->kernel, UVERBS_EX(CREATE_WQ), .request = UVERBS_SPAN(req),
 			 .response = UVERBS_SPAN(resp), .driver_request = UVERBS_SPAN(driver_req));

@@ -5,10 +5,12 @@
 
 #include "core/context.h"
 #include "soft/srq/config.h"
+#include "soft/waker.h"
 
 struct mana_soft_context {
 	struct mana_context core;
 	struct mana_srq_config srq_config;
+	struct mana_wakers wakers;
 };
 
 static inline struct mana_soft_context *to_soft(struct mana_context *ctx)

@@ -3,99 +3,202 @@
  * Raises a completion event on demand, for a completion that software made.
  *
  * Only the kernel can write to a completion channel, and swapping the channel's descriptor would
- * lose every waiter that already holds it. So a hidden CQ on the same channel gives the kernel the
- * application's CQ as its user handle, and a private QP completes an empty WRITE to itself there.
- * All of this is made on first use, and runs under the control lock.
+ * lose every waiter that already holds it. So a hidden CQ adds one more ring on the same channel,
+ * with the application's CQ as its user handle, and a private QP completes an empty WRITE there.
+ * The QP writes to itself or, if the adapter does not allow that, to a second one. All of this is
+ * made on first use, and runs under the control lock.
  */
 #include "soft/waker.h"
 
 #include <stdlib.h>
 
+#include "soft/context.h"
+
 #define WAKER_DEPTH 8
 #define MAX_FAILURES 3
+/* Beyond so many, idle wakers give their QPs back, as the application may need them. */
+#define MAX_EQUIPPED 64
 
 struct mana_waker {
-	struct ibv_pd *pd;
+	struct mana_wakers *all;
+	/* Stays as long as the application's CQ: destroying it would take back its events. */
 	struct mana_cq *cq;
-	struct ibv_qp *qp;
+	struct ibv_qp *writer;
+	struct ibv_qp *target; /* NULL if the writer is its own. */
+	TAILQ_ENTRY(mana_waker) link;
 	bool connected;
-	bool wake_failed;
+	unsigned int in_flight;
 	unsigned int failures; /* In a row. */
+};
+
+struct address {
+	uint8_t port;
+	uint8_t gid_index;
+	union ibv_gid gid;
 };
 
 static const struct mana_cq_ops hidden_cq_ops;
 
-static struct mana_cq *create_hidden_cq(struct mana_cq *visible)
+static int destroy_qps(struct mana_waker *waker)
 {
-	struct ibv_cq_init_attr_ex attr = {
-		.cqe = 4 * WAKER_DEPTH,
-		.channel = visible->ibv.channel,
-		.comp_vector = visible->vector,
+	int err;
+
+	waker->connected = false;
+	if (waker->target && (err = ibv_destroy_qp(waker->target)))
+		return err;
+	waker->target = NULL;
+	if (!waker->writer)
+		return 0;
+	if ((err = ibv_destroy_qp(waker->writer)))
+		return err;
+	waker->writer = NULL;
+	waker->in_flight = 0;
+	TAILQ_REMOVE(&waker->all->equipped, waker, link);
+	waker->all->equipped_count--;
+	return 0;
+}
+
+/* Takes the completions of earlier WRITEs. */
+static void reap(struct mana_waker *waker)
+{
+	struct ibv_wc wc;
+
+	while (waker->in_flight && ibv_poll_cq(&waker->cq->ibv, 1, &wc) > 0) {
+		waker->in_flight--;
+		if (wc.status == IBV_WC_SUCCESS) {
+			waker->failures = 0;
+		} else {
+			waker->all->need_two_qps |= waker->connected;
+			waker->connected = false;
+		}
+	}
+}
+
+/* A waker whose WRITE has failed may still have to try again, so it keeps its QPs. */
+static void free_an_idle_wakers_qps(struct mana_wakers *all)
+{
+	struct mana_waker *oldest = TAILQ_FIRST(&all->equipped);
+
+	if (!oldest)
+		return;
+	reap(oldest);
+	if (oldest->in_flight || !oldest->connected || destroy_qps(oldest)) {
+		TAILQ_REMOVE(&all->equipped, oldest, link);
+		TAILQ_INSERT_TAIL(&all->equipped, oldest, link);
+	}
+}
+
+static struct ibv_qp *create_qp(struct mana_waker *waker)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = &waker->cq->ibv,
+		.recv_cq = &waker->cq->ibv,
+		.cap.max_send_wr = WAKER_DEPTH,
+		.qp_type = IBV_QPT_RC,
 	};
 
-	return mana_cq_create(visible->ctx, &attr, &hidden_cq_ops, visible);
+	return ibv_create_qp(waker->all->pd, &attr);
 }
 
 static int build(struct mana_waker *waker, struct mana_cq *cq)
 {
-	struct ibv_qp_init_attr attr = { .cap.max_send_wr = WAKER_DEPTH, .qp_type = IBV_QPT_RC };
+	struct ibv_cq_init_attr_ex attr = { .cqe = WAKER_DEPTH,
+					    .channel = cq->ibv.channel,
+					    .comp_vector = cq->vector };
+	struct mana_wakers *all = waker->all;
 
-	if (!waker->pd && !(waker->pd = ibv_alloc_pd(cq->ibv.context)))
+	if (waker->writer)
+		return 0;
+	if (!all->pd && !(all->pd = ibv_alloc_pd(cq->ibv.context)))
 		return errno;
-	if (!waker->cq && !(waker->cq = create_hidden_cq(cq)))
+	if (!waker->cq && !(waker->cq = mana_cq_create(cq->ctx, &attr, &hidden_cq_ops, cq)))
 		return errno;
-	attr.send_cq = attr.recv_cq = &waker->cq->ibv;
-	if (!waker->qp && !(waker->qp = ibv_create_qp(waker->pd, &attr)))
+	if (all->equipped_count >= MAX_EQUIPPED)
+		free_an_idle_wakers_qps(all);
+	waker->writer = create_qp(waker);
+	if (!waker->writer)
 		return errno;
+	TAILQ_INSERT_TAIL(&all->equipped, waker, link);
+	all->equipped_count++;
 	return 0;
 }
 
-static int connect_through(struct ibv_qp *qp, int gid_index, union ibv_gid gid)
+/* Takes @qp as far as the state @last, with @peer at the same address. */
+static int connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer, const struct address *address,
+		      enum ibv_qp_state last)
 {
-	static const struct {
-		enum ibv_qp_state state;
-		int mask;
-	} steps[] = {
-		{ IBV_QPS_RESET, 0 },
-		{ IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS },
-		{ IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				       IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER },
-		{ IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
-				       IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT },
+	static const int masks[] = {
+		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
+				IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT,
 	};
 	struct ibv_qp_attr attr = {
-		.port_num = 1,
+		.qp_state = qp->state == IBV_QPS_RESET ? IBV_QPS_INIT : IBV_QPS_RESET,
+		.port_num = address->port,
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE, /* Even an empty WRITE needs it. */
-		.ah_attr = { .grh = { .dgid = gid, .sgid_index = gid_index, .hop_limit = 1 },
+		.ah_attr = { .grh = { .dgid = address->gid,
+				      .sgid_index = address->gid_index,
+				      .hop_limit = 1 },
 			     .is_global = 1,
-			     .port_num = 1 },
+			     .port_num = address->port },
 		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = qp->qp_num,
+		.dest_qp_num = peer->qp_num,
 		.retry_cnt = 7,
-		.timeout = 14,
+		.timeout = 12,
 	};
 	int err = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(steps) && !err; i++) {
-		attr.qp_state = steps[i].state;
-		err = ibv_modify_qp(qp, &attr, IBV_QP_STATE | steps[i].mask);
-	}
+	for (; attr.qp_state <= last && !err; attr.qp_state++)
+		err = ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]);
 	return err;
 }
 
-/* Any address will do. The link-local one comes first and is the likeliest not to resolve. */
-static int connect_to_self(struct ibv_qp *qp)
+static int connect_through(struct mana_waker *waker, uint8_t port, int gid_index)
+{
+	struct address address = { .port = port, .gid_index = gid_index };
+	int err;
+
+	if (ibv_query_gid(waker->writer->context, port, gid_index, &address.gid) ||
+	    !address.gid.global.interface_id)
+		return EADDRNOTAVAIL;
+	if (!waker->all->need_two_qps &&
+	    !connect_qp(waker->writer, waker->writer, &address, IBV_QPS_RTS))
+		return 0;
+	if (!waker->target && !(waker->target = create_qp(waker)))
+		return errno;
+	err = connect_qp(waker->target, waker->writer, &address, IBV_QPS_RTR);
+	if (!err)
+		err = connect_qp(waker->writer, waker->target, &address, IBV_QPS_RTS);
+	waker->all->need_two_qps |= !err;
+	return err;
+}
+
+/* The link-local address comes first and is the likeliest not to resolve, so it is tried last. */
+static int connect_on_port(struct mana_waker *waker, uint8_t number)
 {
 	struct ibv_port_attr port;
-	union ibv_gid gid;
-	int err = ibv_query_port(qp->context, 1, &port);
+	int err = ibv_query_port(waker->writer->context, number, &port);
 
 	if (err)
 		return err;
-	err = EADDRNOTAVAIL;
-	for (int index = port.gid_tbl_len; index-- && err;)
-		if (!ibv_query_gid(qp->context, 1, index, &gid) && gid.global.interface_id)
-			err = connect_through(qp, index, gid);
+	err = ENETDOWN;
+	for (int index = port.gid_tbl_len; port.state == IBV_PORT_ACTIVE && index-- && err;)
+		err = connect_through(waker, number, index);
+	return err;
+}
+
+/* Any address will do, but the one that the CQ's own QPs use is known to work. */
+static int connect_near(struct mana_waker *waker, const struct mana_cq *cq)
+{
+	unsigned int ports = cq->ctx->attr.orig_attr.phys_port_cnt, first = MAX(cq->port, 1);
+	int err = cq->gid_index ? connect_through(waker, first, cq->gid_index) : EADDRNOTAVAIL;
+
+	for (unsigned int i = 0; i < ports && err; i++)
+		err = connect_on_port(waker, (first - 1 + i) % ports + 1);
+	waker->connected = !err;
+	waker->in_flight = 0;
 	return err;
 }
 
@@ -103,46 +206,69 @@ static int trigger(struct mana_waker *waker, struct mana_cq *cq)
 {
 	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED };
 	struct ibv_send_wr *bad_wr;
-	struct ibv_wc wc;
 	int err = build(waker, cq);
 
 	if (err)
 		return err;
-	while (ibv_poll_cq(&waker->cq->ibv, 1, &wc) > 0) {
-		if (wc.status == IBV_WC_SUCCESS)
-			waker->failures = 0;
-		else
-			waker->connected = false;
-	}
+	TAILQ_REMOVE(&waker->all->equipped, waker, link);
+	TAILQ_INSERT_TAIL(&waker->all->equipped, waker, link);
+	reap(waker);
 	if (!waker->connected)
-		err = connect_to_self(waker->qp);
-	waker->connected = !err;
+		err = connect_near(waker, cq);
 	if (!err)
 		err = ibv_req_notify_cq(&waker->cq->ibv, 0);
-	if (err)
-		return err;
 	/* A full queue is as good: the WRITEs in it have yet to complete. */
-	err = ibv_post_send(waker->qp, &wr, &bad_wr);
-	return err == ENOMEM ? 0 : err;
+	if (err || waker->in_flight == WAKER_DEPTH)
+		return err;
+	err = ibv_post_send(waker->writer, &wr, &bad_wr);
+	waker->in_flight += !err;
+	return err;
+}
+
+static void report_failure(struct mana_cq *cq, int err)
+{
+	struct mana_wakers *all = &to_soft(cq->ctx)->wakers;
+
+	if (!all->failure_reported)
+		verbs_alert(
+			cq->ibv.context,
+			"cannot wake a thread that sleeps on a CQ (%s); it will find its completions when it next polls. mana-check looks for the cause",
+			strerror(err));
+	all->failure_reported = true;
+}
+
+static struct mana_waker *waker_of(struct mana_cq *cq)
+{
+	struct mana_wakers *all = &to_soft(cq->ctx)->wakers;
+	struct mana_waker *waker = cq->ops_state;
+
+	if (waker || !(waker = calloc(1, sizeof(*waker))))
+		return waker;
+	if (!all->count++)
+		TAILQ_INIT(&all->equipped);
+	waker->all = all;
+	cq->ops_state = waker;
+	return waker;
 }
 
 static void raise_event(struct mana_cq *cq)
 {
-	struct mana_waker *waker = cq->ops_state;
+	struct mana_waker *waker;
 	int err = ENOMEM;
 
-	if (!waker)
-		waker = cq->ops_state = calloc(1, sizeof(*waker));
 	/* After removal the kernel has closed the channel, which wakes everyone. */
-	for (int tries = 0; waker && err && tries < MAX_FAILURES; tries++)
-		err = cq->ctx->device_gone ? 0 : trigger(waker, cq);
-	if (err && !(waker && waker->wake_failed))
-		verbs_log(
-			cq->ibv.context, VERBS_LOG_ERROR,
-			"cannot wake a sleeper on CQ %u (%s); the next poll finds its completions",
-			cq->id, strerror(err));
-	if (waker)
-		waker->wake_failed = err;
+	if (cq->ctx->device_gone)
+		return;
+	waker = waker_of(cq);
+	for (int tries = 0; waker && tries < MAX_FAILURES; tries++) {
+		err = trigger(waker, cq);
+		if (!err)
+			return;
+		free_an_idle_wakers_qps(waker->all);
+	}
+	/* The device may be on its way out, though we have yet to hear of it. */
+	if (err != EIO)
+		report_failure(cq, err);
 }
 
 /* Our own WRITE was flushed, with no error CQE to wake anyone in its place. */
@@ -152,25 +278,31 @@ static void raise_event_again(struct mana_cq *hidden)
 
 	if (++waker->failures <= MAX_FAILURES)
 		raise_event(hidden->stands_for);
+	else
+		report_failure(hidden, ETIMEDOUT);
 }
 
 /* What is left after a failure still works, and the next call goes on from there. */
 static int release(struct mana_cq *cq)
 {
 	struct mana_waker *waker = cq->ops_state;
+	struct mana_wakers *all;
 	int err;
 
 	if (!waker)
 		return 0;
-	if (waker->qp && (err = ibv_destroy_qp(waker->qp)))
+	all = waker->all;
+	if ((err = destroy_qps(waker)))
 		return err;
-	waker->qp = NULL;
-	waker->connected = false;
 	if (waker->cq && (err = mana_destroy_cq(&waker->cq->ibv)))
 		return err;
 	waker->cq = NULL;
-	if (waker->pd && (err = ibv_dealloc_pd(waker->pd)))
-		return err;
+	if (all->count == 1 && all->pd) {
+		if ((err = ibv_dealloc_pd(all->pd)))
+			return err;
+		all->pd = NULL;
+	}
+	all->count--;
 	free(waker);
 	cq->ops_state = NULL;
 	return 0;

@@ -5,6 +5,17 @@
 
 #include "cq/cq.h"
 
+/* What a context's wakers share. Under the control lock. */
+struct mana_wakers {
+	struct ibv_pd *pd;
+	uint32_t count;
+	/* Those that have QPs, with the least recently used first. */
+	TAILQ_HEAD(, mana_waker) equipped;
+	uint32_t equipped_count;
+	bool need_two_qps; /* A QP connected to itself has failed. */
+	bool failure_reported;
+};
+
 extern const struct mana_cq_ops mana_waker_cq_ops;
 
 #endif

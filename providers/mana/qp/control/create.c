@@ -15,29 +15,49 @@
 #include "qp/data/send.h"
 #include "qp/data/send_ex.h"
 
-/* CQEs that the application does not count: an ACK CQE with no completion, and an error a side. */
-#define SEND_CQ_EXTRA 2
-#define RECV_CQ_EXTRA 1
+/*
+ * CQEs that the application does not count. A fault may give an error CQE on each queue, and the
+ * move to ERR one more. An RC QP has at most three ACK CQEs: one that is half read, the one that
+ * was armed after it, and the answer to a last question before ERR.
+ */
+#define SEND_ERROR_CQES 4
+#define RECV_ERROR_CQES 3
+#define ACK_CQES 3
 
 /* Counts the QP among its CQs' users, with a @sign of 1, or no longer, with -1. */
 static void count_on_cqs(struct mana_qp *qp, int sign)
 {
-	uint32_t private_receives = qp->soft_receives;
-
 	mana_send_cq(qp)->users += sign;
-	mana_send_cq(qp)->promised += sign * SEND_CQ_EXTRA;
 	mana_recv_cq(qp)->users += sign;
-	mana_recv_cq(qp)->promised += sign * (RECV_CQ_EXTRA + private_receives);
 }
 
-static void warn_if_crowded(struct mana_cq *cq)
+/* Where both sides have one CQ, they share a ring if they can, which keeps their CQEs in order. */
+static int take_seats(struct mana_qp *qp)
 {
-	if (mana_cq_room(cq) < 0 && !cq->crowded)
-		verbs_log(
-			cq->ibv.context, VERBS_LOG_WARN,
-			"CQ %u has so many QPs that it could overflow before it holds %d completions; raise MANA_CQ_SPARE",
-			cq->id, cq->ibv.cqe);
-	cq->crowded |= mana_cq_room(cq) < 0;
+	bool is_rc = qp->verbs.ibv.qp_type == IBV_QPT_RC;
+	uint32_t sends = SEND_ERROR_CQES + (is_rc ? ACK_CQES : qp->cap.max_send_wr);
+	uint32_t receives =
+		RECV_ERROR_CQES + (qp->recv_ops ? qp->soft_receives : qp->cap.max_recv_wr);
+	bool shares = !mana_qp_has_two_cqs(qp);
+	int err;
+
+	err = mana_cq_seat_take(mana_recv_cq(qp), NULL, receives + (shares ? sends : 0),
+				&qp->recv_seat);
+	if (err)
+		return err;
+	if (shares && qp->recv_seat.entries == receives + sends)
+		qp->send_seat.ring = qp->recv_seat.ring;
+	else
+		err = mana_cq_seat_take(mana_send_cq(qp), NULL, sends, &qp->send_seat);
+	qp->send_cq_ring = qp->send_seat.ring;
+	qp->recv_cq_ring = qp->recv_seat.ring;
+	return err;
+}
+
+static void leave_seats(struct mana_qp *qp)
+{
+	mana_cq_seat_leave(&qp->send_seat);
+	mana_cq_seat_leave(&qp->recv_seat);
 }
 
 static int alloc_records(struct mana_qp *qp)
@@ -91,6 +111,7 @@ static int destroy_connected(struct mana_qp *qp)
 		mana_qp_unmute(qp);
 		return err;
 	}
+	leave_seats(qp);
 	mana_qp_discard(qp, true);
 	LIST_REMOVE(qp, link);
 	count_on_cqs(qp, -1);
@@ -103,18 +124,12 @@ static const struct mana_qp_ops connected_ops = {
 	.destroy = destroy_connected,
 };
 
-int mana_qp_create_connected(struct mana_qp *qp, uint64_t send_ops)
+static int build_connected(struct mana_qp *qp, uint64_t send_ops)
 {
 	struct ibv_qp *ibv = &qp->verbs.ibv;
 	struct mana_qp_table *table = &qp->ctx->qps;
 	int err;
 
-	err = mana_cq_suit(mana_send_cq(qp), false, 0);
-	if (!err)
-		err = mana_cq_suit(mana_recv_cq(qp), false, 0);
-	if (err)
-		return verbs_refuse(ibv->context, err,
-				    "create QP: its CQ is for raw packet queues");
 	err = alloc_records(qp);
 	if (!err)
 		err = mana_inline_create(qp);
@@ -129,14 +144,24 @@ int mana_qp_create_connected(struct mana_qp *qp, uint64_t send_ops)
 		mana_qp_kernel_destroy(qp);
 		return verbs_refuse(ibv->context, ENOMEM, "create QP");
 	}
+	return 0;
+}
+
+int mana_qp_create_connected(struct mana_qp *qp, uint64_t send_ops)
+{
+	int err = take_seats(qp);
+
+	if (!err)
+		err = build_connected(qp, send_ops);
+	if (err) {
+		leave_seats(qp);
+		return err;
+	}
+	qp->ops = &connected_ops;
 	mana_qp_set_in_table(qp, qp);
 	LIST_INSERT_HEAD(&qp->ctx->all_qps, qp, link);
-	qp->ops = &connected_ops;
 	count_on_cqs(qp, 1);
-	warn_if_crowded(mana_send_cq(qp));
-	warn_if_crowded(mana_recv_cq(qp));
-	if (mana_qp_has_two_cqs(qp))
-		mana_error_scan_start(qp->ctx);
+	mana_error_scan_start(qp->ctx);
 	return 0;
 }
 

@@ -2,81 +2,100 @@
 /*
  * Looks for error CQEs that nobody polls.
  *
- * A QP with two CQs may fail on one while the program waits on the other, as a client does whose
- * request went to a dead peer. The device need not raise QP_FATAL as well, so the event thread
- * glances at those CQs now and then. It consumes nothing, and cannot take the CQ's lock, which a
- * single-threaded CQ does not have. Everything here needs the control lock.
+ * The target of a bad request may never poll, and a QP with two CQs may fail on one while the
+ * program waits on the other. The device need not raise QP_FATAL as well, so the context's thread
+ * looks at the unread CQEs now and then. It consumes nothing, and cannot take the CQ's lock, which
+ * a single-threaded CQ does not have.
  */
 #include "qp/control/error_scan.h"
 
-#include "cq/ring.h"
 #include "qp/control/error.h"
+#include "qp/data/flush.h"
 
 #define SCAN_PERIOD_MS 250
 
 static uint8_t read_once(const uint8_t *byte)
 {
-	return __atomic_load_n(byte, __ATOMIC_RELAXED);
+	return __atomic_load_n(byte, __ATOMIC_ACQUIRE);
 }
 
 /*
- * Returns the QP that the CQE at @index fails, if any. A poller may consume it meanwhile, and the
- * device then overwrite it, so we judge a copy.
+ * Copies the unread CQE at @index, as far as an error needs. Meanwhile a poller may move it, or
+ * consume it so that the device overwrites it. Returns false unless the copy is whole.
  */
-static struct mana_qp *failed_qp_of(struct mana_cq *cq, const struct gdma_cqe *cqe, uint32_t index)
+static bool copy_cqe(struct mana_cq_ring *ring, uint64_t index, struct gdma_cqe *copy)
 {
-	uint32_t info = load_acquire(&cqe->info);
-	struct gdma_cqe copy = {
-		.type = read_once(&cqe->type),
-		.vendor_err = { read_once(&cqe->vendor_err[0]), read_once(&cqe->vendor_err[1]) },
-		.info = info,
-	};
+	uint32_t compactions = load_acquire(&ring->compactions);
+	const struct gdma_cqe *cqe = mana_cq_ring_peek(ring, index);
 
-	if (!gdma_cqe_is_error(&copy))
-		return NULL;
-	/* The copy is whole only if the CQE is still the same, and unconsumed, afterwards. */
+	if (!cqe || compactions % 2)
+		return false;
+	store_relaxed(&copy->info, load_acquire(&cqe->info));
+	copy->type = read_once(&cqe->type);
+	copy->vendor_err[0] = read_once(&cqe->vendor_err[0]);
+	copy->vendor_err[1] = read_once(&cqe->vendor_err[1]);
+	/* The body must have been read before we check that it was still the same CQE. */
 	dma_read_barrier();
-	if (load_relaxed(&cqe->info) != info || is_before(index, mana_cq_head(cq)))
-		return NULL;
-	return mana_qp_table_find(&cq->ctx->qps, info);
+	return mana_cq_ring_peek(ring, index) && load_acquire(&ring->compactions) == compactions;
 }
 
-static void scan_cq(struct mana_cq *cq)
+/* Whether a completion may yet carry the error. If none can, an async event must. */
+static bool may_be_reported(struct mana_qp *qp, uint32_t queue, uint32_t vendor_err)
 {
-	uint32_t head = mana_cq_head(cq);
-	struct gdma_cqe *cqe;
+	if (mana_qp_is_send_side(qp, queue) ||
+	    mana_vendor_err_status(vendor_err) == IBV_WC_WR_FLUSH_ERR)
+		return true;
+	return queue == qp->rq.ring.id && !mana_is_peers_fault(vendor_err) &&
+	       load_acquire(&qp->rq.posted) != load_acquire(&qp->rq.retired);
+}
 
-	/* It has fallen behind. Our head may be a lap too low, so it can seem two laps ahead. */
-	if (cq->error_scanned - head > 2 * cq->entries)
-		cq->error_scanned = head;
-	while ((cqe = mana_cq_peek(cq, cq->error_scanned))) {
-		struct mana_qp *qp = failed_qp_of(cq, cqe, cq->error_scanned++);
+/* The CQE stays in its ring, so its WR still gets the error when the CQ is polled. */
+static void fail_qp(struct mana_context *ctx, const struct gdma_cqe *cqe)
+{
+	uint32_t queue = load_relaxed(&cqe->info) & GDMA_CQE_QUEUE;
+	struct mana_qp *qp = mana_qp_table_find(&ctx->qps, queue);
+	uint32_t vendor_err = mana_cqe_error(cqe);
 
-		/* The CQE stays, so its WR still gets the error when that CQ is polled. */
-		if (qp)
-			mana_qp_halted(qp);
-	}
+	if (!qp)
+		return;
+	if (!may_be_reported(qp, queue, vendor_err))
+		mana_qp_fail_later(qp, vendor_err, false);
+	mana_qp_halted(qp);
+}
+
+/* A ring with a tenant needs no scan: the tenant consumes its CQEs. */
+static void scan_ring(struct mana_cq_ring *ring)
+{
+	struct gdma_cqe copy;
+
+	if (ring->for_tenants)
+		return;
+	ring->error_scanned = MAX(ring->error_scanned, mana_cq_ring_head(ring));
+	for (; copy_cqe(ring, ring->error_scanned, &copy); ring->error_scanned++)
+		if (gdma_cqe_is_error(&copy))
+			fail_qp(ring->cq->ctx, &copy);
 }
 
 void mana_error_scan_qp(struct mana_qp *qp)
 {
 	if (mana_qp_is_stopped(qp))
 		return;
-	scan_cq(mana_send_cq(qp));
-	scan_cq(mana_recv_cq(qp));
+	scan_ring(qp->send_cq_ring);
+	scan_ring(qp->recv_cq_ring);
 }
 
 static void scan_all(struct mana_timer *timer)
 {
 	struct mana_context *ctx = container_of(timer, struct mana_context, error_scan);
-	struct mana_qp *qp;
+	struct mana_cq_ring *ring;
+	struct mana_cq *cq;
 
-	LIST_FOREACH(qp, &ctx->all_qps, link) {
-		if (mana_qp_has_two_cqs(qp)) {
-			mana_error_scan_qp(qp);
-			mana_error_scan_start(ctx);
-		}
-	}
+	if (LIST_EMPTY(&ctx->all_qps) || ctx->device_gone)
+		return;
+	LIST_FOREACH(cq, &ctx->all_cqs, link)
+		FOR_EACH_CQ_RING(ring, cq)
+			scan_ring(ring);
+	mana_error_scan_start(ctx);
 }
 
 void mana_error_scan_start(struct mana_context *ctx)

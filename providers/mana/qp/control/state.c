@@ -2,7 +2,6 @@
 /* Moves a QP between states, and keeps its queues in step. */
 #include "qp/control/state.h"
 
-#include "cq/ring.h"
 #include "cq/source.h"
 #include "qp/control/attr.h"
 #include "qp/control/error.h"
@@ -11,6 +10,7 @@
 #include "qp/data/recv.h"
 #include "qp/data/retire.h"
 #include "qp/data/sq.h"
+#include "qp/data/unread.h"
 
 /* Shuts out the QP's posters and pollers. */
 static void lock_all(struct mana_qp *qp)
@@ -72,6 +72,7 @@ void mana_qp_rewind(struct mana_qp *qp)
 	rewind_rq(&qp->rq, first_record);
 	qp->attr = (struct ibv_qp_attr){ 0 };
 	qp->fatal_raised = false;
+	qp->progress_asked = false;
 	store_relaxed(&qp->failure, 0);
 	store_relaxed(&qp->state, IBV_QPS_RESET);
 	store_relaxed(&qp->slow_path, qp->ctx->seam.doorbell ? MANA_QP_SEAM : 0);
@@ -123,8 +124,9 @@ void mana_qp_discard(struct mana_qp *qp, bool for_good)
 	lock_all(qp);
 	if (qp->recv_ops)
 		qp->recv_ops->rewind(qp);
-	mana_cq_purge(mana_send_cq(qp), qp);
-	mana_cq_purge(mana_recv_cq(qp), qp);
+	mana_unread_remove(qp, qp->send_cq_ring);
+	if (qp->recv_cq_ring != qp->send_cq_ring && !qp->recv_cq_ring->for_tenants)
+		mana_unread_remove(qp, qp->recv_cq_ring);
 	mana_cq_remove_source(mana_send_cq(qp), &qp->sq.source);
 	mana_cq_remove_source(mana_recv_cq(qp), &qp->rq.source);
 	mana_deferred_cancel(qp->ctx, &qp->fail);
@@ -151,6 +153,42 @@ static int reset(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
 	return 0;
 }
 
+/*
+ * The device reports acknowledgements once per arm, and nothing once the QP is in ERR. Sends that
+ * were acknowledged after the last ACK CQE would then be flushed, though they were delivered. So
+ * arm the same PSN again first: if it is acknowledged, the device at once reports the newest.
+ */
+static void ask_for_progress(struct mana_qp *qp)
+{
+	struct mana_cq *cq = mana_send_cq(qp);
+
+	if (qp->verbs.ibv.qp_type != IBV_QPT_RC || load_relaxed(&qp->state) != IBV_QPS_RTS ||
+	    qp->progress_asked || load_acquire(&qp->sq.posted) == load_acquire(&qp->sq.retired))
+		return;
+	/* The QP's seat has room for one answer, however often the kernel refuses the move. */
+	qp->progress_asked = true;
+	mana_lock(&cq->lock);
+	mana_sq_ring_psn(qp);
+	mana_unlock(&cq->lock);
+	mana_run_deferred(qp->ctx);
+}
+
+static int move_to_error(struct mana_qp *qp)
+{
+	ask_for_progress(qp);
+	return mana_qp_force_error(qp);
+}
+
+static void note_address(struct mana_cq *cq, const struct ibv_qp_attr *attr, int mask)
+{
+	if (mask & IBV_QP_PORT)
+		cq->port = attr->port_num;
+	if (mask & IBV_QP_AV) {
+		cq->port = attr->ah_attr.port_num;
+		cq->gid_index = attr->ah_attr.grh.sgid_index;
+	}
+}
+
 static int advance(struct mana_qp *qp, enum ibv_qp_state to, const struct ibv_qp_attr *attr,
 		   int mask)
 {
@@ -161,6 +199,8 @@ static int advance(struct mana_qp *qp, enum ibv_qp_state to, const struct ibv_qp
 	if (err)
 		return err;
 	mana_qp_attr_merge(&qp->attr, attr, mask);
+	note_address(mana_send_cq(qp), attr, mask);
+	note_address(mana_recv_cq(qp), attr, mask);
 
 	lock_all(qp);
 	if ((mask & IBV_QP_SQ_PSN) && !mana_qp_is_stopped(qp)) {
@@ -201,7 +241,7 @@ int mana_qp_modify_connected(struct mana_qp *qp, const struct ibv_qp_attr *attr,
 	else if (to == IBV_QPS_RESET)
 		err = reset(qp, attr, mask);
 	else if (to == IBV_QPS_ERR)
-		err = mana_qp_force_error(qp);
+		err = move_to_error(qp);
 	else
 		err = advance(qp, to, attr, mask);
 

@@ -14,7 +14,7 @@
 void mana_sq_flush_later(struct mana_qp *qp)
 {
 	if (load_acquire(&qp->sq.posted) != load_relaxed(&qp->sq.retired))
-		mana_cq_add_source(mana_send_cq(qp), &qp->sq.source);
+		mana_cq_add_flush(mana_send_cq(qp), &qp->sq.source, qp->send_cq_ring);
 }
 
 void mana_rq_flush_later(struct mana_qp *qp)
@@ -22,7 +22,7 @@ void mana_rq_flush_later(struct mana_qp *qp)
 	if (qp->recv_ops)
 		qp->recv_ops->flush(qp);
 	else if (load_acquire(&qp->rq.posted) != load_relaxed(&qp->rq.retired))
-		mana_cq_add_source(mana_recv_cq(qp), &qp->rq.source);
+		mana_cq_add_flush(mana_recv_cq(qp), &qp->rq.source, qp->recv_cq_ring);
 }
 
 /* Call only when the device is known to have ended all DMA for the QP. */
@@ -126,14 +126,12 @@ static bool assign_send_error(struct mana_qp *qp, const struct gdma_cqe *cqe, bo
 
 static bool assign_receive_error(struct mana_qp *qp, uint32_t vendor_err)
 {
-	enum ibv_wc_status status = mana_vendor_err_status(vendor_err);
 	struct mana_rq *rq = &qp->rq;
 
 	if (rq->error_assigned)
 		return true;
 	rq->error_assigned = true;
-	/* A peer's bad request is no fault of a receive that happens to be waiting. */
-	if (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR)
+	if (mana_is_peers_fault(vendor_err))
 		return false;
 	if (qp->recv_ops)
 		return qp->recv_ops->take_error(qp, vendor_err);
@@ -143,29 +141,25 @@ static bool assign_receive_error(struct mana_qp *qp, uint32_t vendor_err)
 }
 
 /* One fault may give an error CQE on each of a QP's queues. The first on each side counts. */
-bool mana_take_error(struct mana_cq *cq, struct mana_qp *qp, struct gdma_cqe *cqe,
+bool mana_take_error(struct mana_cq_ring *ring, struct mana_qp *qp, struct gdma_cqe *cqe,
 		     struct mana_wcs *wcs)
 {
 	uint32_t queue = load_relaxed(&cqe->info) & GDMA_CQE_QUEUE;
-	uint32_t vendor_err = gdma_cqe_vendor_err(cqe);
-	struct mana_sq *sq = &qp->sq;
-	bool on_mmq = queue == (GDMA_CQE_IS_SEND | sq->mmq.id);
-	bool send_side =
-		on_mmq || queue == (GDMA_CQE_IS_SEND | sq->ring.id) || queue == sq->read_ring.id;
+	uint32_t vendor_err = mana_cqe_error(cqe);
+	bool on_mmq = queue == (GDMA_CQE_IS_SEND | qp->sq.mmq.id);
+	bool send_side = mana_qp_is_send_side(qp, queue);
 	bool is_flush, reported = false;
 
-	if (cq != mana_send_cq(qp) && cq != mana_recv_cq(qp))
+	if (ring != qp->send_cq_ring && ring != qp->recv_cq_ring)
 		return true;
-	if (!vendor_err)
-		vendor_err = MANA_ERR_SW_NO_CODE;
 	/* The device's own flush code says nothing of how far the WRs had come. */
 	is_flush = mana_vendor_err_status(vendor_err) == IBV_WC_WR_FLUSH_ERR;
-	send_side = send_side && cq == mana_send_cq(qp);
+	send_side = send_side && ring == qp->send_cq_ring;
 	if (is_flush)
 		reported = true;
 	else if (send_side)
 		reported = assign_send_error(qp, cqe, on_mmq, vendor_err);
-	else if (queue == qp->rq.ring.id && cq == mana_recv_cq(qp))
+	else if (queue == qp->rq.ring.id && ring == qp->recv_cq_ring)
 		reported = assign_receive_error(qp, vendor_err);
 
 	mana_qp_stop(qp);

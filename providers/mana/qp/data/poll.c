@@ -4,15 +4,16 @@
  *
  * poll_any() is the poll loop. Ahead of it runs a shortcut for the first CQE, if that is *plain*: a
  * receive, or an ACK CQE that ends exactly at the oldest signalled send. The shortcut has no loop
- * and calls nothing, so it saves no registers, and it does not run while the CQ has a slow-path
- * flag.
+ * and calls nothing, so it saves no registers. Of the slow-path flags it allows only MANY_RINGS.
  */
 #include "qp/data/poll.h"
 
-#include "cq/ring.h"
 #include "cq/source.h"
 #include "qp/data/flush.h"
 #include "qp/data/retire.h"
+
+/* A busy ring is tried first for so many polls, and then the next has its turn. */
+#define POLLS_PER_TURN 16
 
 /*
  * Returns false, having changed nothing, unless the ACK CQE is plain. @index is that of the oldest
@@ -44,36 +45,63 @@ static inline_always bool take_plain_ack(struct mana_qp *qp, const struct gdma_c
 }
 
 /* Returns false if the CQE has more completions than fit; it then stays in the ring. */
-static bool take_any(struct mana_cq *cq, struct mana_qp *qp, struct gdma_cqe *cqe,
+static bool take_any(struct mana_cq_ring *ring, struct mana_qp *qp, struct gdma_cqe *cqe,
 		     struct mana_wcs *wcs)
 {
 	if (gdma_cqe_is_error(cqe))
-		return mana_take_error(cq, qp, cqe, wcs);
+		return mana_take_error(ring, qp, cqe, wcs);
 	if (!gdma_cqe_is_receive(cqe))
-		return mana_send_cq(qp) != cq || mana_take_send_cqe(qp, cqe, wcs);
-	if (mana_recv_cq(qp) == cq)
+		return qp->send_cq_ring != ring || mana_take_send_cqe(qp, cqe, wcs);
+	if (qp->recv_cq_ring == ring)
 		wcs->next += qp->recv_ops ? qp->recv_ops->take(qp, cqe, wcs->next) :
 					    mana_take_receive(qp, cqe, wcs->next);
 	return true;
 }
 
-static void take_cqes(struct mana_cq *cq, struct mana_wcs *wcs)
+static void take_cqes(struct mana_cq *cq, struct mana_cq_ring *ring, struct mana_wcs *wcs)
 {
-	while (wcs->next != wcs->end) {
-		struct gdma_cqe *cqe = load_relaxed(&cq->next);
-		uint32_t info = load_acquire(&cqe->info);
-		struct mana_qp *qp;
+	struct gdma_cqe *cqe;
+	uint32_t info;
 
-		if (!mana_cq_is_new(cq, info)) {
-			if (field_get(GDMA_CQE_OWNER, info) != load_relaxed(&cq->stale_owner))
-				mana_cq_overflowed(cq);
+	while (wcs->next != wcs->end && mana_cq_ring_glance(ring, &cqe, &info)) {
+		struct mana_qp *qp = mana_cq_find_qp(cq, info);
+
+		if (!mana_cq_ring_is_new(ring, info)) {
+			mana_cq_overflowed(cq);
 			return;
 		}
-		qp = mana_cq_find_qp(cq, info);
-		if (qp && !take_any(cq, qp, cqe, wcs))
+		if (cqe->type == MANA_CQE_REMOVED)
+			store_relaxed(&ring->removed, MAX(load_relaxed(&ring->removed), 1) - 1);
+		else if (qp && !take_any(ring, qp, cqe, wcs))
 			return;
-		mana_cq_advance(cq, cqe);
+		mana_cq_ring_advance(ring, cqe);
 	}
+}
+
+static inline void end_turn_if_due(struct mana_cq *cq, struct mana_cq_ring *ring)
+{
+	if (unlikely(++cq->polls_this_turn % POLLS_PER_TURN == 0))
+		ring = load_acquire(&ring->following);
+	store_release(&cq->turn, ring);
+}
+
+static void take_from_rings(struct mana_cq *cq, struct mana_wcs *wcs)
+{
+	struct mana_cq_ring *start = load_acquire(&cq->turn), *ring = start;
+
+	do {
+		if (mana_cq_ring_is_empty(ring))
+			continue;
+		if (ring->for_tenants)
+			wcs->next +=
+				mana_cq_ring_poll_tenant(ring, wcs->end - wcs->next, wcs->next);
+		else
+			take_cqes(cq, ring, wcs);
+		if (wcs->next == wcs->end) {
+			end_turn_if_due(cq, ring);
+			return;
+		}
+	} while ((ring = load_acquire(&ring->following)) != start);
 }
 
 static bool is_usable(struct mana_cq *cq)
@@ -81,10 +109,10 @@ static bool is_usable(struct mana_cq *cq)
 	return !(load_relaxed(&cq->slow_path) & (MANA_CQ_OVERFLOWED | MANA_CQ_ETHERNET));
 }
 
-static void collect(struct mana_cq *cq, struct mana_wcs *wcs)
+static bool can_take_from_sources(struct mana_cq *cq, const struct mana_wcs *wcs)
 {
-	if (unlikely(load_acquire(&cq->slow_path) & MANA_CQ_SOURCES) && is_usable(cq))
-		mana_cq_poll_sources(cq, wcs);
+	return unlikely(load_acquire(&cq->slow_path) & MANA_CQ_SOURCES) && is_usable(cq) &&
+	       wcs->next != wcs->end;
 }
 
 /* Goes on with a poll that holds the lock and has @taken completions so far. */
@@ -93,10 +121,12 @@ static inline_never int poll_any(struct mana_cq *cq, int count, struct ibv_wc *w
 	struct mana_wcs wcs = { wc + taken, wc + count };
 
 	/* Sources go first, lest a busy ring starve them, and last, as CQEs may delay them. */
-	collect(cq, &wcs);
-	if (likely(is_usable(cq)))
-		take_cqes(cq, &wcs);
-	collect(cq, &wcs);
+	if (can_take_from_sources(cq, &wcs))
+		mana_cq_poll_sources_first(cq, &wcs);
+	if (likely(is_usable(cq)) && wcs.next != wcs.end)
+		take_from_rings(cq, &wcs);
+	if (can_take_from_sources(cq, &wcs))
+		mana_cq_poll_sources(cq, &wcs);
 	mana_unlock(&cq->lock);
 	mana_run_deferred(cq->ctx);
 
@@ -109,95 +139,145 @@ static inline_never int poll_any(struct mana_cq *cq, int count, struct ibv_wc *w
 	return -EOVERFLOW;
 }
 
-/* Ends the shortcut, which has taken @cqe if @took. */
-static inline_always int poll_on(struct mana_cq *cq, int count, struct ibv_wc *wc,
+/* Ends the shortcut, which has taken @cqe if @took. On many rings, @count is 1. */
+static inline_always int poll_on(struct mana_cq_ring *ring, int count, struct ibv_wc *wc,
 				 struct gdma_cqe *cqe, bool took)
 {
 	if (unlikely(!took))
-		return poll_any(cq, count, wc, 0);
-	store_relaxed(&cq->next, ++cqe);
-	if (count > 1 && mana_cq_is_new(cq, load_relaxed(&cqe->info)))
-		return poll_any(cq, count, wc, 1);
-	mana_unlock(&cq->lock);
+		return poll_any(ring->cq, count, wc, 0);
+	store_relaxed(&ring->next, ++cqe);
+	if (count > 1 && mana_cq_ring_is_new(ring, load_relaxed(&cqe->info)))
+		return poll_any(ring->cq, count, wc, 1);
+	mana_unlock(&ring->cq->lock);
 	return 1;
 }
 
-static inline_never int poll_ack_among_many(struct mana_cq *cq, int count, struct ibv_wc *wc,
+static inline_never int poll_ack_among_many(struct mana_cq_ring *ring, int count, struct ibv_wc *wc,
 					    struct gdma_cqe *cqe, struct mana_qp *qp)
 {
 	struct mana_sq *sq = &qp->sq;
 	uint32_t posted = load_acquire(&sq->posted);
 
 	sq->scanned = mana_sq_find_completion(sq, sq->scanned, posted);
-	return poll_on(cq, count, wc, cqe,
+	return poll_on(ring, count, wc, cqe,
 		       sq->scanned != posted && take_plain_ack(qp, cqe, wc, sq->scanned, false));
 }
 
-static inline_always int poll_ack(struct mana_cq *cq, int count, struct ibv_wc *wc,
+static inline_always int poll_ack(struct mana_cq_ring *ring, int count, struct ibv_wc *wc,
 				  struct gdma_cqe *cqe, struct mana_qp *qp)
 {
 	uint32_t newest = load_acquire(&qp->sq.posted) - 1;
 
 	if (newest != qp->sq.scanned)
-		return poll_ack_among_many(cq, count, wc, cqe, qp);
-	return poll_on(cq, count, wc, cqe, take_plain_ack(qp, cqe, wc, newest, true));
+		return poll_ack_among_many(ring, count, wc, cqe, qp);
+	return poll_on(ring, count, wc, cqe, take_plain_ack(qp, cqe, wc, newest, true));
 }
 
-static inline_never int poll_soft_receive(struct mana_cq *cq, int count, struct ibv_wc *wc,
-					  struct gdma_cqe *cqe, struct mana_qp *qp)
-{
-	return poll_on(cq, count, wc, cqe, qp->recv_ops->take_plain(qp, cqe, wc));
-}
-
-static inline_never int poll_receive(struct mana_cq *cq, int count, struct ibv_wc *wc,
+static inline_never int poll_receive(struct mana_cq_ring *ring, int count, struct ibv_wc *wc,
 				     struct gdma_cqe *cqe, struct mana_qp *qp)
 {
-	return poll_on(cq, count, wc, cqe, mana_take_receive(qp, cqe, wc));
+	return poll_on(ring, count, wc, cqe, !qp->recv_ops && mana_take_receive(qp, cqe, wc));
 }
 
 /* Needs the lock. */
-static inline_always int poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc,
-				    struct gdma_cqe *cqe, uint32_t info)
+static inline_always int poll_shortcut(struct mana_cq *cq, struct mana_cq_ring *ring, int count,
+				       struct ibv_wc *wc, struct gdma_cqe *cqe, uint32_t info)
 {
 	struct mana_qp *qp;
 
-	if (unlikely(cqe >= load_relaxed(&cq->shortcut_end) || !mana_cq_is_new(cq, info)))
+	if (unlikely(cqe == ring->last || !mana_cq_ring_is_new(ring, info)))
 		return poll_any(cq, count, wc, 0);
 	qp = mana_cq_find_qp(cq, info);
-	if (likely(qp) && cqe->type == GDMA_CQE_ACK && likely(mana_send_cq(qp) == cq))
-		return poll_ack(cq, count, wc, cqe, qp);
-	if (likely(qp && gdma_cqe_is_receive(cqe) && mana_recv_cq(qp) == cq))
-		return (qp->recv_ops ? poll_soft_receive : poll_receive)(cq, count, wc, cqe, qp);
+	if (likely(qp) && cqe->type == GDMA_CQE_ACK && likely(qp->send_cq_ring == ring))
+		return poll_ack(ring, count, wc, cqe, qp);
+	if (likely(qp && gdma_cqe_is_receive(cqe) && qp->recv_cq_ring == ring))
+		return poll_receive(ring, count, wc, cqe, qp);
 	return poll_any(cq, count, wc, 0);
+}
+
+/* Returns the first ring that is not empty, from the one whose turn it is, or NULL. */
+static inline struct mana_cq_ring *find_busy_ring(struct mana_cq *cq)
+{
+	struct mana_cq_ring *start = load_acquire(&cq->turn), *ring = start;
+
+	do {
+		if (!mana_cq_ring_is_empty(ring))
+			return ring;
+	} while ((ring = load_acquire(&ring->following)) != start);
+	return NULL;
+}
+
+/* The flags come after the rings: a tenant adds its source before it lets go of the CQE. */
+static inline bool is_idle(struct mana_cq *cq)
+{
+	return !find_busy_ring(cq) &&
+	       !(load_acquire(&cq->slow_path) & ~(MANA_CQ_MANY_RINGS | MANA_CQ_SEAM));
 }
 
 static inline_never int poll_slowly(struct mana_cq *cq, int count, struct ibv_wc *wc)
 {
 	if (count <= 0)
 		return count ? -EINVAL : 0;
-	if ((load_relaxed(&cq->slow_path) & MANA_CQ_SEAM) && mana_cq_ring_is_empty(cq)) {
+	if ((load_relaxed(&cq->slow_path) & MANA_CQ_SEAM) && !find_busy_ring(cq))
 		cq->ctx->seam.work();
-		if (mana_cq_ring_is_empty(cq) && load_relaxed(&cq->slow_path) == MANA_CQ_SEAM)
-			return 0;
-	}
+	if (is_idle(cq))
+		return 0;
 	mana_lock(&cq->lock);
 	return poll_any(cq, count, wc, 0);
+}
+
+static inline_never int poll_tenant(struct mana_cq_ring *ring, struct ibv_wc *wc)
+{
+	struct mana_cq *cq = ring->cq;
+
+	if (unlikely(!mana_cq_ring_poll_tenant(ring, 1, wc)))
+		return poll_any(cq, 1, wc, 0);
+	mana_unlock(&cq->lock);
+	mana_run_deferred(cq->ctx);
+	return 1;
+}
+
+static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ibv_wc *wc)
+{
+	struct mana_cq_ring *ring = find_busy_ring(cq);
+	struct gdma_cqe *cqe;
+
+	if (!ring)
+		return load_acquire(&cq->slow_path) == MANA_CQ_MANY_RINGS ?
+			       0 :
+			       poll_slowly(cq, count, wc);
+	if (count != 1 || unlikely(!mana_trylock(&cq->lock)))
+		return poll_slowly(cq, count, wc);
+	if (unlikely(load_relaxed(&cq->slow_path) != MANA_CQ_MANY_RINGS))
+		return poll_any(cq, 1, wc, 0);
+	end_turn_if_due(cq, ring);
+	if (ring->for_tenants)
+		return poll_tenant(ring, wc);
+	cqe = load_relaxed(&ring->next);
+	return poll_shortcut(cq, ring, 1, wc, cqe, load_acquire(&cqe->info));
 }
 
 int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 {
 	struct mana_cq *cq = to_cq(ibv);
+	unsigned int slow_path = load_relaxed(&cq->slow_path);
 	struct gdma_cqe *cqe;
 	uint32_t info;
 
-	if (!mana_cq_glance(cq, &cqe, &info))
-		return unlikely(load_relaxed(&cq->slow_path)) ? poll_slowly(cq, count, wc) : 0;
+	if (slow_path)
+		return (slow_path == MANA_CQ_MANY_RINGS ? poll_many_rings : poll_slowly)(cq, count,
+											 wc);
+	if (!mana_cq_ring_glance(&cq->first, &cqe, &info))
+		return 0;
 	if (unlikely(count <= 0))
 		return poll_slowly(cq, count, wc);
 	if (cq->lock.elided)
-		return poll_first(cq, count, wc, cqe, info);
+		return poll_shortcut(cq, &cq->first, count, wc, cqe, info);
 	if (unlikely(!mana_grab(&cq->lock)))
 		return poll_slowly(cq, count, wc);
-	cqe = load_relaxed(&cq->next);
-	return poll_first(cq, count, wc, cqe, load_acquire(&cqe->info));
+	/* A QP may have been muted since, and the shortcut would ring its doorbell. */
+	if (unlikely(load_relaxed(&cq->slow_path)))
+		return poll_any(cq, count, wc, 0);
+	cqe = load_relaxed(&cq->first.next);
+	return poll_shortcut(cq, &cq->first, count, wc, cqe, load_acquire(&cqe->info));
 }

@@ -41,7 +41,7 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 
 	if (unlikely(attr && attr->comp_mask))
 		return EINVAL;
-	if (mana_cq_ring_is_empty(cq) && likely(!load_relaxed(&cq->slow_path)))
+	if (mana_cq_ring_is_empty(&cq->first) && likely(!load_relaxed(&cq->slow_path)))
 		return ENOENT;
 	return open_session(cq);
 }

@@ -10,8 +10,8 @@
 #define MANA_QP_H
 
 #include "core/doorbell.h"
-#include "cq/cq.h"
 #include "qp/data/refusal.h"
+#include "cq/room.h"
 
 /* Where the counters that the device sees begin. One test build starts them near their wraps. */
 #ifdef MANA_NEAR_WRAP
@@ -221,6 +221,8 @@ struct mana_qp {
 	_Atomic enum ibv_qp_state state;      /* As the kernel last agreed to it. */
 	const struct mana_recv_ops *recv_ops; /* NULL if the application posts to the RQ. */
 	void *recv_state;
+	struct mana_cq_ring *send_cq_ring; /* Those of its seats, where a poll finds them. */
+	struct mana_cq_ring *recv_cq_ring;
 	struct ibv_qp_cap cap;
 
 	own_cache_line struct mana_sq sq;
@@ -234,11 +236,14 @@ struct mana_qp {
 	/* Under the control lock. */
 	const struct mana_qp_ops *ops;
 	LIST_ENTRY(mana_qp) link;
+	struct mana_cq_seat send_seat;
+	struct mana_cq_seat recv_seat;
 	struct ibv_qp_attr attr;
 	struct mana_buf rings;
 	uint32_t soft_receives; /* The depth of an RQ that has recv_ops. */
 	uint32_t async_events;
 	bool fatal_raised;
+	bool progress_asked;
 	uint32_t tx_vp_offset; /* A raw packet QP's. */
 };
 

@@ -6,21 +6,9 @@
 #include "qp/data/flush.h"
 #include "soft/srq/deliver.h"
 
-/* A CQ that is still unused grows to hold the private receives of so many QPs. */
-#define QPS_PER_CQ 256
-/* On a crowded CQ, a QP takes at most this share of the room that is left. */
-#define CROWDED_SHARE 16
-
 static uint32_t depth_for(struct mana_qp *qp)
 {
-	uint32_t depth = MIN(to_soft(qp->ctx)->srq_config.depth,
-			     (uint32_t)qp->ctx->attr.orig_attr.max_qp_wr);
-	struct mana_cq *cq = mana_recv_cq(qp);
-
-	mana_cq_suit(cq, false, QPS_PER_CQ * (depth + 4));
-	if (mana_cq_room(cq) < 2)
-		return 0;
-	return MAX(MIN(depth, mana_cq_room(cq) / CROWDED_SHARE), 1);
+	return to_soft(qp->ctx)->srq_config.depth;
 }
 
 static int refuse_post(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
@@ -55,10 +43,6 @@ int mana_srq_join(struct mana_qp *qp)
 	uint32_t depth = depth_for(qp), buffers = roundup_pow2(depth);
 	struct mana_srq_member *member;
 
-	if (!depth)
-		return verbs_refuse(
-			srq->ibv.context, ENOMEM,
-			"create QP: its receive CQ has no room for another SRQ member; raise MANA_CQ_SPARE or lower MANA_SRQ_DEPTH");
 	member = mana_zalloc_aligned(sizeof(*member) + buffers * sizeof(member->held[0]));
 	if (!member)
 		return verbs_refuse(srq->ibv.context, ENOMEM, "create QP");

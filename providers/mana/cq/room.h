@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Room for QPs in a CQ's rings. Everything here needs the control lock. */
+#ifndef MANA_CQ_ROOM_H
+#define MANA_CQ_ROOM_H
+
+#include "cq/cq.h"
+
+/* A QP's room in a ring. */
+struct mana_cq_seat {
+	struct mana_cq_ring *ring;
+	uint32_t entries;
+
+	/* The consumer's; qp/data/unread.c explains them. */
+	uint32_t compactions;
+	uint64_t newest_cqe;
+	uint64_t newest_ack;
+};
+
+/*
+ * Reserves @entries in a ring that @tenant consumes or, if that is NULL, in one that polls read.
+ * If the firmware takes no ring so large, the seat gets the whole of its largest.
+ */
+int mana_cq_seat_take(struct mana_cq *cq, struct mana_cq_tenant *tenant, uint32_t entries,
+		      struct mana_cq_seat *seat);
+
+/* Adds @entries to a seat, if its ring has them. */
+bool mana_cq_seat_grow(struct mana_cq_seat *seat, uint32_t entries);
+
+/* Takes a seat that was never reserved, too. */
+void mana_cq_seat_leave(struct mana_cq_seat *seat);
+
+/* Makes the first ring before a QP needs it, as near to @entries as the firmware allows. */
+int mana_cq_make_first_ring(struct mana_cq *cq, uint32_t entries);
+
+/* Makes the CQ that raw packet queues use, unless it is there. */
+int mana_cq_make_ethernet(struct mana_cq *cq);
+
+/* Gives the CQ over to raw packet queues. */
+int mana_cq_use_for_ethernet(struct mana_cq *cq);
+
+/* Frees every kernel CQ. After a failure, the next call goes on from there. */
+int mana_cq_destroy_kernel_cqs(struct mana_cq *cq);
+void mana_cq_free_rings(struct mana_cq *cq);
+
+#endif

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Work on CQEs that are still in a ring.
+ *
+ * A QP that is reset or destroyed must take its unread CQEs with it, since its ids and PSNs will be
+ * used again. To search the ring for each QP would be quadratic. So unread CQEs are indexed, each
+ * once: the QP's seat names its newest, and ring->links gives the distance from each to the one
+ * before. A removed CQE stays in its slot, marked, until it is consumed or the ring is compacted.
+ * Compacting moves CQEs, so the index then starts again.
+ */
+#include "qp/data/unread.h"
+
+#include "qp/data/retire.h"
+
+/* Returns the QP's seat in @ring, with no index from before the last compaction, or NULL. */
+static struct mana_cq_seat *seat_in(struct mana_qp *qp, struct mana_cq_ring *ring)
+{
+	struct mana_cq_seat *seat = qp->send_cq_ring == ring ? &qp->send_seat : &qp->recv_seat;
+	uint32_t compactions = load_relaxed(&ring->compactions);
+
+	if (seat->ring != ring)
+		return NULL;
+	if (seat->compactions != compactions)
+		seat->newest_cqe = seat->newest_ack = 0;
+	seat->compactions = compactions;
+	return seat;
+}
+
+static uint32_t psn_at(struct mana_cq_ring *ring, uint64_t index)
+{
+	return seq_from_number(mana_cq_ring_slot(ring, index)->sequence);
+}
+
+/*
+ * An ACK CQE has used up the QP's armed PSN, so no later send could wake a sleeper until that is
+ * armed again. A program may arm many times and never poll. ACKs are cumulative, so keeping only
+ * the furthest bounds what the QP leaves in the ring.
+ */
+static void index_ack(struct mana_qp *qp, struct mana_cq_seat *seat, uint64_t index)
+{
+	struct mana_cq_ring *ring = seat->ring;
+	uint64_t older = seat->newest_ack;
+
+	mana_sq_rearm_psn(qp, mana_cq_ring_slot(ring, index));
+	if (older < mana_cq_ring_head(ring)) {
+		seat->newest_ack = index;
+		return;
+	}
+	if (!is_before(psn_at(ring, index), psn_at(ring, older)))
+		seat->newest_ack = index;
+	mana_cq_ring_remove(ring, seat->newest_ack == index ? older : index);
+}
+
+static void index_new_cqes(struct mana_cq_ring *ring)
+{
+	uint64_t head = mana_cq_ring_head(ring), tail = mana_cq_ring_tail(ring);
+
+	for (uint64_t index = MAX(ring->indexed, head); index < tail; index++) {
+		struct gdma_cqe *cqe = mana_cq_ring_slot(ring, index);
+		struct mana_cq_seat *seat;
+		struct mana_qp *qp;
+
+		if (cqe->type == MANA_CQE_REMOVED)
+			continue;
+		qp = mana_cq_find_qp(ring->cq, load_relaxed(&cqe->info));
+		seat = qp ? seat_in(qp, ring) : NULL;
+		if (!seat)
+			continue;
+		ring->links[cqe - ring->base] =
+			seat->newest_cqe < head ? 0 : index - seat->newest_cqe;
+		seat->newest_cqe = index;
+		if (cqe->type == GDMA_CQE_ACK && seat == &qp->send_seat &&
+		    qp->verbs.ibv.qp_type == IBV_QPT_RC)
+			index_ack(qp, seat, index);
+	}
+	ring->indexed = tail;
+}
+
+/* Compacts if that frees at least as many CQEs as it moves, or if the QPs may need the room. */
+static void compact_if_due(struct mana_cq_ring *ring)
+{
+	uint64_t removed = load_relaxed(&ring->removed);
+
+	if (removed && (2 * removed >= ring->indexed - mana_cq_ring_head(ring) ||
+			mana_cq_ring_room(ring) <= 0))
+		mana_cq_ring_compact(ring);
+}
+
+void mana_unread_index(struct mana_cq_ring *ring)
+{
+	index_new_cqes(ring);
+	compact_if_due(ring);
+}
+
+void mana_unread_remove(struct mana_qp *qp, struct mana_cq_ring *ring)
+{
+	uint64_t head = mana_cq_ring_head(ring);
+	struct mana_cq_seat *seat;
+
+	index_new_cqes(ring);
+	seat = seat_in(qp, ring);
+	for (uint64_t index = seat->newest_cqe; index >= head;) {
+		uint32_t distance = ring->links[mana_cq_ring_slot(ring, index) - ring->base];
+
+		mana_cq_ring_remove(ring, index);
+		index = distance ? index - distance : 0;
+	}
+	seat->newest_cqe = seat->newest_ack = 0;
+	compact_if_due(ring);
+}
