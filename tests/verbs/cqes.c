@@ -159,18 +159,15 @@ TEST(an_overflow_is_reported_after_the_completions_before_it, MODEL | NO_FAULTS)
 	expect_no_async_event();
 }
 
-TEST(a_cq_that_the_adapter_overruns_says_so, MODEL)
+TEST(a_program_that_overruns_its_cq_loses_nothing, MODEL)
 {
 	struct end *a;
-	struct ibv_wc wc;
 
-	set_variable("MANA_CQ_SPARE", "8");
-	reopen_device();
 	a = make_unequal_pair(&(struct end_attr){ .send_wr = 200 },
 			      &(struct end_attr){ .recv_wr = 200, .recv_cq = make_cq(4, NULL) });
 	post_many_recvs(a->peer, 0, 200);
 	post_many(a, IBV_WR_SEND, 0, 200);
 	expect_successes(a->send_cq, 0, 200);
-	assert_true(poll_cq(a->peer->recv_cq, 1, &wc) < 0);
-	expect_async_event(IBV_EVENT_CQ_ERR, a->peer->recv_cq);
+	expect_successes(a->peer->recv_cq, 0, 200);
+	expect_no_async_event();
 }

@@ -105,11 +105,14 @@ TEST(a_cq_may_have_max_cqe_entries_and_no_more, MODEL)
 		assert_refused(ibv_create_cq(dut.context, *size, NULL, NULL, 0), EINVAL);
 }
 
-TEST(firmware_may_refuse_a_large_cq, MODEL)
+TEST(a_cq_may_be_larger_than_any_ring_that_firmware_takes, MODEL)
 {
+	struct ibv_cq *cq;
+
 	set_faults("max-cqe=4096");
-	assert_null(ibv_create_cq(dut.context, 4097, NULL, NULL, 0));
-	expect_usable(make_pair(NULL));
+	cq = make_cq(4097, NULL);
+	assert_true(cq->cqe >= 4097);
+	expect_usable(make_pair(&(struct end_attr){ .send_cq = cq }));
 }
 
 TEST(a_cq_may_use_the_last_vector_and_no_later_one, 0)
@@ -147,7 +150,6 @@ TEST(verbs_that_the_adapter_lacks_say_so, 0)
 					   0 };
 	struct end *a = make_pair(NULL);
 
-	assert_int_equal(ibv_resize_cq(a->send_cq, 1000), EOPNOTSUPP);
 	assert_int_equal(ibv_attach_mcast(a->qp, &dut.gid, 0), EOPNOTSUPP);
 	assert_refused(ibv_open_xrcd(dut.context, &xrcd), EOPNOTSUPP);
 	expect_usable(a);

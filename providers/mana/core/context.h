@@ -76,6 +76,7 @@ struct mana_context {
 	int thread_kick_fd;
 	pthread_t thread;
 	struct mana_timer error_scan;
+	bool timers_running;
 	bool device_gone;
 	bool closing;
 

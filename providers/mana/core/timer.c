@@ -48,7 +48,7 @@ void mana_timer_start(struct mana_context *ctx, struct mana_timer *timer, uint32
 
 	/* The thread may be asleep until a later time. */
 	if (timer == TAILQ_FIRST(&ctx->timers) && !ctx->model_clock.take_timers &&
-	    !pthread_equal(pthread_self(), ctx->thread))
+	    !ctx->timers_running)
 		eventfd_write(ctx->thread_kick_fd, 1);
 }
 
@@ -57,10 +57,12 @@ static int run_due_timers(struct mana_context *ctx)
 	uint64_t now_ms = mana_now_ms(ctx);
 	struct mana_timer *timer;
 
+	ctx->timers_running = true;
 	while ((timer = TAILQ_FIRST(&ctx->timers)) && timer->due_ms <= now_ms) {
 		mana_timer_stop(ctx, timer);
 		timer->expire(timer);
 	}
+	ctx->timers_running = false;
 	return timer ? (int)(timer->due_ms - now_ms) : -1;
 }
 

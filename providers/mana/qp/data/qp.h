@@ -10,8 +10,8 @@
 #define MANA_QP_H
 
 #include "core/doorbell.h"
-#include "qp/data/refusal.h"
 #include "cq/room.h"
+#include "qp/data/refusal.h"
 
 /* Where the counters that the device sees begin. One test build starts them near their wraps. */
 #ifdef MANA_NEAR_WRAP
