@@ -100,6 +100,16 @@ the_azure_profile_renames_the_devices_and_lists_the_raw_one_first() {
 	check 125 "--profile takes default.azure, not 'aws'" --profile=aws -- true
 }
 
+a_second_port_has_its_own_address_and_state() {
+	check 0 'port:.1.*PORT_DOWN.*port:.2.*PORT_ACTIVE.*GID.  1.:.*::ffff:127.0.0.2' \
+		--ports=2 --link-down=1 -- ibv_devinfo -v -d mana_0
+	check 0 '^4: ACTIVE.1: DOWN$' --ports=2 --link-down=2 -- \
+		cat /sys/class/infiniband/mana_0/ports/{1,2}/state
+	check 0 'mana_0/1 state DOWN.*mana_0/2 state ACTIVE' --ports=2 --link-down=1 -- rdma link
+	check 125 '--link-down=2 needs --ports=2' --link-down=2 -- true
+	check 125 'later kernel' --ports=2 --kernel=6.12 -- true
+}
+
 memlock_has_its_ordinary_spellings() {
 	local size
 
@@ -162,7 +172,7 @@ a_live_run_is_left_alone_and_a_killed_one_swept_up() {
 mkfifo "$scratch/fifo"
 for test in bad_options_are_named the_status_is_the_commands signals_are_passed_on \
 	the_azure_profile_renames_the_devices_and_lists_the_raw_one_first \
-	memlock_has_its_ordinary_spellings \
+	a_second_port_has_its_own_address_and_state memlock_has_its_ordinary_spellings \
 	the_devices_show stats_add_up_over_processes the_fabric_is_private \
 	a_folder_of_the_users_keeps_its_files a_live_run_is_left_alone_and_a_killed_one_swept_up; do
 	echo "$test"

@@ -26,6 +26,7 @@ struct request {
 	struct sockaddr_nl port;
 	struct nlmsghdr *header;
 	struct nlattr *attribute[RDMA_NLDEV_ATTR_MAX];
+	unsigned int rdma_port; /* The one being described. */
 };
 
 /* Adds the attributes that describe @device, and returns 0 or a positive errno. */
@@ -78,21 +79,23 @@ static unsigned int devices_present(void)
 	return uverbs_is_present() ? host_device_count(host_config()) : 0;
 }
 
-/* The port's index also serves as the count of ports. */
-static void identify(unsigned int device, struct nl_msg *reply)
+/* For a device, the index of its last port serves as the count of them. */
+static void identify(unsigned int device, unsigned int port, struct nl_msg *reply)
 {
 	nla_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, device);
 	nla_put_string(reply, RDMA_NLDEV_ATTR_DEV_NAME, host_device_name(host_config(), device));
-	nla_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, 1);
+	nla_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, port);
 }
 
 static int describe_port(const struct request *request, unsigned int device, struct nl_msg *reply)
 {
-	if (device >= devices_present())
+	unsigned int port = request->rdma_port;
+
+	if (device >= devices_present() || !host_has_port(host_config(), device, port))
 		return EINVAL;
-	identify(device, reply);
-	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_STATE, UVERBS_PORT_ACTIVE);
-	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, UVERBS_LINK_UP);
+	identify(device, port, reply);
+	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_STATE, uverbs_port_state(port));
+	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, uverbs_link_state(port));
 	nla_put_u32(reply, RDMA_NLDEV_ATTR_NDEV_INDEX, host_config()->ifindex);
 	nla_put_string(reply, RDMA_NLDEV_ATTR_NDEV_NAME, host_config()->netdev);
 	return 0;
@@ -107,7 +110,7 @@ static int describe_device(const struct request *request, unsigned int device, s
 	model_lock();
 	flags = uverbs_device_flags(device);
 	model_unlock();
-	identify(device, reply);
+	identify(device, host_port_count(host_config(), device), reply);
 	nla_put_u64(reply, RDMA_NLDEV_ATTR_CAP_FLAGS, flags);
 	nla_put_u64(reply, RDMA_NLDEV_ATTR_NODE_GUID, guid);
 	nla_put_u64(reply, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, 0);
@@ -163,10 +166,22 @@ static int dump_devices(const struct request *request)
 	return send_status(request, NLMSG_DONE, NLM_F_MULTI, error);
 }
 
+static int dump_ports(struct request *request, unsigned int device)
+{
+	int error = 0;
+
+	for (unsigned int port = 1; !error && host_has_port(host_config(), device, port); port++) {
+		request->rdma_port = port;
+		error = send_description(request, describe_port, device, NLM_F_MULTI);
+	}
+	return send_status(request, NLMSG_DONE, NLM_F_MULTI, error);
+}
+
 static int answer(struct request *request)
 {
 	struct nla_policy policy[RDMA_NLDEV_ATTR_MAX] = {
 		[RDMA_NLDEV_ATTR_DEV_INDEX] = { .type = NLA_U32 },
+		[RDMA_NLDEV_ATTR_PORT_INDEX] = { .type = NLA_U32 },
 		[RDMA_NLDEV_ATTR_CHARDEV_TYPE] = { .type = NLA_STRING },
 	};
 	struct nlmsghdr *header = request->header;
@@ -186,9 +201,10 @@ static int answer(struct request *request)
 		break;
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET):
 		if (header->nlmsg_flags & NLM_F_DUMP)
-			return send_status(
-				request, NLMSG_DONE, NLM_F_MULTI,
-				send_description(request, describe_port, device, NLM_F_MULTI));
+			return dump_ports(request, device);
+		if (request->attribute[RDMA_NLDEV_ATTR_PORT_INDEX])
+			request->rdma_port =
+				nla_get_u32(request->attribute[RDMA_NLDEV_ATTR_PORT_INDEX]);
 		error = send_description(request, describe_port, device, 0);
 		break;
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET_CHARDEV):

@@ -19,6 +19,21 @@ static void note_ipv6(struct in6_addr *chosen, const struct in6_addr *address)
 		*chosen = *address;
 }
 
+static struct in6_addr as_gid(struct in_addr address)
+{
+	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), address.s_addr } };
+}
+
+/* The first address is port 1's, and the next that of a second port. */
+static void note_ipv4(struct host_config *config, struct in_addr address)
+{
+	if (!config->address.s_addr)
+		config->address = address;
+	else if (config->ports > 1 && address.s_addr != config->address.s_addr &&
+		 IN6_IS_ADDR_UNSPECIFIED(&config->second_port_gid))
+		config->second_port_gid = as_gid(address);
+}
+
 /* Leaves alone whatever the interface does not have. */
 static void read_addresses(struct host_config *config)
 {
@@ -34,8 +49,8 @@ static void read_addresses(struct host_config *config)
 
 		if (!each->ifa_addr || strcmp(each->ifa_name, config->netdev))
 			continue;
-		if (in->sin_family == AF_INET && !config->address.s_addr)
-			config->address = in->sin_addr;
+		if (in->sin_family == AF_INET)
+			note_ipv4(config, in->sin_addr);
 		else if (in6->sin6_family == AF_INET6)
 			note_ipv6(&config->gid[HOST_GID_IPV6], &in6->sin6_addr);
 		else if (link->sll_family == AF_PACKET && link->sll_halen == sizeof(none) &&
@@ -72,8 +87,7 @@ static void derive_gids(struct host_config *config)
 	struct in6_addr *mapped = &config->gid[HOST_GID_IPV4];
 
 	memcpy(&config->node_guid_be, eui64, sizeof(eui64));
-	mapped->s6_addr16[5] = 0xffff;
-	mapped->s6_addr32[3] = config->address.s_addr;
+	*mapped = as_gid(config->address);
 	if (!IN6_IS_ADDR_UNSPECIFIED(ipv6))
 		return;
 	if (host_is_on_loopback(config)) {
@@ -98,6 +112,10 @@ void netdev_adopt(struct host_config *config, const char *name)
 	read_addresses(config);
 	if (!config->address.s_addr)
 		fail("--netdev: %s has no IPv4 address", name);
+	if (host_is_on_loopback(config))
+		note_ipv4(config, (struct in_addr){ htonl(INADDR_LOOPBACK + 1) });
+	if (config->ports > 1 && IN6_IS_ADDR_UNSPECIFIED(&config->second_port_gid))
+		fail("--ports=2 needs a second IPv4 address on %s", name);
 	read_mtu(config);
 	derive_gids(config);
 }

@@ -17,6 +17,8 @@ static const char usage[] =
 	"  --profile=default|azure     azure: the names and limits of a VM there, and Linux 7.3\n"
 	"  --memlock=SIZE              what rings and MRs may pin in each process, such as 8M\n"
 	"  --kernel=6.12|7.3|next      whose ABI and quirks to show (default: next)\n"
+	"  --ports=1|2                 how many the RDMA device has\n"
+	"  --link-down=1|2             that port is down\n"
 	"  --provider=ours|system      system leaves the choice to libibverbs\n"
 	"  --doorbell=call|defer|trap  call: the caller's thread does the work (the default)\n"
 	"                              defer: only the model's thread works, which exposes races\n"
@@ -126,6 +128,12 @@ static void take_option(struct options *options, int letter, const char *value)
 		options->config.kernel = choose("kernel", value, "6.12|7.3|next");
 		options->kernel_named = true;
 		break;
+	case 'o':
+		options->config.ports = 1 + choose("ports", value, "1|2");
+		break;
+	case 'l':
+		options->config.down_port = 1 + choose("link-down", value, "1|2");
+		break;
 	case 'p':
 		options->system_provider = choose("provider", value, "ours|system");
 		break;
@@ -159,12 +167,27 @@ static void take_option(struct options *options, int letter, const char *value)
 	}
 }
 
+/* For the options that bear on each other, which may come in any order. */
+static void reconcile(struct options *options)
+{
+	struct host_config *config = &options->config;
+
+	if (config->profile == HOST_PROFILE_AZURE && !options->kernel_named)
+		config->kernel = HOST_KERNEL_7_3;
+	if (config->ports > 1 && config->kernel == HOST_KERNEL_6_12)
+		fail("--ports=2 needs a later kernel than 6.12");
+	if (config->down_port > config->ports)
+		fail("--link-down=2 needs --ports=2");
+}
+
 void options_parse(struct options *options, int argc, char **argv)
 {
 	static const struct option known[] = {
 		{ "profile", required_argument, NULL, 'a' },
 		{ "memlock", required_argument, NULL, 'm' },
 		{ "kernel", required_argument, NULL, 'k' },
+		{ "ports", required_argument, NULL, 'o' },
+		{ "link-down", required_argument, NULL, 'l' },
 		{ "provider", required_argument, NULL, 'p' },
 		{ "doorbell", required_argument, NULL, 'd' },
 		{ "fabric", required_argument, NULL, 'F' },
@@ -180,6 +203,7 @@ void options_parse(struct options *options, int argc, char **argv)
 
 	options->config.kernel = HOST_KERNEL_NEXT;
 	options->config.seed = 1;
+	options->config.ports = 1;
 	for (;;) {
 		const char *word = argv[optind];
 		int letter = getopt_long(argc, argv, "+:hV", known, NULL);
@@ -192,8 +216,7 @@ void options_parse(struct options *options, int argc, char **argv)
 			fail("unknown option '%s'; try --help", word);
 		take_option(options, letter, optarg);
 	}
-	if (options->config.profile == HOST_PROFILE_AZURE && !options->kernel_named)
-		options->config.kernel = HOST_KERNEL_7_3;
+	reconcile(options);
 	if (optind == argc)
 		fail("no COMMAND to run; try --help");
 	options->command = argv + optind;

@@ -80,17 +80,35 @@ static void put_pci_function(const struct host_config *config, const char *folde
 	put(net, "dev_port", "0");
 }
 
-static void put_gids(const struct host_config *config, const char *port)
+static void put_gids(const struct host_config *config, const char *port, unsigned int number)
 {
-	static const struct in6_addr unused;
-
 	for (int i = 0; i < HOST_GID_TABLE; i++) {
+		const struct in6_addr *gid = host_gid(config, number, i);
+
 		put(port, text("gids/%d", i), "%s",
-		    in_groups(i < HOST_GIDS_IN_USE ? &config->gid[i] : &unused, sizeof(unused)));
-		if (i >= HOST_GIDS_IN_USE)
+		    in_groups(gid ? gid : &in6addr_any, sizeof(*gid)));
+		if (!gid)
 			continue;
 		put(port, text("gid_attrs/types/%d", i), "RoCE v2");
 		put(port, text("gid_attrs/ndevs/%d", i), "%s", config->netdev);
+	}
+}
+
+static void put_port(const struct host_config *config, unsigned int device, const char *folder,
+		     unsigned int number)
+{
+	const char *port = text("%s/ports/%u", folder, number);
+	bool up = host_port_is_up(config, number);
+
+	put(port, "state", "%s", up ? "4: ACTIVE" : "1: DOWN");
+	put(port, "phys_state", "%s", up ? "5: LinkUp" : "3: Disabled");
+	put(port, "link_layer", "Ethernet");
+	put(port, "lid", "0x0");
+	put(port, "sm_lid", "0x0");
+	put(port, "pkeys/0", "0xffff");
+	if (device == HOST_DEVICE_RDMA) {
+		put(port, "rate", "100 Gb/sec (4X EDR)");
+		put_gids(config, port, number);
 	}
 }
 
@@ -99,7 +117,6 @@ static void put_device(const struct host_config *config, unsigned int device, co
 	const char *name = host_device_name(config, device);
 	const char *folder = text("%s/sys/class/infiniband/%s", config->run, name);
 	const char *verbs = text("%s/sys/class/infiniband_verbs/uverbs%u", config->run, device);
-	const char *port = text("%s/ports/1", folder);
 	uint64_t guid_be = host_device_guid_be(config, device);
 	dev_t number = host_device_number(device);
 
@@ -109,16 +126,8 @@ static void put_device(const struct host_config *config, unsigned int device, co
 	put(folder, "node_desc", "%s", "");
 	put(folder, "fw_ver", "%s", "");
 	put_link(folder, "device", function);
-	put(port, "state", "4: ACTIVE");
-	put(port, "phys_state", "5: LinkUp");
-	put(port, "link_layer", "Ethernet");
-	put(port, "lid", "0x0");
-	put(port, "sm_lid", "0x0");
-	put(port, "pkeys/0", "0xffff");
-	if (device == HOST_DEVICE_RDMA) {
-		put(port, "rate", "100 Gb/sec (4X EDR)");
-		put_gids(config, port);
-	}
+	for (unsigned int port = 1; port <= host_port_count(config, device); port++)
+		put_port(config, device, folder, port);
 
 	put(verbs, "ibdev", "%s", name);
 	put(verbs, "dev", "%u:%u", major(number), minor(number));

@@ -7,6 +7,7 @@
 #include <net/if.h>
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/sysmacros.h>
 #include <sys/types.h>
@@ -59,7 +60,13 @@ struct host_config {
 	uint8_t mac[6];
 	struct in_addr address;
 	uint64_t node_guid_be; /* Of the RDMA device, whose index in the kernel is 0. */
-	struct in6_addr gid[HOST_GIDS_IN_USE];
+	struct in6_addr gid[HOST_GIDS_IN_USE]; /* Of port 1. */
+
+	/* The RDMA device's. A second port shares the interface, and has another of its addresses.
+	 */
+	unsigned int ports;
+	unsigned int down_port; /* 0 if all are up. */
+	struct in6_addr second_port_gid;
 };
 
 enum {
@@ -76,6 +83,31 @@ static inline bool host_is_on_loopback(const struct host_config *config)
 static inline unsigned int host_device_count(const struct host_config *config)
 {
 	return config->kernel == HOST_KERNEL_6_12 ? 1 : 2;
+}
+
+static inline unsigned int host_port_count(const struct host_config *config, unsigned int device)
+{
+	return device == HOST_DEVICE_RDMA ? config->ports : 1;
+}
+
+static inline bool host_has_port(const struct host_config *config, unsigned int device,
+				 uint64_t port)
+{
+	return port >= 1 && port <= host_port_count(config, device);
+}
+
+static inline bool host_port_is_up(const struct host_config *config, unsigned int port)
+{
+	return port != config->down_port;
+}
+
+/* NULL where a RoCE port's table is empty, as all of it is while the port is down. */
+static inline const struct in6_addr *host_gid(const struct host_config *config, unsigned int port,
+					      unsigned int index)
+{
+	if (index >= HOST_GIDS_IN_USE || !host_port_is_up(config, port))
+		return NULL;
+	return port == 1 ? &config->gid[index] : &config->second_port_gid;
 }
 
 /* Which device is listed in this @place. */

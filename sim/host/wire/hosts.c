@@ -16,8 +16,9 @@ struct host_addresses host_addresses_of(const struct host_config *config)
 {
 	struct host_addresses host = { .on_loopback = host_is_on_loopback(config) };
 
-	_Static_assert(sizeof(config->gid) <= sizeof(host.ip), "every GID fits");
+	_Static_assert(HOST_GIDS_IN_USE < HOST_MAX_ADDRESSES, "every GID fits");
 	memcpy(host.ip, config->gid, sizeof(config->gid));
+	host.ip[HOST_GIDS_IN_USE] = config->second_port_gid;
 	memcpy(host.mac, config->mac, sizeof(host.mac));
 	return host;
 }

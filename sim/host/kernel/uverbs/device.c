@@ -11,11 +11,25 @@
 
 /* The kernel's numbers. */
 enum {
+	PORT_DOWN = 1,
+	PORT_ACTIVE = 4,
+	LINK_DISABLED = 3,
+	LINK_UP = 5,
 	MTU_4096 = 5,
 	WIDTH_4X = 2,
 	SPEED_EDR = 32,
 	LINK_LAYER_ETHERNET = 2,
 };
+
+uint8_t uverbs_port_state(unsigned int port)
+{
+	return host_port_is_up(host_config(), port) ? PORT_ACTIVE : PORT_DOWN;
+}
+
+uint8_t uverbs_link_state(unsigned int port)
+{
+	return host_port_is_up(host_config(), port) ? LINK_UP : LINK_DISABLED;
+}
 
 uint64_t uverbs_device_flags(unsigned int device)
 {
@@ -52,7 +66,7 @@ void device_query(struct context *context, struct ib_uverbs_ex_query_device_resp
 			.max_ah = INT_MAX,
 			.max_pkeys = 1,
 			.local_ca_ack_delay = 16,
-			.phys_port_cnt = 1,
+			.phys_port_cnt = host_port_count(host_config(), context->device),
 		},
 		.device_cap_flags_ex = uverbs_device_flags(context->device),
 		.raw_packet_caps = rdma ? 0 : IB_UVERBS_RAW_PACKET_CAP_IP_CSUM,
@@ -66,11 +80,11 @@ void device_query(struct context *context, struct ib_uverbs_ex_query_device_resp
 int device_query_port(struct context *context, uint64_t port,
 		      struct ib_uverbs_query_port_resp *response)
 {
-	if (port != ONLY_PORT)
+	if (!context_has_port(context, port))
 		return EINVAL;
 	*response = (struct ib_uverbs_query_port_resp){
-		.state = UVERBS_PORT_ACTIVE,
-		.phys_state = UVERBS_LINK_UP,
+		.state = uverbs_port_state(port),
+		.phys_state = uverbs_link_state(port),
 		.max_mtu = MTU_4096,
 		.active_mtu = host_config()->active_mtu,
 
@@ -85,7 +99,7 @@ int device_query_port(struct context *context, uint64_t port,
 	response->port_cap_flags = IB_UVERBS_PCF_IP_BASED_GIDS;
 	if (kernel_is_recent()) {
 		firmware_count(1); /* It asks for the link's speed. */
-		response->port_cap_flags |= IB_UVERBS_PCF_CM_SUP;
+		response->port_cap_flags |= port == 1 ? IB_UVERBS_PCF_CM_SUP : 0;
 		response->max_msg_sz = NIC_MAX_MESSAGE_BYTES;
 	}
 	return 0;
@@ -94,9 +108,12 @@ int device_query_port(struct context *context, uint64_t port,
 int device_query_gid(struct context *context, uint64_t port, uint64_t index,
 		     struct ib_uverbs_gid_entry *entry)
 {
-	if (port != ONLY_PORT || index >= HOST_GID_TABLE || context->device != HOST_DEVICE_RDMA)
+	const struct in6_addr *gid = host_gid(host_config(), port, index);
+
+	if (!context_has_port(context, port) || index >= HOST_GID_TABLE ||
+	    context->device != HOST_DEVICE_RDMA)
 		return EINVAL;
-	if (index >= HOST_GIDS_IN_USE)
+	if (!gid)
 		return ENODATA;
 	*entry = (struct ib_uverbs_gid_entry){
 		.gid_index = index,
@@ -104,6 +121,6 @@ int device_query_gid(struct context *context, uint64_t port, uint64_t index,
 		.gid_type = IB_UVERBS_GID_TYPE_ROCE_V2,
 		.netdev_ifindex = host_config()->ifindex,
 	};
-	memcpy(entry->gid, &host_config()->gid[index], sizeof(entry->gid));
+	memcpy(entry->gid, gid, sizeof(entry->gid));
 	return 0;
 }

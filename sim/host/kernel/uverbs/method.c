@@ -74,15 +74,20 @@ static int query_gid_table(struct method_call *call)
 {
 	struct user_buffer table = call->buffers[UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES];
 	uint64_t entry_bytes = GET(QUERY_GID_TABLE_ENTRY_SIZE), count = 0;
+	struct context *context = call->command.context;
 	struct ib_uverbs_gid_entry entry;
 
 	if (GET(QUERY_GID_TABLE_FLAGS) || !entry_bytes || !table.bytes || table.bytes % entry_bytes)
 		return EINVAL;
-	for (; !device_query_gid(call->command.context, ONLY_PORT, count, &entry); count++) {
-		if (count == table.bytes / entry_bytes)
-			return EINVAL;
-		user_write((struct user_buffer){ table.address + count * entry_bytes, entry_bytes },
-			   &entry, sizeof(entry));
+	for (unsigned int port = 1; context_has_port(context, port); port++) {
+		for (unsigned int i = 0; !device_query_gid(context, port, i, &entry); i++) {
+			uint64_t address = table.address + count * entry_bytes;
+
+			if (count++ == table.bytes / entry_bytes)
+				return EINVAL;
+			user_write((struct user_buffer){ address, entry_bytes }, &entry,
+				   sizeof(entry));
+		}
 	}
 	RESPOND(QUERY_GID_TABLE_RESP_NUM_ENTRIES, count);
 	return 0;

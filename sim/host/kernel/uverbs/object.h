@@ -16,7 +16,6 @@ enum {
 	MAX_CQS = 4096,
 	MAX_QP_WR = NIC_MAX_RING_BYTES / 512,
 	COMPLETION_VECTORS = 4,
-	ONLY_PORT = 1,
 };
 
 /* An open device node. */
@@ -34,6 +33,11 @@ struct context {
 	LIST_HEAD(, event_file) event_files;
 	struct event_file *default_events;
 };
+
+static inline bool context_has_port(const struct context *context, uint64_t port)
+{
+	return host_has_port(host_config(), context->device, port);
+}
 
 enum id_space {
 	ID_PD,

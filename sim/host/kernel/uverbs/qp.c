@@ -250,7 +250,8 @@ int qp_modify(struct command *command, const struct ib_uverbs_modify_qp *request
 	uint32_t mask = request->attr_mask;
 	int error;
 
-	if (!qp || mask & QP_ALT_PATH || (mask & QP_PORT && request->port_num != ONLY_PORT) ||
+	if (!qp || mask & QP_ALT_PATH ||
+	    (mask & QP_PORT && !context_has_port(command->context, request->port_num)) ||
 	    (mask & NIC_QP_STATE && request->qp_state > NIC_QP_ERR) ||
 	    (mask & QP_CUR_STATE && request->cur_qp_state > NIC_QP_ERR))
 		return EINVAL;

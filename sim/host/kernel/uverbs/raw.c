@@ -38,7 +38,7 @@ void raw_after_fork(void)
 
 static bool has_raw_port(const struct context *context, uint32_t port)
 {
-	return port == ONLY_PORT &&
+	return context_has_port(context, port) &&
 	       (!kernel_is_recent() || context->device == HOST_DEVICE_ETHERNET);
 }
 

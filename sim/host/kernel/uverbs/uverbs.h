@@ -7,13 +7,13 @@
 #include "sim/host/control.h"
 #include "sim/nic/nic.h"
 
-/* The states of every port, in the kernel's numbers. */
-enum {
-	UVERBS_PORT_ACTIVE = 4,
-	UVERBS_LINK_UP = 5,
-};
+/* These need no lock. */
 
-/* These need no lock. The first opens a device node; it gives a descriptor or a negative errno. */
+/* The two states of a port, in the kernel's numbers. */
+uint8_t uverbs_port_state(unsigned int port);
+uint8_t uverbs_link_state(unsigned int port);
+
+/* Opens a device node; it gives a descriptor or a negative errno. */
 int uverbs_open(unsigned int device, int flags);
 bool uverbs_is_present(void);
 void uverbs_after_fork(void);
