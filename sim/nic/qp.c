@@ -357,8 +357,10 @@ int nic_qp_modify(struct nic *nic, struct nic_qp *qp, const struct nic_qp_change
 	qp->attr = attr;
 	qp->state = to;
 	qp->own_peer = is_own_peer(qp, &attr);
-	if (change->mask & NIC_QP_ROUTE)
+	if (change->mask & NIC_QP_ROUTE) {
 		qp->only_wakes = qp->type == NIC_QP_RC && nic_route_is_local(&attr.route);
+		nic_count(nic, NIC_STAT_QPS_CONNECTED);
+	}
 	if (change->mask & NIC_QP_MTU)
 		qp->mtu_shift = 7 + attr.mtu;
 	if (change->mask & NIC_QP_RQ_PSN)

@@ -34,6 +34,7 @@
 	X(CQES, cqes)                                                                              \
 	X(ERROR_CQES, error_cqes)                                                                  \
 	X(CQ_EVENTS, cq_events)                                                                    \
+	X(QPS_CONNECTED, qps_connected)                                                            \
 	X(QP_ERRORS, qp_errors)                                                                    \
 	X(FRAMES_SENT, frames_sent)                                                                \
 	X(FRAMES_RECEIVED, frames_received)                                                        \

@@ -15,9 +15,11 @@ run() {
 	((status == wanted)) || fail "${*:2} exited with $status, not $wanted"
 }
 
-# on_model STATUS MANA-SIM-OPTION [MANA-CHECK-OPTION...]
+# on_model STATUS MANA-SIM-OPTION [MANA-CHECK-OPTION...]: mana-sim also gets ${machine[@]}.
+machine=()
 on_model() {
-	run "$1" "$(dirname "$0")/../on-model" "$2" -- "$mana_check" --timeout=1m "${@:3}"
+	run "$1" "$(dirname "$0")/../on-model" --stats="$scratch/stats" "${machine[@]}" "$2" -- \
+		"$mana_check" --timeout=1m "${@:3}"
 }
 
 fail() {
@@ -30,7 +32,15 @@ says() {
 	grep -qE -e "$1" "$scratch/out" "$scratch/err" || fail "nothing matches: $1"
 }
 
-# holds FILTER: it is true of the JSON report. It can use "checks", those of the first device.
+# holds FILTER: it is true of the JSON report. It can use "checks", those of the RDMA device,
+# and check(NAME), the first of those with that name.
 holds() {
-	jq -e "def checks: .devices[0].checks; $1" "$scratch/out" >/dev/null || fail "untrue: $1"
+	jq -e "def checks: first(.devices[] | select(.wqe_format)).checks;
+		def check(\$name): first(checks[] | select(.name == \$name));
+		$1" "$scratch/out" >/dev/null || fail "untrue: $1"
+}
+
+# counts FILTER: it is true of the model's counters.
+counts() {
+	jq -e "$1" "$scratch/stats" >/dev/null || fail "untrue: $1, of $(<"$scratch/stats")"
 }

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-add_executable(mana-check child.c device.c hardware.c loop.c main.c report.c verbs.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(mana-check ${sources})
 target_compile_definitions(mana-check PRIVATE VERSION="${PROJECT_VERSION}")
 # Not linked with the provider: it reports on whichever one libibverbs chooses.
 target_link_libraries(mana-check PRIVATE ibverbs-drain verbs ${CMAKE_DL_LIBS})

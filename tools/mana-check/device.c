@@ -1,17 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Finds out what a device is and who drives it, or why there is none. */
+/* Finds out which devices are MANA's, who drives them, and what ports they have. */
+#include "tools/mana-check/device.h"
+
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <glob.h>
+#include <error.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/mana-check/check.h"
+#include "kernel-headers/mana_abi.h"
+#include "tools/mana-check/absence.h"
+#include "tools/mana-check/worker.h"
 
-enum {
-	MICROSOFT_VENDOR_ID = 0x1414
+/* Beyond the timeout, for a first look at a device. */
+#define OPEN_S 10
+
+/* What is asked of the worker, and its answers. */
+struct survey {
+	int port, gid_index;	  /* As in the options. */
+	const union ibv_gid *gid; /* If not NULL, no other will do. */
+	bool is_mana;
+	struct device device;
 };
+
+static struct in6_addr as_address(const union ibv_gid *gid)
+{
+	struct in6_addr address;
+
+	memcpy(&address, gid, sizeof(address));
+	return address;
+}
+
+struct address_text address_of(const union ibv_gid *gid)
+{
+	struct in6_addr address = as_address(gid);
+	struct address_text result;
+
+	if (IN6_IS_ADDR_V4MAPPED(&address))
+		inet_ntop(AF_INET, &address.s6_addr32[3], result.text, sizeof(result.text));
+	else
+		inet_ntop(AF_INET6, &address, result.text, sizeof(result.text));
+	return result;
+}
 
 struct ibv_context *device_open(const char *name)
 {
@@ -22,9 +54,7 @@ struct ibv_context *device_open(const char *name)
 		device++;
 	if (!device || !*device)
 		fail("the device has gone");
-	context = ibv_open_device(*device);
-	if (!context)
-		fail("ibv_open_device: %s", strerror(errno));
+	context = MAKE(ibv_open_device, *device);
 	ibv_free_device_list(list);
 	return context;
 }
@@ -48,98 +78,119 @@ static void describe_provider(struct device *device, struct ibv_context *context
 	dlclose(library);
 }
 
-/* Takes the GID asked for, or else the first IPv4 one, or else the first. */
-static void choose_gid(struct device *device, struct ibv_context *context, int table_size)
+/* Of the GIDs that the survey allows, takes the first IPv4 one, or else the first. */
+static void choose_gid(const struct survey *survey, struct ibv_context *context, struct port *port,
+		       int table_size)
 {
-	int wanted = device->gid_index;
-
-	device->gid_index = -1;
+	port->gid_index = -1;
 	for (int index = 0; index < table_size; index++) {
 		struct in6_addr address;
 		union ibv_gid gid;
 		bool ipv4;
 
-		if ((wanted >= 0 && index != wanted) || ibv_query_gid(context, 1, index, &gid))
+		if ((survey->gid_index >= 0 && index != survey->gid_index) ||
+		    ibv_query_gid(context, port->number, index, &gid) ||
+		    (survey->gid && memcmp(&gid, survey->gid, sizeof(gid))))
 			continue;
-		memcpy(&address, &gid, sizeof(address));
+		address = as_address(&gid);
 		ipv4 = IN6_IS_ADDR_V4MAPPED(&address);
-		if (IN6_IS_ADDR_UNSPECIFIED(&address) || (device->gid_index >= 0 && !ipv4))
+		if (IN6_IS_ADDR_UNSPECIFIED(&address) || (port->gid_index >= 0 && !ipv4))
 			continue;
-		device->gid_index = index;
-		inet_ntop(ipv4 ? AF_INET : AF_INET6, gid.raw + (ipv4 ? 12 : 0), device->address,
-			  sizeof(device->address));
+		port->gid_index = index;
+		port->gid = gid;
 		if (ipv4)
 			return;
 	}
 }
 
-void device_describe(void *data)
+static void describe_ports(struct survey *survey, struct ibv_context *context, int count)
 {
-	struct device *device = data;
-	struct ibv_context *context;
-	struct ibv_device_attr attr;
-	struct ibv_port_attr port;
-	int error;
+	struct device *device = &survey->device;
 
-	/* udev can rename a device, and Linux 6.12 gives no vendor, so each sign counts. */
-	device->is_mana = !strncmp(device->name, "mana", 4);
-	context = device_open(device->name);
-	describe_provider(device, context);
-	device->is_mana |= !!strstr(device->provider, "/libmana");
-	error = ibv_query_device(context, &attr);
-	if (error)
-		fail("ibv_query_device: %s", strerror(error));
-	device->is_mana |= attr.vendor_id == MICROSOFT_VENDOR_ID;
-	error = ibv_query_port(context, 1, &port);
-	if (error)
-		fail("ibv_query_port: %s", strerror(error));
-	device->rdma = attr.max_qp_rd_atom && port.gid_tbl_len;
-	device->active = port.state == IBV_PORT_ACTIVE;
-	/* The kernel reports the netdev's MTU with no allowance for headers. */
-	device->mtu = port.active_mtu < IBV_MTU_1024 ? port.active_mtu : IBV_MTU_1024;
-	choose_gid(device, context, port.gid_tbl_len);
+	for (int number = 1; number <= count && device->port_count < MAX_PORTS; number++) {
+		struct port *port = &device->ports[device->port_count];
+		struct ibv_port_attr attr;
+
+		TRY(ibv_query_port, context, number, &attr);
+		/* Linux 6.12 has one device for both jobs, and only its first port has GIDs. */
+		if (!attr.gid_tbl_len)
+			continue;
+		device->rdma = true;
+		if (survey->port && number != survey->port)
+			continue;
+		port->number = number;
+		port->active = attr.state == IBV_PORT_ACTIVE;
+		port->active_mtu = attr.active_mtu;
+		choose_gid(survey, context, port, attr.gid_tbl_len);
+		device->port_count++;
+	}
+}
+
+static void describe(void *data)
+{
+	struct survey *survey = data;
+	struct ibv_context *context = device_open(survey->device.name);
+	struct ibv_device_attr attr;
+
+	/* Linux 6.12 gives no vendor, and a container may hide sysfs, so each sign counts. */
+	describe_provider(&survey->device, context);
+	survey->is_mana |= !!strstr(survey->device.provider, "/libmana");
+	TRY(ibv_query_device, context, &attr);
+	survey->is_mana |= attr.vendor_id == MANA_PCI_VENDOR;
+	if (attr.max_qp_rd_atom)
+		describe_ports(survey, context, attr.phys_port_cnt);
 	ibv_close_device(context);
 }
 
-/* Whether a file matches the pattern under sysfs and, given a prefix, starts with it. */
-static bool sysfs_has(const char *pattern, const char *prefix)
+static void do_nothing(void *unused)
 {
-	const char *root = secure_getenv("SYSFS_PATH");
-	char text[PATH_MAX];
-	bool found = false;
-	glob_t paths;
-
-	snprintf(text, sizeof(text), "%s/%s", root ? root : "/sys", pattern);
-	if (glob(text, 0, NULL, &paths))
-		return false;
-	for (size_t i = 0; i < paths.gl_pathc && !found; i++) {
-		FILE *file = prefix ? fopen(paths.gl_pathv[i], "re") : NULL;
-
-		found = !prefix || (file && fgets(text, sizeof(text), file) &&
-				    !strncasecmp(text, prefix, strlen(prefix)));
-		if (file)
-			fclose(file);
-	}
-	globfree(&paths);
-	return found;
+	(void)unused;
 }
 
-const char *device_absence(void)
+static void run_survey(struct survey *survey, const char *name, double timeout_s)
 {
-	if (sysfs_has("class/infiniband_verbs/*/ibdev", "mana"))
-		return "The kernel has a MANA device, but libibverbs did not take it. Check that "
-		       "/dev/infiniband/uverbs* exists (a container needs it passed in), and that "
-		       "a provider built for this libibverbs is installed and named in "
-		       "/etc/libibverbs.d. VERBS_LOG_LEVEL=4 and IBV_SHOW_WARNINGS=1 show more.";
-	if (sysfs_has("class/infiniband/mana*", NULL))
-		return "The kernel has a MANA device, but does not offer it to programs. "
-		       "Try: modprobe ib_uverbs";
-	if (sysfs_has("module/mana_ib", NULL) && sysfs_has("bus/pci/drivers/mana/*:*", NULL))
-		return "mana_ib is loaded but made no device. This VM's size may not offer RDMA; "
-		       "dmesg may say more.";
-	if (sysfs_has("bus/pci/devices/*/modalias", "pci:v00001414d000000b"))
-		return "There is a MANA adapter, but its RDMA driver is not running. "
-		       "Try: modprobe mana_ib (RDMA needs Linux 6.12 or later).";
-	return "This machine has no MANA adapter. An Azure VM needs a size that has one, and "
-	       "accelerated networking. To use the model instead: mana-sim -- mana-check";
+	struct outcome outcome;
+
+	snprintf(survey->device.name, sizeof(survey->device.name), "%s", name);
+	outcome = worker_run(describe, survey, sizeof(*survey), timeout_s + OPEN_S);
+	survey->device.opening = outcome;
+	worker_stop(do_nothing, timeout_s + OPEN_S);
+}
+
+struct devices devices_find(const struct options *options)
+{
+	int listed = 0;
+	struct ibv_device **list = ibv_get_device_list(&listed);
+	struct devices devices = { .each = calloc(listed + 1, sizeof(*devices.each)) };
+
+	if (!devices.each)
+		error(EXIT_FAILURE, errno, "cannot list the devices");
+	for (int i = 0; i < listed; i++) {
+		struct survey survey = { .port = options->port, .gid_index = options->gid_index };
+		const char *name = ibv_get_device_name(list[i]);
+
+		if (options->device && strcmp(options->device, name))
+			continue;
+		survey.is_mana = kernel_device_is_mana(name);
+		run_survey(&survey, name, options->timeout_s);
+		if (survey.is_mana)
+			devices.each[devices.count++] = survey.device;
+	}
+	if (list)
+		ibv_free_device_list(list);
+	return devices;
+}
+
+bool device_find_address(const struct device *device, const union ibv_gid *gid, double timeout_s,
+			 struct port *port)
+{
+	struct survey survey = { .gid_index = -1, .gid = gid };
+
+	run_survey(&survey, device->name, timeout_s);
+	for (unsigned int i = 0; i < survey.device.port_count; i++) {
+		*port = survey.device.ports[i];
+		if (port_is_usable(port))
+			return true;
+	}
+	return false;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Checks what no source states about the adapter, and the provider infers. */
-#include "tools/mana-check/loop.h"
+#include "tools/mana-check/traffic.h"
 
 static void check_late_psn_arm(struct loop *loop)
 {
@@ -17,13 +17,15 @@ static void check_late_psn_arm(struct loop *loop)
 
 static void check_late_cq_arm(struct loop *loop)
 {
-	OPEN(loop, .events = true);
+	OPEN(loop, 0);
 	post_receive(&loop->b, 0, 1);
 	post(&loop->a, IBV_WR_SEND, 0, 1);
 	await_byte(&loop->b, 0);
 	pause_briefly();
 	TRY(ibv_req_notify_cq, loop->b.recv_cq, 0);
 	expect_event(&loop->b);
+	expect_wc(loop->b.recv_cq, 0, IBV_WC_SUCCESS);
+	expect_wc(loop->a.send_cq, 0, IBV_WC_SUCCESS);
 }
 
 static void check_cq_routing(struct loop *loop)
@@ -39,7 +41,8 @@ static void check_read_data(struct loop *loop)
 		BYTES = 1 << 20
 	};
 
-	OPEN(loop, .bytes = BYTES);
+	OPEN(loop, 0);
+	loop_resize(loop, BYTES);
 	for (int i = 0; i < 4; i++) {
 		memset(loop->a.buffer, 0, BYTES);
 		post(&loop->a, IBV_WR_RDMA_READ, 0, BYTES);
@@ -82,8 +85,10 @@ static void check_read_fence(struct loop *loop)
 	post_receive(&loop->b, 0, 0);
 	submit(&loop->a, &read);
 	expect_wc(loop->b.recv_cq, 0, IBV_WC_SUCCESS);
+	expect_wc(loop->a.send_cq, 0, IBV_WC_SUCCESS);
+	expect_wc(loop->a.send_cq, TAIL, IBV_WC_SUCCESS);
 	/* What the legacy bit does is unknown, and libmana promises nothing for it. */
-	if (!loop->extended && !has_data(&loop->b, &loop->b, TAIL))
+	if (!loop->target.extended && !has_data(&loop->b, &loop->b, TAIL))
 		skip("the legacy fence does not wait here; wait for the READ's completion");
 	expect_data(&loop->b, &loop->b, TAIL, 8);
 }
@@ -101,8 +106,9 @@ static void check_empty_write(struct loop *loop)
 
 static void check_large_message(struct loop *loop)
 {
-	OPEN(loop, .bytes = 16 << 20);
-	transfer(loop, IBV_WR_SEND, 0, loop->shape.bytes);
+	OPEN(loop, 0);
+	loop_resize(loop, 16 << 20);
+	transfer(loop, IBV_WR_SEND, 0, loop->bytes);
 }
 
 static void check_retransmit(struct loop *loop)
@@ -136,6 +142,7 @@ static void check_reset_positions(struct loop *loop)
 static void check_err_stops_dma(struct loop *loop)
 {
 	OPEN(loop, 0);
+	loop->spoilt = true;
 	post_receive(&loop->b, 0, 8);
 	move(&loop->b, IBV_QPS_ERR);
 	post(&loop->a, IBV_WR_SEND, 0, 8);
@@ -149,6 +156,7 @@ static void expect_failure(struct loop *loop, struct request *bad, enum ibv_wc_s
 {
 	struct ibv_wc first, second;
 
+	loop->spoilt = true;
 	post(&loop->a, IBV_WR_RDMA_WRITE, 100, 8);
 	submit(&loop->a, bad);
 	first = next_wc(loop->a.send_cq);
@@ -163,14 +171,14 @@ static void check_error_codes(struct loop *loop)
 {
 	struct request bad;
 
-	OPEN(loop, 0);
+	loop_open_any(loop);
 	prepare(&bad, &loop->a, IBV_WR_RDMA_WRITE, 0, 8);
-	bad.wr.wr.rdma.remote_addr += loop->shape.bytes;
+	bad.wr.wr.rdma.remote_addr += loop->bytes;
 	expect_failure(loop, &bad, IBV_WC_REM_ACCESS_ERR);
 
 	OPEN(loop, 0);
 	prepare(&bad, &loop->a, IBV_WR_RDMA_WRITE, 0, 8);
-	bad.sge.addr += loop->shape.bytes;
+	bad.sge.addr += loop->bytes;
 	expect_failure(loop, &bad, IBV_WC_LOC_PROT_ERR);
 
 	OPEN(loop, .no_rnr_retry = true);
@@ -178,6 +186,7 @@ static void check_error_codes(struct loop *loop)
 	expect_failure(loop, &bad, IBV_WC_RNR_RETRY_EXC_ERR);
 
 	OPEN(loop, 0);
+	loop->spoilt = true;
 	post_receive(&loop->b, 0, 7);
 	post(&loop->a, IBV_WR_SEND, 0, 8);
 	expect_wc(loop->b.recv_cq, 0, IBV_WC_LOC_LEN_ERR);
@@ -213,12 +222,8 @@ const struct check hardware_checks[] = {
 	  "Sends can hang, and there is no way round it. " REPORT_IT },
 	{ "late-cq-arm", check_late_cq_arm, 0, "arming a CQ behind a CQE gives an event",
 	  "Poll instead of sleeping. " REPORT_IT },
-	{ "cq-routing", check_cq_routing, 0, "sends and READs complete on the send CQ",
-	  "Give each QP one CQ for both queues. " REPORT_IT },
 	{ "read-data", check_read_data, 0, "a READ completes only once its data is in memory",
 	  "Do not use READ. " REPORT_IT },
-	{ "read-ring", check_read_ring, OURS_ONLY, "the ring of READs can be larger than a page",
-	  "Keep max_send_wr to 128, with one SGE. " REPORT_IT },
 	{ "read-fence", check_read_fence, 0, "IBV_SEND_FENCE waits for earlier READs",
 	  "Wait for a READ's completion instead of fencing. " REPORT_IT },
 	{ "empty-write", check_empty_write, 0, "an empty WRITE needs no key",
@@ -231,9 +236,13 @@ const struct check hardware_checks[] = {
 	  "Destroy and create QPs instead of resetting them. " REPORT_IT },
 	{ "err-stops-dma", check_err_stops_dma, 0, "a QP in ERR writes no more to memory",
 	  "Destroy a QP before reusing its flushed buffers. " REPORT_IT },
-	{ "error-codes", check_error_codes, OURS_ONLY, "each fault gives its request its status",
-	  "Treat every error status alike. " REPORT_IT },
+	{ "cq-routing", check_cq_routing, ONE_FORMAT, "sends and READs complete on the send CQ",
+	  "Give each QP one CQ for both queues. " REPORT_IT },
+	{ "read-ring", check_read_ring, OURS_ONLY, "the ring of READs can be larger than a page",
+	  "Keep max_send_wr to 128, with one SGE. " REPORT_IT },
 	{ "stale-padding", check_stale_padding, 0, "SGE lists work, and unused slots are ignored",
 	  "Use one SGE. " REPORT_IT },
+	{ "error-codes", check_error_codes, OURS_ONLY, "each fault gives its request its status",
+	  "Treat every error status alike. " REPORT_IT },
 	{ 0 },
 };

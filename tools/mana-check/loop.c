@@ -1,51 +1,80 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Sets up, drives and takes down the pair of QPs that a check uses. */
-#include <poll.h>
-#include <sched.h>
+/* Sets up and takes down the pair of QPs that checks use. */
+#include "tools/mana-check/loop.h"
+
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/mana-check/loop.h"
-
 enum {
 	DEFAULT_DEPTH = 16,
-	DEFAULT_BYTES = 64 << 10,
-	FIRST_PSN = 0xfffff0, /* Most checks then cross the wrap. */
-	IMMEDIATE = 0x1234abcd,
-	PAUSE_US = 50000,
+	FIRST_PSN = 0xfffff0, /* The first checks then cross the wrap. */
+	HOP_LIMIT = 64,
 };
 
-void check_status(const char *call, int error)
+static struct loop the_loop;
+
+struct ibv_mr *try_to_register(struct loop *loop, void *memory, size_t bytes)
 {
-	if (error)
-		fail("%s: %s", call, strerror(error > 0 ? error : errno));
+	int saved_stderr = dup(STDERR_FILENO), nowhere = open("/dev/null", O_WRONLY), error;
+	struct ibv_mr *mr;
+
+	dup2(nowhere, STDERR_FILENO);
+	mr = ibv_reg_mr(loop->pd, memory, bytes,
+			IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
+	error = errno;
+	dup2(saved_stderr, STDERR_FILENO);
+	close(saved_stderr);
+	close(nowhere);
+	errno = error;
+	return mr;
 }
 
-void *check_object(const char *call, void *object)
+static void fill(const struct loop *loop, struct end *end)
 {
-	if (!object)
-		fail("%s: %s", call, strerror(errno));
-	return object;
-}
-
-static uint8_t pattern(const struct end *end, size_t offset)
-{
-	return offset % 251 ^ end->salt;
+	for (size_t i = 0; i < loop->bytes; i++)
+		end->buffer[i] = pattern(end, i);
 }
 
 static void open_memory(struct loop *loop, struct end *end)
 {
-	size_t bytes = loop->shape.bytes;
-
-	end->buffer = MAKE(malloc, bytes);
-	for (size_t i = 0; i < bytes; i++)
-		end->buffer[i] = pattern(end, i);
-	end->mr = ibv_reg_mr(loop->pd, end->buffer, bytes,
-			     IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
-				     IBV_ACCESS_REMOTE_READ);
-	if (!end->mr && errno == ENOMEM && bytes > DEFAULT_BYTES)
-		skip("%zu KiB could not be locked; see ulimit -l", 2 * bytes >> 10);
+	end->buffer = MAKE(malloc, loop->bytes);
+	end->mr = try_to_register(loop, end->buffer, loop->bytes);
+	if (!end->mr && errno == ENOMEM && loop->bytes > LOOP_BYTES)
+		skip("%zu MiB could not be locked; see ulimit -l", 2 * loop->bytes >> 20);
 	check_object("ibv_reg_mr", end->mr);
+	fill(loop, end);
+}
+
+static void close_memory(struct end *end)
+{
+	if (end->mr)
+		TRY(ibv_dereg_mr, end->mr);
+	free(end->buffer);
+	end->mr = NULL;
+	end->buffer = NULL;
+}
+
+struct remote loop_describe(const struct loop *loop, const struct end *end)
+{
+	return (struct remote){ loop->target.port.gid, end->qp->qp_num, end->mr->rkey,
+				(uintptr_t)end->buffer };
+}
+
+static void introduce(struct loop *loop)
+{
+	loop->a.remote = loop_describe(loop, &loop->b);
+	loop->b.remote = loop_describe(loop, &loop->a);
+}
+
+void loop_resize(struct loop *loop, size_t bytes)
+{
+	close_memory(&loop->a);
+	close_memory(&loop->b);
+	loop->bytes = bytes;
+	open_memory(loop, &loop->a);
+	open_memory(loop, &loop->b);
+	introduce(loop);
 }
 
 static struct ibv_cq *open_cq(struct loop *loop, struct end *end, bool new_api)
@@ -74,8 +103,7 @@ static void open_end(struct loop *loop, struct end *end)
 	};
 
 	open_memory(loop, end);
-	if (shape->events)
-		end->channel = MAKE(ibv_create_comp_channel, loop->context);
+	end->channel = MAKE(ibv_create_comp_channel, loop->context);
 	attr.send_cq = end->send_cq = open_cq(loop, end, new_api);
 	attr.recv_cq = end->recv_cq = shape->two_cqs ? open_cq(loop, end, false) : end->send_cq;
 	end->qp = ibv_create_qp_ex(loop->context, &attr);
@@ -86,77 +114,122 @@ static void open_end(struct loop *loop, struct end *end)
 
 static void close_end(struct end *end)
 {
-	TRY(ibv_destroy_qp, end->qp);
+	if (end->qp)
+		TRY(ibv_destroy_qp, end->qp);
 	if (end->recv_cq != end->send_cq)
 		TRY(ibv_destroy_cq, end->recv_cq);
-	TRY(ibv_destroy_cq, end->send_cq);
+	if (end->send_cq)
+		TRY(ibv_destroy_cq, end->send_cq);
 	if (end->channel)
 		TRY(ibv_destroy_comp_channel, end->channel);
-	TRY(ibv_dereg_mr, end->mr);
-	free(end->buffer);
+	close_memory(end);
 }
 
-static void loop_close(struct loop *loop)
+/* Takes down whatever the last check made, which may be half a pair. */
+static void start_afresh(struct loop *loop, struct shape shape)
 {
-	if (!loop->a.qp)
-		return;
 	close_end(&loop->a);
 	close_end(&loop->b);
 	if (loop->srq)
 		TRY(ibv_destroy_srq, loop->srq);
 	loop->srq = NULL;
+	loop->shape = shape;
+	loop->spoilt = true;
+	loop->bytes = LOOP_BYTES;
+	loop->a = (struct end){ .peer = &loop->b, .salt = 0x55 };
+	loop->b = (struct end){ .peer = &loop->a, .salt = 0xaa };
+}
+
+static struct shape with_defaults(struct shape shape)
+{
+	shape.depth = shape.depth ? shape.depth : DEFAULT_DEPTH;
+	shape.sges = shape.sges ? shape.sges : 1;
+	return shape;
+}
+
+static bool is_same_shape(const struct shape *one, const struct shape *other)
+{
+	return one->uc == other->uc && one->srq == other->srq && one->two_cqs == other->two_cqs &&
+	       one->new_api == other->new_api && one->no_rnr_retry == other->no_rnr_retry &&
+	       one->depth == other->depth && one->sges == other->sges &&
+	       one->inline_bytes == other->inline_bytes;
+}
+
+static void use_again(struct loop *loop)
+{
+	if (loop->bytes != LOOP_BYTES) {
+		loop_resize(loop, LOOP_BYTES);
+		return;
+	}
+	fill(loop, &loop->a);
+	fill(loop, &loop->b);
 }
 
 void loop_open(struct loop *loop, struct shape shape)
 {
-	loop_close(loop);
-	shape.depth = shape.depth ? shape.depth : DEFAULT_DEPTH;
-	shape.sges = shape.sges ? shape.sges : 1;
-	shape.bytes = shape.bytes ? shape.bytes : DEFAULT_BYTES;
-	loop->shape = shape;
-	loop->a = (struct end){ .peer = &loop->b, .salt = 0x55 };
-	loop->b = (struct end){ .peer = &loop->a, .salt = 0xaa };
+	shape = with_defaults(shape);
+	if (!loop->spoilt && is_same_shape(&shape, &loop->shape)) {
+		use_again(loop);
+		return;
+	}
+	start_afresh(loop, shape);
 	if (shape.srq)
 		loop->srq = MAKE(ibv_create_srq, loop->pd,
 				 &(struct ibv_srq_init_attr){ .attr = { shape.depth, 1, 0 } });
 	open_end(loop, &loop->a);
 	open_end(loop, &loop->b);
+	introduce(loop);
 	loop_connect(loop);
+	loop->spoilt = false;
 }
 
-struct ibv_ah_attr loop_address(const struct loop *loop)
+void loop_open_any(struct loop *loop)
 {
-	struct ibv_ah_attr address = {
-		.grh = { .sgid_index = loop->device->gid_index, .hop_limit = 1 },
-		.is_global = 1,
-		.port_num = 1,
-	};
-
-	TRY(ibv_query_gid, loop->context, 1, loop->device->gid_index, &address.grh.dgid);
-	return address;
+	if (loop->spoilt || loop->shape.uc || loop->shape.srq)
+		OPEN(loop, 0);
+	else
+		use_again(loop);
 }
 
-static void connect_end(struct loop *loop, struct end *end)
+void loop_open_half(struct loop *loop)
+{
+	start_afresh(loop, with_defaults((struct shape){ 0 }));
+	open_end(loop, &loop->a);
+}
+
+struct ibv_ah_attr loop_path_to(const struct loop *loop, const union ibv_gid *gid)
+{
+	return (struct ibv_ah_attr){
+		.grh = { .dgid = *gid,
+			 .sgid_index = loop->target.port.gid_index,
+			 .hop_limit = HOP_LIMIT },
+		.is_global = 1,
+		.port_num = loop->target.port.number,
+	};
+}
+
+int try_to_connect(struct loop *loop, struct end *end)
 {
 	int to_init = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
 	int to_rtr = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
 	int to_rts = IBV_QP_STATE | IBV_QP_SQ_PSN;
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_INIT,
-		.path_mtu = loop->device->mtu,
+		.path_mtu = loop->mtu,
 		.rq_psn = FIRST_PSN,
 		.sq_psn = FIRST_PSN,
-		.dest_qp_num = end->peer->qp->qp_num,
+		.dest_qp_num = end->remote.qp_number,
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
-		.ah_attr = loop_address(loop),
+		.ah_attr = loop_path_to(loop, &end->remote.gid),
 		.max_rd_atomic = 4,
 		.max_dest_rd_atomic = 4,
 		.min_rnr_timer = 12,
-		.port_num = 1,
+		.port_num = loop->target.port.number,
 		.timeout = 14,
 		.retry_cnt = 7,
 		.rnr_retry = loop->shape.no_rnr_retry ? 0 : 7,
 	};
+	int error;
 
 	if (!loop->shape.uc) {
 		attr.qp_access_flags |= IBV_ACCESS_REMOTE_READ;
@@ -164,17 +237,21 @@ static void connect_end(struct loop *loop, struct end *end)
 		to_rts |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 			  IBV_QP_MAX_QP_RD_ATOMIC;
 	}
-	TRY(ibv_modify_qp, end->qp, &attr, to_init);
+	error = ibv_modify_qp(end->qp, &attr, to_init);
+	if (error)
+		return error;
 	attr.qp_state = IBV_QPS_RTR;
-	TRY(ibv_modify_qp, end->qp, &attr, to_rtr);
+	error = ibv_modify_qp(end->qp, &attr, to_rtr);
+	if (error)
+		return error;
 	attr.qp_state = IBV_QPS_RTS;
-	TRY(ibv_modify_qp, end->qp, &attr, to_rts);
+	return ibv_modify_qp(end->qp, &attr, to_rts);
 }
 
 void loop_connect(struct loop *loop)
 {
-	connect_end(loop, &loop->a);
-	connect_end(loop, &loop->b);
+	check_status("ibv_modify_qp", try_to_connect(loop, &loop->a));
+	check_status("ibv_modify_qp", try_to_connect(loop, &loop->b));
 }
 
 void move(struct end *end, enum ibv_qp_state state)
@@ -182,160 +259,30 @@ void move(struct end *end, enum ibv_qp_state state)
 	TRY(ibv_modify_qp, end->qp, &(struct ibv_qp_attr){ .qp_state = state }, IBV_QP_STATE);
 }
 
-void prepare(struct request *request, const struct end *end, enum ibv_wr_opcode opcode,
-	     size_t offset, size_t length)
+struct loop *loop_on(const struct target *target)
 {
-	request->sge = (struct ibv_sge){ (uintptr_t)end->buffer + offset, length, end->mr->lkey };
-	request->wr = (struct ibv_send_wr){
-		.wr_id = offset,
-		.sg_list = &request->sge,
-		.num_sge = !!length,
-		.opcode = opcode,
-		.send_flags = IBV_SEND_SIGNALED,
-		.imm_data = IMMEDIATE,
-		.wr.rdma = { (uintptr_t)end->peer->buffer + offset, end->peer->mr->rkey },
-	};
+	struct loop *loop = &the_loop;
+
+	if (loop->context)
+		return loop;
+	setenv("MANA_WQE_FORMAT", target->extended ? "extended" : "legacy", 1);
+	loop->target = *target;
+	/* The kernel reports the netdev's MTU with no allowance for headers. */
+	loop->mtu = target->port.active_mtu < IBV_MTU_1024 ? target->port.active_mtu : IBV_MTU_1024;
+	loop->spoilt = true;
+	loop->context = device_open(target->device->name);
+	loop->pd = MAKE(ibv_alloc_pd, loop->context);
+	return loop;
 }
 
-void submit(struct end *end, struct request *request)
+void loop_leave(void *unused)
 {
-	struct ibv_send_wr *bad;
+	struct loop *loop = &the_loop;
 
-	TRY(ibv_post_send, end->qp, &request->wr, &bad);
-}
-
-void post(struct end *end, enum ibv_wr_opcode opcode, size_t offset, size_t length)
-{
-	struct request request;
-
-	prepare(&request, end, opcode, offset, length);
-	submit(end, &request);
-}
-
-void post_receive(struct end *end, size_t offset, size_t length)
-{
-	struct ibv_sge sge = { (uintptr_t)end->buffer + offset, length, end->mr->lkey };
-	struct ibv_recv_wr wr = { .wr_id = offset, .sg_list = &sge, .num_sge = !!length }, *bad;
-
-	if (end->qp->srq)
-		TRY(ibv_post_srq_recv, end->qp->srq, &wr, &bad);
-	else
-		TRY(ibv_post_recv, end->qp, &wr, &bad);
-}
-
-void keep_waiting(const char *for_what)
-{
-	if (out_of_time())
-		fail("%s in time", for_what);
-	sched_yield();
-}
-
-struct ibv_wc next_wc(struct ibv_cq *cq)
-{
-	struct ibv_wc wc;
-	int count;
-
-	while (!(count = ibv_poll_cq(cq, 1, &wc)))
-		keep_waiting("no completion came");
-	if (count < 0)
-		fail("ibv_poll_cq returned %d", count);
-	return wc;
-}
-
-void check_wc(const struct ibv_wc *wc, uint64_t wr_id, enum ibv_wc_status status)
-{
-	if (wc->status != status)
-		fail("a completion says '%s' (vendor error %#x), not '%s'",
-		     ibv_wc_status_str(wc->status), wc->vendor_err, ibv_wc_status_str(status));
-	if (wc->wr_id != wr_id)
-		fail("a completion came out of order");
-}
-
-struct ibv_wc expect_wc(struct ibv_cq *cq, uint64_t wr_id, enum ibv_wc_status status)
-{
-	struct ibv_wc wc = next_wc(cq);
-
-	check_wc(&wc, wr_id, status);
-	return wc;
-}
-
-void expect_event(struct end *end)
-{
-	struct ibv_cq *cq;
-	void *context;
-
-	while (poll(&(struct pollfd){ end->channel->fd, POLLIN, 0 }, 1, 10) <= 0)
-		keep_waiting("no event came");
-	TRY(ibv_get_cq_event, end->channel, &cq, &context);
-	ibv_ack_cq_events(cq, 1);
-}
-
-bool has_data(const struct end *end, const struct end *source, size_t offset)
-{
-	return __atomic_load_n(&end->buffer[offset], __ATOMIC_ACQUIRE) == pattern(source, offset);
-}
-
-void await_byte(const struct end *end, size_t offset)
-{
-	while (!has_data(end, end->peer, offset))
-		keep_waiting("no data came");
-}
-
-void pause_briefly(void)
-{
-	usleep(PAUSE_US);
-}
-
-void expect_data(const struct end *end, const struct end *source, size_t offset, size_t length)
-{
-	for (size_t i = 0; i < length; i++)
-		if (end->buffer[offset + i] != pattern(source, offset + i))
-			fail(end == source ? "byte %zu of %zu was overwritten" :
-					     "byte %zu of %zu did not arrive",
-			     i, length);
-}
-
-void transfer(struct loop *loop, enum ibv_wr_opcode opcode, size_t offset, size_t length)
-{
-	bool immediate = opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-	struct end *to = opcode == IBV_WR_RDMA_READ ? &loop->a : &loop->b;
-	bool receives = immediate || opcode == IBV_WR_SEND;
-
-	for (size_t i = offset; i < offset + length; i++) {
-		to->buffer[i] = pattern(to, i);
-		to->peer->buffer[i] = pattern(to->peer, i);
-	}
-	if (receives)
-		post_receive(to, offset, length);
-	post(&loop->a, opcode, offset, length);
-	expect_wc(loop->a.send_cq, offset, IBV_WC_SUCCESS);
-	if (receives) {
-		struct ibv_wc wc = expect_wc(to->recv_cq, offset, IBV_WC_SUCCESS);
-
-		if (wc.byte_len != length)
-			fail("%zu bytes were reported as %u", length, wc.byte_len);
-		if (immediate != !!(wc.wc_flags & IBV_WC_WITH_IMM) ||
-		    (immediate && wc.imm_data != IMMEDIATE))
-			fail("the immediate data is wrong");
-	} else if (opcode == IBV_WR_RDMA_WRITE && length) {
-		/* An ACK does not promise that the data has reached memory. */
-		await_byte(to, offset + length - 1);
-	}
-	expect_data(to, to->peer, offset, length);
-}
-
-void job_run(void *data)
-{
-	const struct job *job = data;
-	struct loop loop = { .device = job->device, .extended = job->extended };
-
-	setenv("MANA_WQE_FORMAT", job->extended ? "extended" : "legacy", 1);
-	if (job->check->flags & SMALL_CQS)
-		setenv("MANA_CQ_SPARE", "16", 1);
-	loop.context = device_open(job->device->name);
-	loop.pd = MAKE(ibv_alloc_pd, loop.context);
-	job->check->run(&loop);
-	loop_close(&loop);
-	TRY(ibv_dealloc_pd, loop.pd);
-	TRY(ibv_close_device, loop.context);
+	(void)unused;
+	if (!loop->context)
+		return;
+	start_afresh(loop, loop->shape);
+	TRY(ibv_dealloc_pd, loop->pd);
+	TRY(ibv_close_device, loop->context);
 }

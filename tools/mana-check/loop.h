@@ -1,14 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Two QPs of one device, connected to each other. A call that fails ends the check. */
+/* Two QPs of one port, connected to each other. A call that fails ends the check. */
 #ifndef MANA_CHECK_LOOP_H
 #define MANA_CHECK_LOOP_H
 
 #include <errno.h>
 #include <string.h>
 
-#include "tools/mana-check/check.h"
+#include "tools/mana-check/device.h"
+#include "tools/mana-check/worker.h"
 
-#define REPORT_IT "Report this with the output of --json."
+#define LOOP_BYTES (64 << 10)
+
+/* Where a worker's checks run. */
+struct target {
+	const struct device *device;
+	struct port port;
+	bool extended;
+};
 
 /* Zero gives a small RC pair. */
 struct shape {
@@ -16,16 +24,23 @@ struct shape {
 	bool srq;     /* On b. */
 	bool two_cqs; /* Otherwise an end's queues share one. */
 	bool new_api; /* ibv_wr_*() and ibv_start_poll(), on a. */
-	bool events;
 	bool no_rnr_retry;
 	uint32_t depth;
 	uint32_t sges;
 	uint32_t inline_bytes;
-	size_t bytes;
+};
+
+/* What an end must know of the one that it is connected to. */
+struct remote {
+	union ibv_gid gid;
+	uint32_t qp_number;
+	uint32_t rkey;
+	uint64_t address;
 };
 
 struct end {
 	struct end *peer;
+	struct remote remote;
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *send_cq, *recv_cq;
 	struct ibv_cq_ex *cq_ex;
@@ -36,58 +51,48 @@ struct end {
 };
 
 struct loop {
-	const struct device *device;
-	bool extended;
-	struct shape shape;
+	struct target target;
 	struct ibv_context *context;
 	struct ibv_pd *pd;
+
+	struct shape shape;
+	bool spoilt; /* A QP has failed, so the next check needs new ones. */
+	enum ibv_mtu mtu;
 	struct ibv_srq *srq;
+	size_t bytes; /* Of each buffer. */
 	struct end a, b;
 };
 
-/* For a call that returns an errno, and one that returns an object. */
-#define TRY(call, ...) check_status(#call, call(__VA_ARGS__))
-#define MAKE(call, ...) ((__typeof__(call(__VA_ARGS__)))check_object(#call, call(__VA_ARGS__)))
-void check_status(const char *call, int error);
-void *check_object(const char *call, void *object);
+/* The worker's loop, with its device open. The second is for worker_stop(). */
+struct loop *loop_on(const struct target *target);
+void loop_leave(void *unused);
 
-/* Each end's buffer gets a pattern of its own. Opening again starts afresh. */
+/*
+ * Each of these gives a connected pair whose buffers hold a pattern each. Many connections wedge
+ * an adapter, so the last check's pair is used again if it has this shape, or is any plain RC one.
+ */
 #define OPEN(loop, ...) loop_open(loop, (struct shape){ __VA_ARGS__ })
 void loop_open(struct loop *loop, struct shape shape);
+void loop_open_any(struct loop *loop);
+
+/* Gives both ends new buffers, or skips the check if so much cannot be locked. */
+void loop_resize(struct loop *loop, size_t bytes);
+/* Without a word from the provider if that fails. */
+struct ibv_mr *try_to_register(struct loop *loop, void *memory, size_t bytes);
+
+/* Makes only end a, for a check that connects it elsewhere. */
+void loop_open_half(struct loop *loop);
+struct remote loop_describe(const struct loop *loop, const struct end *end);
+struct ibv_ah_attr loop_path_to(const struct loop *loop, const union ibv_gid *gid);
+/* Takes an end from RESET to RTS, facing its remote. Returns 0 or an errno. */
+int try_to_connect(struct loop *loop, struct end *end);
 void loop_connect(struct loop *loop);
-struct ibv_ah_attr loop_address(const struct loop *loop);
 void move(struct end *end, enum ibv_qp_state state);
 
-/* A signalled request for this span of both buffers. Its wr_id is the offset. */
-struct request {
-	struct ibv_send_wr wr;
-	struct ibv_sge sge;
-};
-
-void prepare(struct request *request, const struct end *end, enum ibv_wr_opcode opcode,
-	     size_t offset, size_t length);
-void submit(struct end *end, struct request *request);
-void post(struct end *end, enum ibv_wr_opcode opcode, size_t offset, size_t length);
-void post_receive(struct end *end, size_t offset, size_t length);
-
-/* For a polling loop: ends the check if its time is up. */
-void keep_waiting(const char *for_what);
-void check_wc(const struct ibv_wc *wc, uint64_t wr_id, enum ibv_wc_status status);
-
-/* These wait as long as the check may take. */
-struct ibv_wc next_wc(struct ibv_cq *cq);
-struct ibv_wc expect_wc(struct ibv_cq *cq, uint64_t wr_id, enum ibv_wc_status status);
-void expect_event(struct end *end);
-void await_byte(const struct end *end, size_t offset);
-
-/* Time for whatever the adapter is going to do, where nothing can be waited for. */
-void pause_briefly(void);
-
-/* This byte, or this span, of the end's buffer holds the source's pattern. */
-bool has_data(const struct end *end, const struct end *source, size_t offset);
-void expect_data(const struct end *end, const struct end *source, size_t offset, size_t length);
-
-/* One request from a, with its receive, completions and data all checked. */
-void transfer(struct loop *loop, enum ibv_wr_opcode opcode, size_t offset, size_t length);
+/* The byte that an end's buffer starts with at this offset. */
+static inline uint8_t pattern(const struct end *end, size_t offset)
+{
+	return offset % 251 ^ end->salt;
+}
 
 #endif

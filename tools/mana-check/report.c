@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Prints the report as it is made, as text or as JSON. */
-#include <sys/utsname.h>
+/* Prints the report as text or as JSON. */
+#include "tools/mana-check/report.h"
 
-#include "tools/mana-check/check.h"
+#include <sys/utsname.h>
 
 static const struct {
 	uint64_t bit;
@@ -82,14 +82,35 @@ static void device_as_text(const struct device *device)
 	}
 	if (device->rdma)
 		printf("  WQE format:      %s\n", format_of(device));
-	if (*device->address)
-		printf("  address:         %s (GID %d)\n", device->address, device->gid_index);
 }
 
 static void close_device(const struct report *report)
 {
 	if (report->devices)
 		fputs(report->checks ? "\n      ]\n    }" : "]\n    }", stdout);
+}
+
+static struct address_text address_of_port(const struct port *port)
+{
+	return port->gid_index < 0 ? (struct address_text){ "" } : address_of(&port->gid);
+}
+
+static void ports_as_json(const struct device *device)
+{
+	struct address_text first = { "" };
+
+	fputs(",\n      \"ports\": [", stdout);
+	for (unsigned int i = 0; i < device->port_count; i++) {
+		const struct port *port = &device->ports[i];
+
+		printf("%s{ \"number\": %u, \"active\": %s", i ? ", " : "", port->number,
+		       port->active ? "true" : "false");
+		member(", ", "address", address_of_port(port).text);
+		fputs(" }", stdout);
+		if (!*first.text && port_is_usable(port))
+			first = address_of_port(port);
+	}
+	member("],\n      ", "address", first.text);
 }
 
 static void device_as_json(const struct report *report, const struct device *device)
@@ -101,7 +122,7 @@ static void device_as_json(const struct report *report, const struct device *dev
 	printf(",\n      \"kernel_features\": %s", device->ours ? "[" : "null");
 	print_features(device, "\"");
 	member(device->ours ? "],\n      " : ",\n      ", "wqe_format", format_of(device));
-	member(",\n      ", "address", device->address);
+	ports_as_json(device);
 	fputs(",\n      \"checks\": [", stdout);
 }
 
@@ -113,6 +134,17 @@ void report_device(struct report *report, const struct device *device)
 		device_as_text(device);
 	report->devices++;
 	report->checks = 0;
+	report->port = 0;
+}
+
+void report_port(struct report *report, const struct port *port)
+{
+	report->port = port->number;
+	if (report->json || !port_is_usable(port))
+		return;
+	printf("%s  address:         %s (port %u, GID %d)\n%s", report->checks ? "\n" : "",
+	       address_of(&port->gid).text, port->number, port->gid_index,
+	       report->checks ? "\n" : "");
 }
 
 void report_check(struct report *report, const char *name, const char *format,
@@ -123,6 +155,10 @@ void report_check(struct report *report, const char *name, const char *format,
 
 	if (report->json) {
 		member(report->checks ? ",\n        { " : "\n        { ", "name", name);
+		if (report->port)
+			printf(", \"port\": %u", report->port);
+		else
+			member(", ", "port", NULL);
 		member(", ", "format", format);
 		member(", ", "result", words[outcome->verdict]);
 		member(", ", "detail", outcome->detail);

@@ -2,7 +2,11 @@
 /* Checks that each verb does what its manual says. */
 #include <infiniband/drain.h>
 
-#include "tools/mana-check/loop.h"
+#include "tools/mana-check/datagram.h"
+#include "tools/mana-check/traffic.h"
+
+/* One pair serves the checks of what libmana adds to a plain QP. */
+static const struct shape with_extras = { .inline_bytes = 256, .new_api = true, .two_cqs = true };
 
 static void check_objects(struct loop *loop)
 {
@@ -74,8 +78,8 @@ static void check_unsignalled(struct loop *loop)
 
 static void check_events(struct loop *loop)
 {
-	OPEN(loop, .events = true);
-	/* The index of a CQ of 128 entries wraps at 1024. */
+	OPEN(loop, 0);
+	/* So small a QP has a ring of at most 128 entries, whose index wraps at 1024. */
 	for (int i = 0; i < 1200; i++) {
 		TRY(ibv_req_notify_cq, loop->b.recv_cq, 0);
 		post_receive(&loop->b, 0, 8);
@@ -152,7 +156,7 @@ static void check_window(struct loop *loop)
 
 static void check_queries(struct loop *loop)
 {
-	struct ibv_ah_attr address = loop_address(loop);
+	struct ibv_ah_attr address = loop_path_to(loop, &loop->target.port.gid);
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 
@@ -167,7 +171,7 @@ static void check_inline(struct loop *loop)
 {
 	struct request request;
 
-	OPEN(loop, .inline_bytes = 256);
+	loop_open(loop, with_extras);
 	prepare(&request, &loop->a, IBV_WR_SEND, 0, 256);
 	request.sge.lkey = 0;
 	request.wr.send_flags |= IBV_SEND_INLINE;
@@ -175,6 +179,7 @@ static void check_inline(struct loop *loop)
 	memset(loop->a.buffer, 0, 256);
 	post_receive(&loop->b, 0, 256);
 	expect_wc(loop->b.recv_cq, 0, IBV_WC_SUCCESS);
+	expect_wc(loop->a.send_cq, 0, IBV_WC_SUCCESS);
 	expect_data(&loop->b, &loop->a, 0, 256);
 }
 
@@ -184,7 +189,7 @@ static void check_new_api(struct loop *loop)
 	struct ibv_qp_ex *qp;
 	int error;
 
-	OPEN(loop, .new_api = true);
+	loop_open(loop, with_extras);
 	qp = MAKE(ibv_qp_to_qp_ex, a->qp);
 	ibv_wr_start(qp);
 	qp->wr_id = 7;
@@ -213,7 +218,8 @@ static void check_flush(struct loop *loop)
 {
 	struct end *a = &loop->a;
 
-	OPEN(loop, .events = true, .two_cqs = true);
+	loop_open(loop, with_extras);
+	loop->spoilt = true;
 	post_receive(a, 1, 8);
 	post(a, IBV_WR_SEND, 2, 8);
 	TRY(ibv_req_notify_cq, a->recv_cq, 0);
@@ -235,6 +241,7 @@ static void check_drain(struct loop *loop)
 	unsigned int flushed = 0;
 
 	OPEN(loop, 0);
+	loop->spoilt = true;
 	for (uint32_t i = 0; i < loop->shape.depth; i++) {
 		post_receive(&loop->a, 0, 8);
 		post(&loop->a, IBV_WR_SEND, 0, 8);
@@ -245,32 +252,41 @@ static void check_drain(struct loop *loop)
 		fail("%u of %u requests were flushed", flushed, 2 * loop->shape.depth);
 }
 
+static void check_ud(struct loop *loop)
+{
+	uint32_t receiver = datagrams_open(loop);
+
+	datagrams_exchange(loop, &loop->target.port.gid, receiver);
+}
+
 const struct check verb_checks[] = {
-	{ "objects", check_objects, BASIC,
-	  "PDs, MRs, CQs and QPs are made, connected and destroyed",
+	{ "objects", check_objects, BASIC | EVERY_PORT,
+	  "PDs, MRs, CQs and QPs are made and connected",
 	  "See dmesg, and run again with VERBS_LOG_LEVEL=4. This VM may not offer RC QPs." },
-	{ "loopback", check_loopback, BASIC, "the port reaches its own address",
+	{ "loopback", check_loopback, BASIC | EVERY_PORT, "the port reaches its own address",
 	  "Try another --gid-index. If two machines can talk but this fails, flushes will not wake a sleeping program." },
 	{ "send", check_send, 0, "SEND, with and without immediate data", REPORT_IT },
 	{ "write", check_write, 0, "WRITE, with and without immediate data", REPORT_IT },
 	{ "read", check_read, 0, "READ", REPORT_IT },
 	{ "unsignalled", check_unsignalled, 0, "selective signalling, many times round the rings",
 	  "Signal every request. " REPORT_IT },
-	{ "events", check_events, SMALL_CQS, "completion events, past the wrap of the CQ's index",
+	{ "events", check_events, 0, "completion events, past the wrap of the CQ's index",
 	  "Poll instead of sleeping. " REPORT_IT },
-	{ "uc", check_uc, LEGACY_ONLY, "a UC QP", "Use RC. " REPORT_IT },
 	{ "iova", check_iova, 0, "an MR at an address of the caller's choice", REPORT_IT },
 	{ "device-memory", check_device_memory, 0, "device memory holds what is written to it",
 	  REPORT_IT },
-	{ "window", check_window, LEGACY_ONLY, "a memory window is made and freed", REPORT_IT },
+	{ "window", check_window, ONE_FORMAT, "a memory window is made and freed", REPORT_IT },
 	{ "queries", check_queries, OURS_ONLY, "ibv_query_qp and address handles", REPORT_IT },
-	{ "inline", check_inline, OURS_ONLY, "inline data", REPORT_IT },
-	{ "wr-api", check_new_api, OURS_ONLY, "ibv_wr_* and ibv_start_poll", REPORT_IT },
-	{ "srq", check_srq, OURS_ONLY, "a shared receive queue",
-	  "Check the MANA_SRQ_ variables and ulimit -l. " REPORT_IT },
-	{ "flush", check_flush, OURS_ONLY, "ERR flushes both queues and wakes a sleeper",
-	  "Sleep on completion channels with a timeout. " REPORT_IT },
 	{ "drain", check_drain, OURS_ONLY, "ibv_drain_qp returns every request of full queues",
 	  REPORT_IT },
+	{ "inline", check_inline, OURS_ONLY, "inline data", REPORT_IT },
+	{ "wr-api", check_new_api, OURS_ONLY, "ibv_wr_* and ibv_start_poll", REPORT_IT },
+	{ "flush", check_flush, OURS_ONLY, "ERR flushes both queues and wakes a sleeper",
+	  "Sleep on completion channels with a timeout. " REPORT_IT },
+	{ "srq", check_srq, OURS_ONLY | ONE_FORMAT, "a shared receive queue",
+	  "Check the MANA_SRQ_ variables and ulimit -l. " REPORT_IT },
+	{ "uc", check_uc, ONE_FORMAT, "a UC QP", "Use RC. " REPORT_IT },
+	{ "ud", check_ud, OURS_ONLY | ONE_FORMAT | EVERY_PORT, "UD, which libmana carries over UDP",
+	  "MPI over UCX will hang. Let this host's firewall pass UDP from and to its own address." },
 	{ 0 },
 };

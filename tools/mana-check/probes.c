@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Measures what differs from one machine to the next, and what libmana copes with either way. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "tools/mana-check/traffic.h"
+
+#define MIB (1UL << 20)
+#define USUAL_MEMLOCK_BYTES (8 * MIB)
+#define AMPLE_MEMLOCK_BYTES (128 * MIB)
+#define CQE_BYTES 64
+#define LARGEST_RING_TRIED (1 << 18)
+
+/* The kernel exempts a process with CAP_IPC_LOCK, so only trying shows whether a limit holds. */
+static bool can_lock(struct loop *loop, size_t bytes)
+{
+	void *memory = MAKE(calloc, 1, bytes);
+	struct ibv_mr *mr = try_to_register(loop, memory, bytes);
+
+	if (mr)
+		TRY(ibv_dereg_mr, mr);
+	else if (errno != ENOMEM && errno != EPERM)
+		check_object("ibv_reg_mr", mr);
+	free(memory);
+	return mr;
+}
+
+static rlim_t memlock_bytes(void)
+{
+	struct rlimit limit;
+
+	TRY(getrlimit, RLIMIT_MEMLOCK, &limit);
+	return limit.rlim_cur;
+}
+
+static void check_memlock(struct loop *loop)
+{
+	size_t bytes = memlock_bytes();
+
+	if (bytes == RLIM_INFINITY)
+		pass("lockable memory is unlimited");
+	if (bytes >= AMPLE_MEMLOCK_BYTES)
+		pass("%zu MiB can be locked", bytes / MIB);
+	if (can_lock(loop, bytes + 1))
+		pass("ulimit -l is %zu KiB, but does not bind this process", bytes >> 10);
+	if (bytes < USUAL_MEMLOCK_BYTES)
+		fail("only %zu KiB can be locked, for all of a process's rings and MRs",
+		     bytes >> 10);
+	pass("%zu MiB can be locked, for rings and MRs together; large buffers need a higher ulimit -l",
+	     bytes / MIB);
+}
+
+/* Leaves half of the lockable memory for whatever else is pinned. */
+static int largest_ring_to_try(void)
+{
+	int entries = LARGEST_RING_TRIED;
+
+	while (entries > 1 && (rlim_t)entries * CQE_BYTES > memlock_bytes() / 2)
+		entries /= 2;
+	return entries;
+}
+
+/* Asked for a CQ's ring, libmana makes the largest that firmware takes, up to the CQ's size. */
+static uint32_t ring_entries(const struct device *device, struct ibv_cq *cq)
+{
+	void *provider = MAKE(dlopen, device->provider, RTLD_NOW | RTLD_NOLOAD);
+	__typeof__(manadv_init_obj) *init_obj = MAKE(dlsym, provider, "manadv_init_obj");
+	struct manadv_cq ring = { 0 };
+
+	check_status("manadv_init_obj",
+		     init_obj(&(struct manadv_obj){ .cq = { cq, &ring } }, MANADV_OBJ_CQ));
+	dlclose(provider);
+	return ring.count;
+}
+
+static void check_largest_ring(struct loop *loop)
+{
+	struct ibv_device_attr attr;
+	uint32_t wanted, entries;
+	struct ibv_cq *cq;
+
+	TRY(ibv_query_device, loop->context, &attr);
+	wanted = MIN(largest_ring_to_try(), attr.max_cqe);
+	cq = MAKE(ibv_create_cq, loop->context, wanted, NULL, NULL, 0);
+	entries = ring_entries(loop->target.device, cq);
+	TRY(ibv_destroy_cq, cq);
+	if (entries < wanted)
+		pass("a CQ's ring can have %u entries and no more; a larger CQ gets several",
+		     entries);
+	pass("a CQ's ring can have %u entries, the most that was tried", entries);
+}
+
+static void check_self_connect(struct loop *loop)
+{
+	static const char cure[] = "libmana wakes sleepers with two";
+	struct end *a = &loop->a;
+	struct request request;
+	struct ibv_wc wc;
+	int error;
+
+	loop_open_half(loop);
+	a->remote = loop_describe(loop, a);
+	error = try_to_connect(loop, a);
+	if (error)
+		skip("a QP cannot connect to itself (%s); %s", strerror(error), cure);
+	/* The WRITE moves this to byte 1, where it looks as if a peer had sent it. */
+	a->buffer[0] = pattern(a->peer, 1);
+	prepare(&request, a, IBV_WR_RDMA_WRITE, 0, 1);
+	request.wr.wr.rdma.remote_addr++;
+	submit(a, &request);
+	wc = next_wc(a->send_cq);
+	if (wc.status != IBV_WC_SUCCESS)
+		skip("a QP cannot reach itself (%s); %s", ibv_wc_status_str(wc.status), cure);
+	await_byte(a, 1);
+}
+
+const struct check memory_checks[] = {
+	{ "memlock", check_memlock, ONE_FORMAT, "how much memory can be locked", RAISE_MEMLOCK },
+	{ 0 },
+};
+
+const struct check probes[] = {
+	{ "self-connect", check_self_connect, OURS_ONLY | ONE_FORMAT,
+	  "a QP can be connected to itself", REPORT_IT },
+	{ "largest-ring", check_largest_ring, OURS_ONLY | ONE_FORMAT,
+	  "how many entries a CQ's ring can have", REPORT_IT },
+	{ 0 },
+};
