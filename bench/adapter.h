@@ -5,6 +5,9 @@
 
 #include "bench/rig.h"
 
+/* Opens the device, whose provider must come from within @provider_folder. */
+struct ibv_context *adapter_open(const char *provider_folder);
+
 /* Takes the lane's new QP to RTS. */
 void adapter_connect(struct rig *rig, struct lane *lane);
 
@@ -13,5 +16,8 @@ void adapter_send(struct rig *rig, struct lane *lane);
 
 /* Delivers a message for each receive of this round. Its first and last words are @stamp. */
 void adapter_receive(struct rig *rig, struct lane *lane, uint64_t stamp);
+
+/* Called when a poll has come up short. Ends the program if nothing more is to come. */
+void adapter_continue(struct rig *rig);
 
 #endif

@@ -30,6 +30,11 @@ static uint32_t wqe_bytes(const struct rig *rig, bool extended)
 	return bytes;
 }
 
+struct ibv_context *adapter_open(const char *provider_folder)
+{
+	return idle_open(provider_folder);
+}
+
 /* The format is the provider's choice, so check that it is the one that the report will name. */
 void adapter_connect(struct rig *rig, struct lane *lane)
 {
@@ -79,4 +84,9 @@ void adapter_receive(struct rig *rig, struct lane *lane, uint64_t stamp)
 
 		payload[0] = payload[MESSAGE_WORDS - 1] = stamp;
 	}
+}
+
+void adapter_continue(struct rig *rig)
+{
+	rig_fail(rig, "a completion is missing");
 }

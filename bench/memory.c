@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Measures the memory that a provider takes for a QP, beyond the rings that it gives the kernel. */
+/* Measures the memory that a provider takes for a QP and for a CQ. */
 #include "bench/memory.h"
 
 #include <err.h>
@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bench/command.h"
+#include "bench/rig.h"
 #include "tests/idle/idle.h"
 
 /* Enough to spread the cost of a table that grows in steps. */
@@ -35,9 +37,10 @@ static void set_command_aside(bool before)
 	stand_in_bytes += before ? -footprint_bytes() : footprint_bytes();
 }
 
-double qp_overhead_bytes(struct ibv_pd *pd, const struct row *row)
+void measure_qp_heap(struct ibv_pd *pd, const char *row)
 {
 	struct rig *rig = rig_create(pd, row);
+	size_t cq_ring_bytes = idle_cq_ring_bytes;
 	long bytes = -footprint_bytes();
 	struct ibv_qp *qps[QPS];
 
@@ -49,11 +52,19 @@ double qp_overhead_bytes(struct ibv_pd *pd, const struct row *row)
 		bytes -= (long)idle_qp_of(qps[i])->pinned_bytes;
 	}
 	idle_command_hook = NULL;
-	bytes += footprint_bytes() - stand_in_bytes;
+	bytes += footprint_bytes() - stand_in_bytes - (long)(idle_cq_ring_bytes - cq_ring_bytes);
 
 	for (int i = 0; i < QPS; i++)
 		if (ibv_destroy_qp(qps[i]))
 			errx(1, "cannot destroy a QP");
 	rig_destroy(rig);
-	return (double)bytes / QPS;
+	print_figure("heap_bytes", row, (double)bytes / QPS);
+}
+
+void measure_cq_rings(struct ibv_pd *pd, const char *row)
+{
+	size_t before = idle_cq_ring_bytes;
+
+	rig_destroy(rig_create(pd, row));
+	print_figure("cq_bytes", row, (double)(idle_cq_ring_bytes - before));
 }

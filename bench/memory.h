@@ -3,9 +3,12 @@
 #ifndef BENCH_MEMORY_H
 #define BENCH_MEMORY_H
 
-#include "bench/rig.h"
+#include <infiniband/verbs.h>
 
 /* What one of the row's QPs takes beyond the rings that the kernel is given. */
-double qp_overhead_bytes(struct ibv_pd *pd, const struct row *row);
+void measure_qp_heap(struct ibv_pd *pd, const char *row);
+
+/* What the row's CQ pins, once it has its QPs. */
+void measure_cq_rings(struct ibv_pd *pd, const char *row);
 
 #endif

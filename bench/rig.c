@@ -2,27 +2,18 @@
 /* Makes the verbs objects and the work requests that a row asks for. */
 #include "bench/rig.h"
 
-#include <err.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "bench/adapter.h"
+#include "bench/need.h"
 
-#define CQ_ENTRIES 2048
 #define INLINE_BYTES 64
 
 void rig_fail(const struct rig *rig, const char *what)
 {
 	errx(1, "%s, after %lu WRs: %s", rig->row.name, rig->done, what);
-}
-
-void *need(void *object, const char *what)
-{
-	if (!object)
-		err(1, "cannot make %s", what);
-	return object;
 }
 
 static void create_domain(struct rig *rig, struct ibv_pd *pd)
@@ -40,7 +31,7 @@ static void create_domain(struct rig *rig, struct ibv_pd *pd)
 static void create_cq(struct rig *rig, struct ibv_context *context)
 {
 	struct ibv_cq_init_attr_ex attr = {
-		.cqe = CQ_ENTRIES,
+		.cqe = rig->row.cq_entries,
 		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN,
 		.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
 		.flags = rig->row.lock_free ? IBV_CREATE_CQ_ATTR_SINGLE_THREADED : 0,
@@ -50,7 +41,7 @@ static void create_cq(struct rig *rig, struct ibv_context *context)
 		rig->cq_ex = need(ibv_create_cq_ex(context, &attr), "an extended CQ");
 		rig->cq = ibv_cq_ex_to_cq(rig->cq_ex);
 	} else {
-		rig->cq = need(ibv_create_cq(context, CQ_ENTRIES, NULL, NULL, 0), "a CQ");
+		rig->cq = need(ibv_create_cq(context, (int)attr.cqe, NULL, NULL, 0), "a CQ");
 	}
 }
 
@@ -64,8 +55,7 @@ static void create_srq(struct rig *rig)
 	attr.attr.max_wr = rig->srq_lead + rig->row.round_wrs;
 	rig->srq = need(ibv_create_srq(rig->domain, &attr), "an SRQ");
 	for (; wr.wr_id < rig->srq_lead; wr.wr_id++)
-		if ((errno = ibv_post_srq_recv(rig->srq, &wr, &bad)))
-			err(1, "ibv_post_srq_recv");
+		must(ibv_post_srq_recv(rig->srq, &wr, &bad));
 }
 
 struct ibv_qp *rig_create_qp(const struct rig *rig)
@@ -161,24 +151,25 @@ static void prepare_requests(struct rig *rig)
 	}
 }
 
-struct rig *rig_create(struct ibv_pd *pd, const struct row *row)
+struct rig *rig_create(struct ibv_pd *pd, const char *row_name)
 {
-	size_t size = roundup(sizeof(struct rig) + row->qps * sizeof(struct lane), 64);
+	struct row row = row_parse(row_name);
+	size_t size = roundup(sizeof(struct rig) + row.qps * sizeof(struct lane), 64);
 	struct rig *rig = memset(need(aligned_alloc(64, size), "a rig"), 0, size);
 	int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
-	rig->row = *row;
-	rig->max_send_sge = row->burst ? MAX_SGES : row->sges;
+	rig->row = row;
+	rig->max_send_sge = row.burst ? MAX_SGES : row.sges;
 	rig->mr = need(ibv_reg_mr(pd, rig->buffer, sizeof(rig->buffer), access), "an MR");
 	prepare_data(rig);
 	prepare_requests(rig);
 	create_domain(rig, pd);
 	create_cq(rig, pd->context);
-	if (row->srq)
+	if (row.srq)
 		create_srq(rig);
-	for (unsigned int i = 0; i < row->qps; i++)
+	for (unsigned int i = 0; i < row.qps; i++)
 		create_lane(rig, &rig->lanes[i]);
-	if (row->shuffled)
+	if (row.shuffled)
 		shuffle_lanes(rig);
 	return rig;
 }
@@ -186,8 +177,7 @@ struct rig *rig_create(struct ibv_pd *pd, const struct row *row)
 void rig_destroy(struct rig *rig)
 {
 	for (unsigned int i = 0; i < rig->row.qps; i++)
-		if ((errno = ibv_destroy_qp(rig->lanes[i].qp)))
-			err(1, "ibv_destroy_qp");
+		must(ibv_destroy_qp(rig->lanes[i].qp));
 	if ((rig->srq && ibv_destroy_srq(rig->srq)) || ibv_destroy_cq(rig->cq) ||
 	    (rig->td && (ibv_dealloc_pd(rig->domain) || ibv_dealloc_td(rig->td))) ||
 	    ibv_dereg_mr(rig->mr))

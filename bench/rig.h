@@ -49,10 +49,7 @@ struct rig {
 	_Alignas(64) struct lane lanes[];
 };
 
-/* Returns @object, unless it is null. */
-void *need(void *object, const char *what);
-
-struct rig *rig_create(struct ibv_pd *pd, const struct row *row);
+struct rig *rig_create(struct ibv_pd *pd, const char *row_name);
 void rig_destroy(struct rig *rig);
 struct ibv_qp *rig_create_qp(const struct rig *rig);
 

@@ -205,7 +205,14 @@ static void reap(struct rig *rig, const struct lane *lane, int count)
 	uint64_t id = rig->done + rig->row.round_wrs - count;
 	struct ibv_wc wcs[MAX_ROUND_WRS];
 
-	rig_check(rig, poll_once(rig, count, wcs) == count, "a completion is missing");
+	for (int taken = 0;; adapter_continue(rig)) {
+		int more = poll_once(rig, count - taken, wcs + taken);
+
+		rig_check(rig, more >= 0, "the poll failed");
+		taken += more;
+		if (taken == count)
+			break;
+	}
 	for (const struct ibv_wc *wc = wcs; wc < wcs + count; wc++) {
 		rig_check(rig, wc->status == IBV_WC_SUCCESS && wc->wr_id == id++,
 			  "a completion has the wrong status or wr_id");

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define DEFAULT_DEPTH 128
+#define DEFAULT_CQ_ENTRIES 2048
 #define BURST_WRS 16
 #define MAX_COUNT 65536
 
@@ -45,13 +46,19 @@ static bool parse_option(struct row *row, const char *word)
 	       parse_count(word, "list", MAX_ROUND_WRS, &row->round_wrs) ||
 	       parse_count(word, "sge", MAX_SGES, &row->sges) ||
 	       parse_count(word, "qp", MAX_COUNT, &row->qps) ||
+	       parse_count(word, "cqe", MAX_COUNT, &row->cq_entries) ||
 	       parse_count(word, "wr", MAX_COUNT, &row->depth);
 }
 
 struct row row_parse(const char *name)
 {
 	struct row row = {
-		.name = name, .qps = 1, .depth = DEFAULT_DEPTH, .round_wrs = 1, .sges = 1
+		.name = name,
+		.qps = 1,
+		.depth = DEFAULT_DEPTH,
+		.cq_entries = DEFAULT_CQ_ENTRIES,
+		.round_wrs = 1,
+		.sges = 1,
 	};
 	char *rest = strdupa(name);
 	const char *word = strsep(&rest, ".");

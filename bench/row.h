@@ -24,6 +24,7 @@ struct row {
 	unsigned int qps;
 	/* The WRs that each queue holds. */
 	unsigned int depth;
+	unsigned int cq_entries;
 	/* The WRs that are posted before each poll. They form one list, unless this is a burst. */
 	unsigned int round_wrs;
 	unsigned int sges;

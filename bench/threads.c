@@ -10,6 +10,7 @@
 #include <valgrind/valgrind.h>
 
 #include "bench/clock.h"
+#include "bench/command.h"
 #include "bench/round.h"
 #include "tests/idle/idle.h"
 
@@ -83,7 +84,7 @@ static unsigned int poll_once(struct pipeline *pipeline, unsigned int completed,
 	return completed;
 }
 
-double two_cores_ns_per_wr(struct ibv_pd *pd, const struct row *row)
+void time_two_cores(struct ibv_pd *pd, const char *row)
 {
 	struct pipeline pipeline = { .rig = rig_create(pd, row) };
 	unsigned int completed = 0, acknowledged = 0;
@@ -115,7 +116,7 @@ double two_cores_ns_per_wr(struct ibv_pd *pd, const struct row *row)
 	pthread_join(poster, NULL);
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 	rig_destroy(pipeline.rig);
-	return median(samples, SLICES);
+	print_figure("two_cores_ns", row, median(samples, SLICES));
 }
 
 /*
@@ -123,17 +124,17 @@ double two_cores_ns_per_wr(struct ibv_pd *pd, const struct row *row)
  * trace of every store. One thread does both, so that the trace needs no thread ids; in return the
  * stack is to be ignored. The rigs are neighbours in the heap, and each goes round its SQ or RQ.
  */
-void mark_two_rigs(struct ibv_pd *pd, const struct row *row)
+void mark_two_rigs(struct ibv_pd *pd, const char *row)
 {
 	struct rig *rigs[] = { rig_create(pd, row), rig_create(pd, row) };
 
-	VALGRIND_PRINTF("row %s %lx %lx\n", row->name, (uintptr_t)idle_doorbell_page,
+	VALGRIND_PRINTF("row %s %lx %lx\n", row, (uintptr_t)idle_doorbell_page,
 			(uintptr_t)__builtin_frame_address(0));
 	for (int i = 0; i < 2; i++) {
 		/* The dynamic linker binds symbols on their first use. */
 		run_rounds(rigs[i], 1);
 		VALGRIND_PRINTF("thread %d\n", i + 1);
-		run_rounds(rigs[i], 2 * row->depth / row->round_wrs);
+		run_rounds(rigs[i], 2 * rigs[i]->row.depth / rigs[i]->row.round_wrs);
 		VALGRIND_PRINTF("thread 0\n");
 	}
 	VALGRIND_PRINTF("end\n");

@@ -3,9 +3,9 @@
 #ifndef BENCH_THREADS_H
 #define BENCH_THREADS_H
 
-#include "bench/rig.h"
+#include <infiniband/verbs.h>
 
-double two_cores_ns_per_wr(struct ibv_pd *pd, const struct row *row);
-void mark_two_rigs(struct ibv_pd *pd, const struct row *row);
+void time_two_cores(struct ibv_pd *pd, const char *row);
+void mark_two_rigs(struct ibv_pd *pd, const char *row);
 
 #endif

@@ -6,20 +6,24 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from dataclasses import replace
 from pathlib import Path
 
-from . import callgrind, chart, limits, measuring
+from . import callgrind, chart, limits, measuring, methods
 from .figures import OURS, Failure, Figure, Measure, Results, Side, value
 from .programs import TOP, Programs
 from .tables import AgainstUpstream, Capped, Line, Table, markdown
 
+# The variables in which bench/run passes the fields of Programs.
+FOLDERS = ("MANA_BUILD", "UPSTREAM_PREFIX", "UCX_PREFIX")
 PAGE = TOP / "docs/performance.md"
+PROFILED = (Measure.INSTRUCTIONS, Measure.MISSES)
 OVERHEAD = Figure(Side.LEGACY, Measure.INSTRUCTIONS, "nothing")
 
 HELP = f"""\
 A NAME is a table or a row. The tables are:
-  {" ".join(table.name for table in limits.TABLES)}
+{textwrap.indent(textwrap.fill(" ".join(table.name for table in limits.TABLES), 90), "  ")}
 
 A row is send, write, read, recv or empty, and then any of these, as in send.burst.2sge.inline:
   .burst     16 calls of one signalled WR, then one poll
@@ -28,6 +32,7 @@ A row is send, write, read, recv or empty, and then any of these, as in send.bur
   .inline    inline data             .ex        ibv_wr_* and ibv_start_poll
   .imm       with an immediate       .srq       through an SRQ
   .<N>wr     queues of N WRs         .<N>qp     N QPs on the CQ, used in turn or .shuffled
+  .<N>cqe    a CQ of N entries
 
 A row that is named is counted but not timed, and its cost is shown for each function.
 Profiles for callgrind_annotate stay in build/rdma-core-65/bench/results.
@@ -54,7 +59,7 @@ def table_for_row(row: str) -> Table:
     lines = [Line(row, None, row)]
     if "srq" in row.split("."):
         headings = ["Work", "Legacy", "Extended", "Limit"]
-        return Capped(row, Measure.INSTRUCTIONS, headings, lines, sides=OURS)
+        return Capped(row, Measure.INSTRUCTIONS, headings, lines)
     return AgainstUpstream(row, Measure.INSTRUCTIONS, ["Work", *limits.VERSUS], lines)
 
 
@@ -64,7 +69,7 @@ def select(names: list[str]) -> list[Table]:
         lines = [line for line in table.lines if line.row in names]
         if not names or table.name in names:
             tables.append(table)
-        elif lines and table.measure in measuring.EVENTS:
+        elif lines and table.measure in PROFILED:
             tables.append(replace(table, lines=lines))
     known = {name for table in tables for line in table.lines for name in (table.name, line.row)}
     return tables + [table_for_row(name) for name in names if name not in known]
@@ -72,12 +77,12 @@ def select(names: list[str]) -> list[Table]:
 
 def print_profiles(programs: Programs, rows: list[str], results: Results) -> None:
     for side, measure, row in sorted(results, key=lambda figure: figure[::-1]):
-        if side in OURS and row in rows and measure in measuring.EVENTS:
+        if side in OURS and row in rows and measure in PROFILED:
             path = programs.output / f"{side}.{row}.{measure}"
             profile = callgrind.read(path)
             wrs = int(profile.label.split()[1])
             print(f"\n{os.path.relpath(path)}")
-            for function, cost in profile.by_function(*measuring.EVENTS[measure]).most_common():
+            for function, cost in profile.by_function(*methods.EVENTS[measure]).most_common():
                 if cost / wrs >= 0.05:
                     print(f"{cost / wrs:8.1f}  {function}")
 
@@ -114,7 +119,7 @@ def update_docs(sections: dict[str, str], results: Results) -> None:
 
 def main() -> int:
     arguments = parse_arguments()
-    programs = Programs(Path(os.environ["MANA_BUILD"]), Path(os.environ["UPSTREAM_PREFIX"]))
+    programs = Programs(*(Path(os.environ[name]) for name in FOLDERS))
     programs.output.mkdir(exist_ok=True)
     load = os.getloadavg()[0]
     tables = select(arguments.names)

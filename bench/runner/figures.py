@@ -24,11 +24,25 @@ OURS = (Side.LEGACY, Side.EXTENDED)
 class Measure(StrEnum):
     INSTRUCTIONS = auto()
     MISSES = auto()
+    SHARED_LINES = auto()
+    SYSTEM_CALLS = auto()
+    DOORBELLS = auto()
+    FENCES = auto()
+    CQES = auto()
+    COMMANDS = auto()
+    # The provider's own instructions, where the model runs in the same process.
+    GROWTH = auto()
+    UCX = auto()
+    HEAP_BYTES = auto()
+    CQ_BYTES = auto()
+    SRQ_MIB = auto()
     NS = auto()
     TWO_CORES_NS = auto()
-    HEAP_BYTES = auto()
-    SHARED_LINES = auto()
+    DATAGRAM_NS = auto()
     YARDSTICK = auto()
+
+
+TRAFFIC = (Measure.DOORBELLS, Measure.FENCES, Measure.CQES)
 
 
 class Figure(NamedTuple):

@@ -2,9 +2,10 @@
 """What the benchmark measures, and the limit of each figure."""
 
 from .figures import Measure, Side
-from .tables import AgainstBase, AgainstUpstream, Capped, Line, Table
+from .tables import AgainstBase, AgainstUpstream, Capped, Line, Table, Traffic
 
 VERSUS = ["Upstream", "Legacy", "Extended", "Ratio", "Limit"]
+LEGACY_ONLY = (Side.LEGACY,)
 
 BURSTS = [
     Line("send.burst.2sge.inline", "1/2", "Inline SENDs of 8 + 32 bytes"),
@@ -32,11 +33,38 @@ LOCK_FREE = [
     Line("empty.td", "1/3", "An empty poll, classic call"),
     Line("empty.td.ex", "2/5", "An empty poll, new call"),
 ]
+OTHER_TRAFFIC = {
+    "read": "One READ",
+    "write.td.ex": "One WRITE, new calls",
+    "write.32list.td.ex": "32 WRITEs, new calls",
+}
+GROWTH = {
+    "flush": "Move to ERR, and poll the flushed WRs",
+    "destroy-unread": "Destroy with unread CQEs",
+    "teardown": "After a mass failure, poll and destroy in turn",
+    "srq-refill": "Refill a starved SRQ, one WR at a time",
+    "srq-dereg": "Deregister MRs that an SRQ's WRs name",
+}
 
 TABLES: list[Table] = [
     AgainstUpstream("bursts", Measure.INSTRUCTIONS, ["A burst of 16", *VERSUS], BURSTS),
     AgainstUpstream("singles", Measure.INSTRUCTIONS, ["Work", *VERSUS], SINGLES),
     AgainstUpstream("lock-free", Measure.INSTRUCTIONS, ["Work", *VERSUS], LOCK_FREE),
+    Capped(
+        "ucx",
+        Measure.UCX,
+        ["Instructions for each message", "Legacy", "Extended", "Limit"],
+        [Line("tag_bw", None, "ucx_perftest -t tag_bw, 8 bytes")],
+    ),
+    Traffic(
+        "traffic",
+        Measure.DOORBELLS,
+        ["Upstream / ours, for each WR", "Doorbells", "Store fences", "CQEs", "Excess allowed"],
+        [line._replace(limit="0") for line in BURSTS]
+        + [Line(row, "0", title) for row, title in OTHER_TRAFFIC.items()]
+        # Between two processes, timing decides whether a hundred WRs get one ACK CQE or three.
+        + [Line(program, "0.05", program) for program in ("ib_write_bw", "ib_send_bw")],
+    ),
     AgainstBase(
         "scale",
         Measure.INSTRUCTIONS,
@@ -64,6 +92,46 @@ TABLES: list[Table] = [
             Line("write.128wr", "10240", "128 sends and 128 receives"),
             Line("write.1024wr", "67584", "1,024 sends and 1,024 receives"),
         ],
+        with_upstream=True,
+    ),
+    AgainstUpstream(
+        "cq-memory",
+        Measure.CQ_BYTES,
+        ["Bytes pinned by a CQ with one QP", *VERSUS],
+        [
+            Line("write.1cqe.1wr", "2", "1 entry; queues of 1"),
+            Line("write.16cqe.128wr", "2", "16 entries; queues of 128"),
+            Line("write.64cqe.32wr", "2", "64 entries; queues of 32"),
+            Line("write.256cqe.128wr", "2", "256 entries; queues of 128"),
+            Line("write.2048cqe.1024wr", "2", "2,048 entries; queues of 1,024"),
+        ],
+    ),
+    Capped(
+        "srq-memory",
+        Measure.SRQ_MIB,
+        ["Pinned for an SRQ", "MiB", "Limit"],
+        [Line("2000", "100", "2,000 idle UCX peers")],
+        LEGACY_ONLY,
+    ),
+    AgainstBase(
+        "growth",
+        Measure.GROWTH,
+        ["Instructions for each QP or MR", "Of 400", "Of 4,000", "Ratio", "Limit"],
+        [Line(f"{name}.4000", "2", title, f"{name}.400") for name, title in GROWTH.items()],
+        LEGACY_ONLY,
+    ),
+    AgainstUpstream(
+        "commands",
+        Measure.COMMANDS,
+        ["Firmware commands", *VERSUS],
+        [
+            Line("plain", "1", "A plain QP"),
+            Line("inline", None, "With inline data", "plain"),
+            Line("srq", None, "On an SRQ, as its first QP", "plain"),
+            Line("srq.later", None, "On an SRQ, later", "plain"),
+            Line("wake-up", None, "Waking a sleeper, the first time", "plain"),
+            Line("wake-up.later", None, "Waking a sleeper, later", "plain"),
+        ],
     ),
     Capped(
         "sharing",
@@ -75,7 +143,7 @@ TABLES: list[Table] = [
             Line("recv.td.32wr", "0", "Receives"),
             Line("write.32wr", "0", "WRITEs, with locks"),
         ],
-        sides=(Side.LEGACY,),
+        LEGACY_ONLY,
     ),
     AgainstUpstream(
         "times",
@@ -94,6 +162,27 @@ TABLES: list[Table] = [
         [Line("write", None, "One thread posts WRITEs, another polls")],
     ),
     AgainstBase(
+        "ud",
+        Measure.DATAGRAM_NS,
+        ["Nanoseconds for a message", "Bare UDP", "UD", "Ratio", "Limit"],
+        [
+            Line("ud.1", "3/2", "Latency: one at a time", "udp.1"),
+            # A rate of at least 0.7 of UDP's.
+            Line("ud.32", "10/7", "Rate: bursts of 32", "udp.32"),
+        ],
+        LEGACY_ONLY,
+    ),
+    Capped(
+        "ud-calls",
+        Measure.SYSTEM_CALLS,
+        ["On a UD QP", "System calls", "Limit"],
+        [
+            Line("ud.1", None, "A message, sent and received"),
+            Line("ud.idle", "0", "An empty poll, once the QP is quiet"),
+        ],
+        LEGACY_ONLY,
+    ),
+    AgainstBase(
         "model",
         Measure.YARDSTICK,
         ["On the model", "Yardstick", "perftest", "Ratio", "Limit"],
@@ -101,5 +190,6 @@ TABLES: list[Table] = [
             Line("ib_write_lat", None, "ib_write_lat of 2 bytes, in µs", "futex"),
             Line("ib_write_bw", None, "ib_write_bw of 64 KiB, in Gb/s", "process_vm_writev"),
         ],
+        LEGACY_ONLY,
     ),
 ]

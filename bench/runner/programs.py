@@ -4,7 +4,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,7 @@ class Programs:
     build: Path
     # Where rdma-core 65 is installed, with its own provider.
     upstream_prefix: Path
+    ucx_prefix: Path
 
     @property
     def output(self) -> Path:
@@ -33,9 +34,9 @@ class Programs:
         """A program of ours is told where its provider must come from."""
         return [self.build / "bench" / program, self.library_folder(side), *arguments]
 
-    def run(self, side: Side, command: Command) -> str:
+    def run(self, side: Side, command: Command, variables: Mapping[str, str] = {}) -> str:
         """Returns what the command printed."""
-        environment = {**os.environ, "MANA_BUILD": str(self.build), "MANA_WQE_FORMAT": side}
+        environment = {**os.environ, **variables, "MANA_WQE_FORMAT": str(side)}
         if side == Side.UPSTREAM:
             del environment["MANA_WQE_FORMAT"]
         # Unlike subprocess, timeout(1) also ends what the command has started.
@@ -47,6 +48,7 @@ class Programs:
         return done.stdout
 
     def run_on_model(self, side: Side, command: Command, options: Sequence[str] = ()) -> str:
+        """The options are mana-sim's."""
         return self.run(side, [TOP / "tests/on-model", provider(side), *options, "--", *command])
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from .figures import Failure
 
-OPTIONS = ["--tool=lackey", "--basic-counts=no", "--trace-mem=yes", "--log-fd=1"]
+OPTIONS = ["-q", "--tool=lackey", "--basic-counts=no", "--trace-mem=yes", "--log-fd=1"]
 
 LINE_BYTES = 64
 PAGE_BYTES = 4096

@@ -7,7 +7,7 @@ from fractions import Fraction
 from statistics import median
 from typing import NamedTuple
 
-from .figures import OURS, Figure, Measure, Results, Side, ratios, upstream_row, value
+from .figures import OURS, TRAFFIC, Figure, Measure, Results, Side, ratios, upstream_row, value
 
 
 class Line(NamedTuple):
@@ -15,7 +15,7 @@ class Line(NamedTuple):
     # A fraction or a decimal that neither WQE format may exceed. Without one, nothing is judged.
     limit: str | None
     title: str
-    # The row to compare with, in a table that does not compare with upstream.
+    # The row to compare with. Left out, it is upstream's way to do the same work.
     base: str = ""
 
     def exceeded_by(self, figure: float) -> bool:
@@ -29,7 +29,9 @@ class Verdict(NamedTuple):
 
 
 def show(number: float) -> str:
-    return f"{number:,.0f}" if number >= 20 or number == round(number) else f"{number:.1f}"
+    if number >= 20 or number == round(number):
+        return f"{number:,.0f}"
+    return f"{number:.1f}" if number >= 5 else f"{number:.2f}"
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Table(ABC):
     measure: Measure
     headings: list[str]
     lines: list[Line]
+    # The WQE formats that are measured. One is enough where the format plays no part.
+    formats: tuple[Side, ...] = OURS
 
     @abstractmethod
     def figures(self, line: Line) -> list[Figure]:
@@ -49,11 +53,11 @@ class Table(ABC):
 
 
 class AgainstUpstream(Table):
-    """Columns: upstream, legacy, extended, the worse ratio to upstream, its limit."""
+    """Columns: upstream, each format, the worst ratio to upstream, its limit."""
 
     def figures(self, line: Line) -> list[Figure]:
-        upstream = Figure(Side.UPSTREAM, self.measure, upstream_row(line.row))
-        return [upstream] + [Figure(side, self.measure, line.row) for side in OURS]
+        upstream = Figure(Side.UPSTREAM, self.measure, line.base or upstream_row(line.row))
+        return [upstream] + [Figure(side, self.measure, line.row) for side in self.formats]
 
     def judge(self, line: Line, results: Results) -> Verdict:
         upstream, *ours = figures = self.figures(line)
@@ -70,12 +74,12 @@ class AgainstUpstream(Table):
 
 
 class AgainstBase(Table):
-    """Columns: the base row, the row, their ratio and its limit, in the format that does worse."""
+    """Columns: the base row, the row, their ratio and its limit, in the format that does worst."""
 
     def pairs(self, line: Line) -> list[tuple[Figure, Figure]]:
         return [
             (Figure(side, self.measure, line.row), Figure(side, self.measure, line.base))
-            for side in OURS
+            for side in self.formats
         ]
 
     def figures(self, line: Line) -> list[Figure]:
@@ -93,23 +97,45 @@ class AgainstBase(Table):
 
 @dataclass(frozen=True)
 class Capped(Table):
-    """Columns: each of the sides, and the figure that ours may not exceed."""
+    """Columns: upstream if it is shown, each format, and the figure that ours may not exceed."""
 
-    sides: tuple[Side, ...] = tuple(Side)
+    with_upstream: bool = False
 
     def figures(self, line: Line) -> list[Figure]:
-        return [Figure(side, self.measure, line.row) for side in self.sides]
+        upstream = [Figure(Side.UPSTREAM, self.measure, line.base or line.row)]
+        ours = [Figure(side, self.measure, line.row) for side in self.formats]
+        return upstream + ours if self.with_upstream else ours
 
     def judge(self, line: Line, results: Results) -> Verdict:
         values = {figure.side: value(results, figure) for figure in self.figures(line)}
         return Verdict(
             [*map(show, values.values()), show(float(line.limit)) if line.limit else ""],
             [
-                f"{side} takes {show(number)} {self.measure}"
+                f"{side} takes {number:g} {self.measure}"
                 for side, number in values.items()
                 if side in OURS and line.exceeded_by(number)
             ],
         )
+
+
+class Traffic(Table):
+    """Columns: upstream's and our worst, of each kind of traffic; and how much more ours may be."""
+
+    def figures(self, line: Line) -> list[Figure]:
+        return [figure for measure in TRAFFIC for figure in self.figures_of(line, measure)]
+
+    def figures_of(self, line: Line, measure: Measure) -> list[Figure]:
+        upstream = Figure(Side.UPSTREAM, measure, upstream_row(line.row))
+        return [upstream] + [Figure(side, measure, line.row) for side in self.formats]
+
+    def judge(self, line: Line, results: Results) -> Verdict:
+        cells, complaints = [], []
+        for measure in TRAFFIC:
+            upstream, *ours = (value(results, figure) for figure in self.figures_of(line, measure))
+            cells.append(f"{upstream:.2f} / {max(ours):.2f}")
+            if line.exceeded_by(excess := max(ours) - upstream):
+                complaints.append(f"{excess:.4f} more {measure} for each WR than upstream")
+        return Verdict(cells + [line.limit or ""], complaints)
 
 
 def markdown(cells: list[list[str]]) -> str:

@@ -59,10 +59,13 @@ struct idle_qp {
 /* The page of the context that was opened last. */
 extern volatile uint64_t *idle_doorbell_page;
 
+/* The size of all the CQ rings that the kernel has been given, freed or not. */
+extern size_t idle_cq_ring_bytes;
+
 /* If set, called just before and just after each kernel command. */
 extern void (*idle_command_hook)(bool before);
 
-/* Opens mana_0, and makes sure that its provider was loaded from within @provider_folder. */
+/* As setup_open(). */
 struct ibv_context *idle_open(const char *provider_folder);
 
 struct idle_qp *idle_qp_of(const struct ibv_qp *qp);

@@ -21,9 +21,11 @@
 #include "kernel-headers/mana_abi.h"
 #include "kernel-headers/mana_seam.h"
 
+#define CQE_BYTES 64
 #define ROLLBACK_BYTES 16
 
 volatile uint64_t *idle_doorbell_page;
+size_t idle_cq_ring_bytes;
 void (*idle_command_hook)(bool before);
 
 static int command_fd = -1;
@@ -58,6 +60,13 @@ static void *new_record(size_t size)
 	return memset(record, 0, size);
 }
 
+static size_t whole_pages(size_t bytes)
+{
+	size_t page = sysconf(_SC_PAGESIZE);
+
+	return (bytes + page - 1) / page * page;
+}
+
 static void note_cq(const struct ib_uverbs_ioctl_hdr *command, uint32_t handle, uint32_t entries)
 {
 	struct idle_cq *cq = new_record(sizeof(*cq));
@@ -73,6 +82,7 @@ static void note_cq(const struct ib_uverbs_ioctl_hdr *command, uint32_t handle, 
 	cq->handle = handle;
 	cq->older = cqs;
 	cqs = cq;
+	idle_cq_ring_bytes += whole_pages(entries * CQE_BYTES);
 }
 
 static struct idle_cq *cq_of_handle(uint32_t handle)
@@ -85,9 +95,7 @@ static struct idle_cq *cq_of_handle(uint32_t handle)
 
 static struct idle_ring note_ring(struct idle_qp *qp, uint64_t base, uint32_t size, uint32_t id)
 {
-	size_t page = sysconf(_SC_PAGESIZE);
-
-	qp->pinned_bytes += (size + page - 1) / page * page;
+	qp->pinned_bytes += whole_pages(size);
 	return (struct idle_ring){ (uint8_t *)(uintptr_t)base, size, id };
 }
 
