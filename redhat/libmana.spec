@@ -1,18 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# RPM has no diversions, so nothing here shares a path with rdma-core. The provider takes over by
-# pointing mana.driver, a configuration file that updates leave alone, at its own folder.
+# The distribution's libibverbs obsoletes any package named libmana, so no binary package has that
+# name. RPM has no diversions, so none shares a path with rdma-core either. The provider takes over
+# by pointing mana.driver, a configuration file that updates leave alone, at its own folder.
 # CMake is called directly because rpmbuild on other distributions has no macros for it.
 
 %global private %{_libdir}/libmana
-%global driver_file %{_sysconfdir}/libibverbs.d/mana.driver
-# libibverbs has changed its private layouts without changing their version, so pin its release.
-%global verbs_release %(v=$(pkg-config --modversion libibverbs 2>/dev/null | cut -d. -f3); echo ${v:-0})
-# libibverbs' package goes on providing libmana.so.1, and the simulator's preload is private.
+%global driver_dir %{_sysconfdir}/libibverbs.d
+
+# The provider fits one layout of libibverbs' private structures. Package versions do not tell which
+# that is, since OFED numbers its builds 2601 and so on, but two of the library's symbol versions do:
+# the private one, and the newest public one. Each is 0 until the build dependencies are installed.
+%global verbs_library %(cc -print-file-name=libibverbs.so 2>/dev/null || echo /dev/null)
+%define newest() %({ echo 0; grep -saoE '%1[0-9]+' %{verbs_library}; } | grep -oE '[0-9]+$' | sort -n | tail -n 1)
+%global verbs_private %{newest IBVERBS_PRIVATE_}
+%global verbs_minor %{newest IBVERBS_1[.]}
+
+# Our libmana.so.1 must not be offered to packages that want rdma-core's, and the simulator's preload
+# is private. Our own packages ask for the provider by name.
 %global __provides_exclude_from ^%{_libdir}/(libmana|mana-sim)/
+%global __requires_exclude ^libmana[.]so
 
 Name:           libmana
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        A libibverbs provider for the Microsoft Azure Network Adapter
 License:        GPL-2.0-only OR BSD-2-Clause
@@ -26,20 +36,29 @@ BuildRequires:  pandoc
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libnl-3.0)
 BuildRequires:  pkgconfig(librdmacm)
-Requires:       libibverbs%{?_isa} >= %{verbs_release}
-Requires:       libibverbs%{?_isa} < %(expr %{verbs_release} + 1)
-Requires(post): libibverbs, sed
-Requires(postun): sed
 
 %description
+A user-space RDMA driver for MANA, a library that drains queue pairs, a
+simulator and a self-check.
+
+%package provider
+Summary:        A libibverbs provider for the Microsoft Azure Network Adapter
+Requires:       libibverbs.so.1(IBVERBS_PRIVATE_%{verbs_private})(64bit)
+Requires:       libibverbs.so.1(IBVERBS_1.%{verbs_minor})(64bit)
+Conflicts:      libibverbs.so.1(IBVERBS_1.%(expr %{verbs_minor} + 1))(64bit)
+Requires:       sed
+Requires(postun): sed
+Obsoletes:      libmana < 0.2.0
+
+%description provider
 A user-space RDMA driver for MANA that completes every work request, and adds
-shared receive queues and inline data in software. While this package is
-installed it is used in place of the MANA provider of libibverbs.
+shared receive queues, datagrams and inline data in software. While this package
+is installed it is used in place of the MANA provider of libibverbs.
 
 %package devel
 Summary:        Development files for manadv
-Requires:       %{name}%{?_isa} = %{version}-%{release}
-Requires:       rdma-core-devel
+Requires:       libmana-provider%{?_isa} = %{version}-%{release}
+Requires:       pkgconfig(libibverbs)
 
 %description devel
 The header of manadv, the direct interface to MANA. To use it in place of
@@ -55,14 +74,14 @@ that its buffers can be freed. They work on any verbs device.
 %package -n libibverbs-drain-devel
 Summary:        Development files for libibverbs-drain
 Requires:       libibverbs-drain%{?_isa} = %{version}-%{release}
-Requires:       rdma-core-devel
+Requires:       pkgconfig(libibverbs)
 
 %description -n libibverbs-drain-devel
 The header, pkg-config file and manual pages of libibverbs-drain.
 
 %package -n mana-tools
 Summary:        A simulator and a self-check for MANA
-Requires:       %{name}%{?_isa} = %{version}-%{release}
+Requires:       libmana-provider%{?_isa} = %{version}-%{release}
 
 %description -n mana-tools
 mana-sim runs unmodified RDMA programs on a model of the MANA adapter.
@@ -83,6 +102,10 @@ DESTDIR=%{buildroot} cmake --install build
 mkdir -p %{buildroot}%{_sysconfdir}/ld.so.conf.d
 echo %{private} >%{buildroot}%{_sysconfdir}/ld.so.conf.d/00-libmana.conf
 
+# Before release 44, rdma-core has no mana.driver to take over.
+mkdir -p %{buildroot}%{driver_dir}
+echo driver %{private}/libmana >%{buildroot}%{driver_dir}/libmana.driver
+
 # rdma-core-devel has files of these names.
 mkdir -p %{buildroot}%{_includedir}/libmana/infiniband %{buildroot}%{private}/pkgconfig
 mv %{buildroot}%{_includedir}/infiniband/manadv.h %{buildroot}%{_includedir}/libmana/infiniband
@@ -90,28 +113,36 @@ sed -e 's|^prefix=.*|prefix=%{_prefix}|' -e 's|^includedir=.*|includedir=%{_incl
 	%{buildroot}%{_libdir}/pkgconfig/libmana.pc >%{buildroot}%{private}/pkgconfig/libmana.pc
 rm %{buildroot}%{_libdir}/pkgconfig/libmana.pc %{buildroot}%{_mandir}/man*/manadv*
 
-%post
-if [ -e %{driver_file} ]; then
-	sed -i 's|^driver mana$|driver %{private}/libmana|' %{driver_file}
-else
-	echo "libmana: this libibverbs has no MANA provider to take over from. To use ours, run:" >&2
-	echo "  echo driver %{private}/libmana >%{driver_file}" >&2
+%global take_over \
+if [ -e %{driver_dir}/mana.driver ]; then \
+	sed -i 's|^driver mana$|driver %{private}/libmana|' %{driver_dir}/mana.driver \
 fi
-/sbin/ldconfig
 
-%postun
-if [ "$1" = 0 ] && [ -e %{driver_file} ]; then
-	sed -i 's|^driver %{private}/libmana$|driver mana|' %{driver_file}
+# An update of libibverbs may bring the first mana.driver.
+%triggerin provider -- libibverbs
+%{take_over}
+
+# This runs after libmana 0.1.0 has been erased, which gives mana.driver back.
+%posttrans provider
+%{take_over}
+
+%post provider -p /sbin/ldconfig
+
+%postun provider
+if [ "$1" = 0 ] && [ -e %{driver_dir}/mana.driver ]; then
+	sed -i 's|^driver %{private}/libmana$|driver mana|' %{driver_dir}/mana.driver
 fi
 /sbin/ldconfig
 
 %post -n libibverbs-drain -p /sbin/ldconfig
 %postun -n libibverbs-drain -p /sbin/ldconfig
 
-%files
+%files provider
 %license COPYING.*
 %doc README.md docs/*.md
 %config %{_sysconfdir}/ld.so.conf.d/00-libmana.conf
+%dir %{driver_dir}
+%config %{driver_dir}/libmana.driver
 %dir %{private}
 %{private}/libmana.so.*
 %{private}/libmana-rdmav*.so
@@ -140,5 +171,10 @@ fi
 %{_mandir}/man1/mana-*
 
 %changelog
+* Sun Dec 27 2026 The libmana authors - 0.2.0-1
+- Rename libmana to libmana-provider, because libibverbs obsoletes the old name.
+- Depend on the symbol versions of libibverbs, which OFED builds also provide.
+- Work with a libibverbs that has no MANA provider.
+
 * Fri Dec 25 2026 The libmana authors - 0.1.0-1
 - First release.
