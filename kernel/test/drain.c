@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Flushing and draining. The "drain_" cases run on the driver's callbacks and, with modules built
- * before the last patch, on the core's drain. The "callbacks_" cases are what the core cannot do.
+ * before patch 12, on the core's drain. The "callbacks_" cases are what the core cannot do.
  */
 #include "test.h"
 

@@ -87,6 +87,12 @@ static void count_event(struct ib_cq *cq, void *context)
 	atomic_inc(&((struct endpoint *)context)->events);
 }
 
+static void count_cq_error(struct ib_event *event, void *context)
+{
+	if (event->event == IB_EVENT_CQ_ERR)
+		atomic_inc(&((struct endpoint *)context)->cq_errors);
+}
+
 static void free_cq(void *cq)
 {
 	if (current_polling == POLL_MANUAL)
@@ -97,7 +103,7 @@ static void free_cq(void *cq)
 
 static struct ib_cq *cq_create(struct endpoint *e)
 {
-	struct ib_cq_init_attr attr = { .cqe = 4 * e->attr.depth };
+	struct ib_cq_init_attr attr = { .cqe = e->attr.cq_entries };
 	struct ib_device *device = adapters[e->adapter];
 	enum ib_poll_context context = IB_POLL_DIRECT;
 	struct ib_cq *cq;
@@ -106,7 +112,7 @@ static struct ib_cq *cq_create(struct endpoint *e)
 		context = current_polling == POLL_SOFTIRQ ? IB_POLL_SOFTIRQ : IB_POLL_WORKQUEUE;
 
 	if (current_polling == POLL_MANUAL)
-		cq = CHECK_PTR(ib_create_cq(device, count_event, NULL, e, &attr));
+		cq = CHECK_PTR(ib_create_cq(device, count_event, count_cq_error, e, &attr));
 	else
 		cq = CHECK_PTR(ib_alloc_cq_any(device, NULL, attr.cqe, context));
 	test_defer(free_cq, cq);
@@ -193,6 +199,7 @@ struct endpoint *endpoint_create(int adapter, struct endpoint_attr attr)
 
 	attr.type = attr.type ?: IB_QPT_RC;
 	attr.depth = attr.depth ?: DEFAULT_DEPTH;
+	attr.cq_entries = attr.cq_entries ?: 4 * attr.depth;
 	attr.sges = attr.sges ?: 1;
 	e->attr = attr;
 	e->adapter = adapter;
@@ -441,6 +448,14 @@ void check_received(struct endpoint *e, u32 length)
 	CHECK(!memcmp(e->in, e->peer->out, length));
 	CHECK(length == BUFFER_BYTES || !e->in[length]);
 	memset(e->in, 0, length);
+}
+
+void send_to(struct endpoint *e, u32 count)
+{
+	post_recvs(e, count);
+	for (u32 i = 1; i < count; i++)
+		post(e->peer, IB_WR_SEND, 8, 0);
+	post_and_wait(e->peer, IB_WR_SEND, 8);
 }
 
 void check_send_works(struct endpoint *e)

@@ -3,6 +3,7 @@
 #include "test.h"
 
 #define VENDOR_REMOTE_ACCESS_NAK 0x162
+#define VENDOR_SGE_ADDR_RIGHT 0x183
 #define VENDOR_NOT_EMPTY_ON_DISABLE 0x1c7
 
 /* Fails a SEND and polls its WC, which queues the driver's error work. */
@@ -51,6 +52,46 @@ static void receive_error_flushes_both_sides(void)
 	EXPECT(&e->recv, 0, IB_WC_LOC_LEN_ERR);
 	EXPECT(&e->recv, 1, IB_WC_WR_FLUSH_ERR);
 	EXPECT(&e->send, held, IB_WC_WR_FLUSH_ERR);
+}
+
+static void register_read_only(struct endpoint *e)
+{
+	struct send_wr wr;
+
+	wr_init(e, &wr, IB_WR_REG_MR, 0, IB_SEND_SIGNALED);
+	wr.reg.access = IB_ACCESS_REMOTE_READ;
+	EXPECT(&e->send, post_wr(e, &wr), IB_WC_SUCCESS);
+}
+
+static void expect_write_protection(struct endpoint *e, struct wr_log *log, u32 number)
+{
+	CHECK_EQ(EXPECT(log, number, IB_WC_LOC_PROT_ERR)->vendor_err, VENDOR_SGE_ADDR_RIGHT);
+	check_received(e, 0);
+}
+
+static void read_into_a_read_only_mr_is_a_protection_error(void)
+{
+	struct endpoint *e = PAIR();
+	struct send_wr wr;
+
+	register_read_only(e);
+	wr_init(e, &wr, IB_WR_RDMA_READ, 64, 0);
+	wr.sge.lkey = e->mr->lkey;
+	expect_write_protection(e, &e->send, post_wr(e, &wr));
+}
+
+static void receive_into_a_read_only_mr_is_a_protection_error(void)
+{
+	struct endpoint *e = PAIR();
+	struct ib_recv_wr wr;
+	struct ib_sge sge;
+
+	register_read_only(e);
+	recv_init(e, &wr, &sge);
+	sge.lkey = e->mr->lkey;
+	CHECK_EQ(ib_post_recv(e->qp, &wr, NULL), 0);
+	EXPECT(&e->peer->send, post(e->peer, IB_WR_SEND, 64, 0), IB_WC_REM_OP_ERR);
+	expect_write_protection(e, &e->recv, 0);
 }
 
 /* An event, or an error on the other CQ, can cause that move. */
@@ -290,6 +331,8 @@ static void refused_creation_unwinds(void)
 const struct test_case error_cases[] = {
 	CASE(send_error_flushes_both_sides_in_order, POLL_EACH),
 	CASE(receive_error_flushes_both_sides, POLL_EACH),
+	CASE(read_into_a_read_only_mr_is_a_protection_error, POLL_DIRECT),
+	CASE(receive_into_a_read_only_mr_is_a_protection_error, POLL_DIRECT),
 	CASE(error_outlives_a_move_to_the_error_state, POLL_DIRECT),
 	CASE(mmq_error_blames_its_own_wr, POLL_DIRECT),
 	CASE(refused_creation_unwinds, POLL_DIRECT),

@@ -45,14 +45,6 @@ static void trap10_arming_reports_a_half_consumed_cqe(void)
 	CHECK_EQ(ib_req_notify_cq(e->send.cq, MISSED_EVENTS), 0);
 }
 
-static void send_to(struct endpoint *e, u32 count)
-{
-	post_recvs(e, count);
-	for (u32 i = 1; i < count; i++)
-		post(e->peer, IB_WR_SEND, 8, 0);
-	post_and_wait(e->peer, IB_WR_SEND, 8);
-}
-
 static void arming_without_polling_gives_each_event(void)
 {
 	struct endpoint *e = PAIR();

@@ -21,8 +21,8 @@ static char *fault_command = "";
 module_param(fault_command, charp, 0444);
 MODULE_PARM_DESC(fault_command, "A program that sets faults, given an adapter and a SPEC");
 
-static const struct test_case *const suites[] = { traffic_cases, polling_cases, error_cases,
-						  drain_cases, user_cases };
+static const struct test_case *const suites[] = { traffic_cases, polling_cases,	 error_cases,
+						  drain_cases,	 overflow_cases, user_cases };
 
 enum polling current_polling;
 struct ib_device *adapters[2];

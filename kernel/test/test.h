@@ -35,7 +35,7 @@ struct test_case {
 	}
 
 extern const struct test_case traffic_cases[], polling_cases[], error_cases[], drain_cases[],
-	user_cases[];
+	overflow_cases[], user_cases[];
 extern enum polling current_polling;
 extern struct ib_device *adapters[2];
 
@@ -111,6 +111,7 @@ struct wr_log {
 struct endpoint_attr {
 	enum ib_qp_type type;
 	u32 depth;
+	u32 cq_entries;
 	u32 sges;
 	u32 psn;
 	bool split_cqs;
@@ -127,7 +128,8 @@ struct endpoint {
 	struct ib_mr *mr;
 	struct endpoint *peer;
 	struct wr_log send, recv;
-	atomic_t events;
+	/* Only CQs of POLL_MANUAL count these. */
+	atomic_t events, cq_errors;
 	u8 *out, *in;
 	dma_addr_t out_dma, in_dma;
 };
@@ -199,6 +201,8 @@ bool log_is_idle(struct wr_log *log);
 
 /* Checks that @e holds that much of its peer's pattern and no more, and wipes it. */
 void check_received(struct endpoint *e, u32 length);
+/* Has the peer fill @count new receives of @e, and does not poll for them. */
+void send_to(struct endpoint *e, u32 count);
 void check_send_works(struct endpoint *e);
 /* Returns once the adapter has acknowledgements for all that @e posted, without polling. */
 void wait_for_acks(struct endpoint *e);
