@@ -45,7 +45,7 @@ expect_development_files() {
 # system_state: prints all that installing changes, for comparing before and after.
 system_state() {
 	find /usr /etc \( -type l -printf '%p %l\n' \) -o -print | sort
-	cat /etc/libibverbs.d/mana.driver
+	grep -r . /etc/libibverbs.d | sort
 	dpkg-divert --list | sort
 	ldconfig -p
 }
@@ -62,5 +62,4 @@ expect_takeover() {
 # expect_no_trace FILE: the system is as it was when system_state wrote that file.
 expect_no_trace() {
 	system_state | diff "$1" - || fail "removal left a trace"
-	[[ $(linked_provider) == /usr/lib/*/libmana.so.1.* ]] || fail "rdma-core's libmana is gone"
 }
