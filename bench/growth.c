@@ -60,6 +60,14 @@ static void destroy_all(const struct crowd *crowd)
 		must(ibv_destroy_qp(crowd->qps[i]));
 }
 
+static void expect_empty(const struct crowd *crowd)
+{
+	struct ibv_wc wc;
+
+	if (ibv_poll_cq(crowd->recv_cq, 1, &wc))
+		errx(1, "%s: the CQ is not empty", crowd->row);
+}
+
 static void flush(struct crowd *crowd)
 {
 	gather(crowd, UNUSED_RECEIVES, 0);
@@ -70,15 +78,7 @@ static void flush(struct crowd *crowd)
 	destroy_all(crowd);
 }
 
-/* The poll at the end is counted, since a provider may put off removing the CQEs until then. */
-static void expect_empty(const struct crowd *crowd)
-{
-	struct ibv_wc wc;
-
-	if (ibv_poll_cq(crowd->recv_cq, 1, &wc))
-		errx(1, "%s: the CQ is not empty at the end", crowd->row);
-}
-
+/* The last poll is counted too, since a provider may put off removing the CQEs until then. */
 static void destroy_unread(struct crowd *crowd)
 {
 	gather(crowd, UNREAD_MESSAGES, UNREAD_MESSAGES);
@@ -113,10 +113,12 @@ static void srq_refill(struct crowd *crowd)
 	for (unsigned int i = 0; i < crowd->count; i++)
 		post_sends(crowd->qps[i], crowd->mr, 1);
 	await_completions(crowd->recv_cq, 1, IBV_WC_SUCCESS);
+	expect_empty(crowd);
 	profile_begin();
 	for (unsigned int i = 1; i < crowd->count; i++) {
 		post_srq_receive(crowd->srq, crowd->mr);
 		await_completions(crowd->recv_cq, 1, IBV_WC_SUCCESS);
+		expect_empty(crowd);
 	}
 	profile_end(crowd->row, crowd->count - 1);
 	await_completions(crowd->send_cq, crowd->count, IBV_WC_SUCCESS);
