@@ -35,7 +35,7 @@ TEST(the_device_claims_only_what_it_can_do, 0)
 	assert_in_range(attr.max_srq_sge, 1, MAX_SEND_SGE);
 	assert_int_equal(attr.atomic_cap, IBV_ATOMIC_NONE);
 	assert_int_equal(attr.max_mcast_grp, 0);
-	assert_int_equal(attr.phys_port_cnt, 1);
+	assert_true(attr.phys_port_cnt >= dut.port);
 	assert_false(attr.device_cap_flags &
 		     (IBV_DEVICE_XRC | IBV_DEVICE_RESIZE_MAX_WR | IBV_DEVICE_MEM_WINDOW |
 		      IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B));
@@ -66,7 +66,7 @@ TEST(the_port_is_ethernet_and_carries_16_mib, 0)
 	assert_int_equal(port.max_mtu, IBV_MTU_4096);
 	assert_int_equal(port.max_msg_sz, MAX_MESSAGE_BYTES);
 	assert_int_equal(ibv_query_port(dut.context, 0, &port), EINVAL);
-	assert_int_equal(ibv_query_port(dut.context, 2, &port), EINVAL);
+	assert_int_equal(ibv_query_port(dut.context, query().phys_port_cnt + 1, &port), EINVAL);
 }
 
 TEST(the_device_works_when_its_port_has_no_sysfs_files, MODEL)

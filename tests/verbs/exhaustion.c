@@ -101,13 +101,14 @@ static void use_other_objects(struct ibv_pd *pd)
 	struct ibv_cq_init_attr_ex cq_attr = { .cqe = 4 };
 	struct ibv_cq_ex *cq = MAKE(ibv_create_cq_ex(pd->context, &cq_attr));
 	struct ibv_ah *ah = MAKE(ibv_create_ah(pd, &ah_attr));
-	struct ibv_mw *mw = MAKE(ibv_alloc_mw(pd, IBV_MW_TYPE_1));
+	struct ibv_mw *mw = have(WINDOWS) ? MAKE(ibv_alloc_mw(pd, IBV_MW_TYPE_1)) : NULL;
 	struct ibv_dm *dm = MAKE(ibv_alloc_dm(pd->context, &dm_attr));
 	struct ibv_mr *mr = MAKE(ibv_reg_dm_mr(pd, dm, 0, 4096, IBV_ACCESS_ZERO_BASED));
 
 	DO(ibv_dereg_mr(mr));
 	DO(ibv_free_dm(dm));
-	DO(ibv_dealloc_mw(mw));
+	if (mw)
+		DO(ibv_dealloc_mw(mw));
 	DO(ibv_destroy_ah(ah));
 	DO(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)));
 }

@@ -186,7 +186,7 @@ TEST(a_window_can_be_made_but_not_bound, 0)
 						   IBV_ACCESS_REMOTE_READ } };
 	struct ibv_mw *mw;
 
-	if (!have(KERNEL_7_3)) {
+	if (!have(WINDOWS)) {
 		assert_refused(ibv_alloc_mw(dut.pd, IBV_MW_TYPE_1), EOPNOTSUPP);
 		return;
 	}
