@@ -40,6 +40,7 @@ if(MANA_PROVIDER_ONLY)
   return()
 endif()
 
+add_subdirectory(util)
 add_subdirectory(sim/nic)
 add_subdirectory(sim/host)
 add_subdirectory(sim/pci)

@@ -39,7 +39,7 @@ file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL
 file(GLOB launcher CONFIGURE_DEPENDS launcher/*.c)
 add_executable(mana-sim ${launcher} os/libc.c os/lock.c os/log.c os/memory.c wire/fabric.c
                wire/hosts.c wire/partition.c)
-target_link_libraries(mana-sim PRIVATE mana_nic ${CMAKE_DL_LIBS})
+target_link_libraries(mana-sim PRIVATE json_writer mana_nic ${CMAKE_DL_LIBS})
 target_compile_definitions(mana-sim PRIVATE
   MANA_VERSION="${PROJECT_VERSION}" VERBS_PRIVATE_ABI="${VERBS_PRIVATE_ABI}"
   BIN_TO_LIB="${bin_to_lib}" BIN_TO_DATA="${bin_to_data}"

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "util/json.h"
+
 enum {
 	COUNTER_COMMANDS = NIC_STAT_COUNT,
 	COUNTER_OBJECTS,
@@ -38,11 +40,14 @@ static uint64_t counter_value(const struct adapter *adapter, unsigned int counte
 
 void control_write_stats(FILE *file, const struct adapter *first)
 {
+	struct json json = { .file = file };
+
+	json_begin_object(&json, NULL);
 	for (unsigned int i = 0; i < COUNTERS; i++)
-		fprintf(file, "%s\n  \"%s\": %" PRIu64, i ? "," : "{", counter_name(i),
-			counter_value(first, i) +
-				(first->peer ? counter_value(first->peer, i) : 0));
-	fputs("\n}\n", file);
+		json_number(&json, counter_name(i),
+			    counter_value(first, i) +
+				    (first->peer ? counter_value(first->peer, i) : 0));
+	json_end_object(&json);
 }
 
 static void answer(FILE *out, struct adapter *first, char *line)

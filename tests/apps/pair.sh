@@ -53,7 +53,7 @@ fail() {
 		[[ ! -s $log ]] || printf -- '--- %s\n%s\n' "${log##*/}" "$(tail -n 60 "$log")"
 	done >&2
 	for log in "$scratch"/*.json; do
-		[[ ! -s $log ]] || echo "--- ${log##*/}: $(grep -v ': 0,$' "$log" | tr -d ' \n')"
+		[[ ! -s $log ]] || echo "--- ${log##*/}: $(jq -c 'del(.[] | select(. == 0))' "$log")"
 	done >&2
 	echo "FAILED: $*" >&2
 	exit 1
@@ -84,9 +84,7 @@ on_device() {
 
 # counter NAME: prints that counter of the last run, summed over both sides.
 counter() {
-	cat "$scratch"/*.json | tr ',{' '\n' |
-		awk -F: -v key="\"$1\"" '$1 ~ key { sum += $2; seen = 1 }
-			END { if (seen) printf "%.0f\n", sum; else exit 1 }'
+	jq --exit-status --slurp --arg name "$1" 'map(.[$name]) | add' "$scratch"/*.json
 }
 
 check_device() {

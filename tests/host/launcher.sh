@@ -124,12 +124,11 @@ memlock_has_its_ordinary_spellings() {
 }
 
 stats_add_up_over_processes() {
-	local traffic=$MANA_BUILD/tests/bin/host_traffic name
+	local traffic=$MANA_BUILD/tests/bin/host_traffic
 
 	check 0 '' --stats="$scratch/stats" -- sh -c '"$0" && cd / && "$0"' "$traffic"
-	for name in '"messages": 6' '"bytes": 4400' '"driver_errors": 0' '"processes": 2'; do
-		grep -q "$name," "$scratch/stats" || fail "no $name in $(<"$scratch/stats")"
-	done
+	jq -e '.messages == 6 and .bytes == 4400 and .driver_errors == 0 and .processes == 2' \
+		"$scratch/stats" >/dev/null || fail "the counters are $(<"$scratch/stats")"
 }
 
 the_fabric_is_private() {

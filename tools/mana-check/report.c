@@ -14,26 +14,15 @@ static const struct {
 	{ MANADV_KERNEL_FAST_REGISTRATION, "fast-registration" },
 };
 
-/* Prints the text before, then a JSON member whose value is a string, or null if it is empty. */
-static void member(const char *before, const char *key, const char *value)
+/* What is not known is null. */
+static void member(struct json *json, const char *key, const char *value)
 {
-	printf("%s\"%s\": ", before, key);
-	if (!value || !*value) {
-		fputs("null", stdout);
-		return;
-	}
-	putchar('"');
-	for (const unsigned char *at = (const unsigned char *)value; *at; at++) {
-		if (*at < ' ' || *at == '"' || *at == '\\')
-			printf("\\u%04x", *at);
-		else
-			putchar(*at);
-	}
-	putchar('"');
+	json_string(json, key, value && *value ? value : NULL);
 }
 
 void report_begin(struct report *report)
 {
+	struct json *json = &report->writer;
 	struct utsname system = { 0 };
 
 	uname(&system);
@@ -41,20 +30,22 @@ void report_begin(struct report *report)
 		printf("mana-check " VERSION " on Linux %s, %s\n", system.release, system.machine);
 		return;
 	}
-	member("{\n  ", "version", VERSION);
-	member(",\n  ", "kernel", system.release);
-	member(",\n  ", "machine", system.machine);
-	fputs(",\n  \"devices\": [", stdout);
+	*json = (struct json){ .file = stdout };
+	json_begin_object(json, NULL);
+	member(json, "version", VERSION);
+	member(json, "kernel", system.release);
+	member(json, "machine", system.machine);
+	json_begin_array(json, "devices");
 }
 
 /* Returns whether there were any. */
-static bool print_features(const struct device *device, const char *quote)
+static bool print_features(const struct device *device)
 {
 	bool any = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
 		if (device->dv.kernel_features & features[i].bit) {
-			printf("%s%s%s%s", any ? ", " : "", quote, features[i].name, quote);
+			printf("%s%s", any ? ", " : "", features[i].name);
 			any = true;
 		}
 	}
@@ -78,16 +69,31 @@ static void device_as_text(const struct device *device)
 	       device->ours ? "libmana" : "not libmana's own; install it for the skipped checks");
 	if (device->ours) {
 		fputs("  kernel features: ", stdout);
-		puts(print_features(device, "") ? "" : "none");
+		puts(print_features(device) ? "" : "none");
 	}
 	if (device->rdma)
 		printf("  WQE format:      %s\n", format_of(device));
 }
 
-static void close_device(const struct report *report)
+static void close_device(struct report *report)
 {
-	if (report->devices)
-		fputs(report->checks ? "\n      ]\n    }" : "]\n    }", stdout);
+	if (!report->devices)
+		return;
+	json_end_array(&report->writer);
+	json_end_object(&report->writer);
+}
+
+static void features_as_json(struct json *json, const struct device *device)
+{
+	if (!device->ours) {
+		json_null(json, "kernel_features");
+		return;
+	}
+	json_begin_array(json, "kernel_features");
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
+		if (device->dv.kernel_features & features[i].bit)
+			json_string(json, NULL, features[i].name);
+	json_end_array(json);
 }
 
 static struct address_text address_of_port(const struct port *port)
@@ -95,35 +101,40 @@ static struct address_text address_of_port(const struct port *port)
 	return port->gid_index < 0 ? (struct address_text){ "" } : address_of(&port->gid);
 }
 
-static void ports_as_json(const struct device *device)
+static void ports_as_json(struct json *json, const struct device *device)
 {
 	struct address_text first = { "" };
 
-	fputs(",\n      \"ports\": [", stdout);
+	json_begin_array(json, "ports");
 	for (unsigned int i = 0; i < device->port_count; i++) {
 		const struct port *port = &device->ports[i];
 
-		printf("%s{ \"number\": %u, \"active\": %s", i ? ", " : "", port->number,
-		       port->active ? "true" : "false");
-		member(", ", "address", address_of_port(port).text);
-		fputs(" }", stdout);
+		json_begin_object(json, NULL);
+		json_number(json, "number", port->number);
+		json_bool(json, "active", port->active);
+		member(json, "address", address_of_port(port).text);
+		json_end_object(json);
 		if (!*first.text && port_is_usable(port))
 			first = address_of_port(port);
 	}
-	member("],\n      ", "address", first.text);
+	json_end_array(json);
+	member(json, "address", first.text);
 }
 
-static void device_as_json(const struct report *report, const struct device *device)
+/* Leaves the device and its list of checks open. */
+static void device_as_json(struct report *report, const struct device *device)
 {
+	struct json *json = &report->writer;
+
 	close_device(report);
-	member(report->devices ? ",\n    {\n      " : "\n    {\n      ", "name", device->name);
-	member(",\n      ", "provider", device->provider);
-	printf(",\n      \"libmana\": %s", device->ours ? "true" : "false");
-	printf(",\n      \"kernel_features\": %s", device->ours ? "[" : "null");
-	print_features(device, "\"");
-	member(device->ours ? "],\n      " : ",\n      ", "wqe_format", format_of(device));
-	ports_as_json(device);
-	fputs(",\n      \"checks\": [", stdout);
+	json_begin_object(json, NULL);
+	member(json, "name", device->name);
+	member(json, "provider", device->provider);
+	json_bool(json, "libmana", device->ours);
+	features_as_json(json, device);
+	member(json, "wqe_format", format_of(device));
+	ports_as_json(json, device);
+	json_begin_array(json, "checks");
 }
 
 void report_device(struct report *report, const struct device *device)
@@ -151,19 +162,21 @@ void report_check(struct report *report, const char *name, const char *format,
 		  const struct outcome *outcome, const char *advice)
 {
 	static const char *const words[] = { [FAIL] = "fail", [PASS] = "pass", [SKIP] = "skip" };
+	struct json *json = &report->writer;
 	bool failed = outcome->verdict == FAIL;
 
 	if (report->json) {
-		member(report->checks ? ",\n        { " : "\n        { ", "name", name);
+		json_begin_object(json, NULL);
+		member(json, "name", name);
 		if (report->port)
-			printf(", \"port\": %u", report->port);
+			json_number(json, "port", report->port);
 		else
-			member(", ", "port", NULL);
-		member(", ", "format", format);
-		member(", ", "result", words[outcome->verdict]);
-		member(", ", "detail", outcome->detail);
-		member(", ", "advice", failed ? advice : NULL);
-		fputs(" }", stdout);
+			json_null(json, "port");
+		member(json, "format", format);
+		member(json, "result", words[outcome->verdict]);
+		member(json, "detail", outcome->detail);
+		member(json, "advice", failed ? advice : NULL);
+		json_end_object(json);
 	} else {
 		printf("%s  %s  %-15s %-8s  %s\n", report->checks ? "" : "\n",
 		       failed ? "FAIL" : words[outcome->verdict], name, format ? format : "",
@@ -178,13 +191,16 @@ void report_check(struct report *report, const char *name, const char *format,
 void report_end(struct report *report, const char *problem)
 {
 	const unsigned int *totals = report->totals;
+	struct json *json = &report->writer;
 
 	if (report->json) {
 		close_device(report);
-		printf("%s],\n  \"passed\": %u,\n  \"failed\": %u,\n  \"skipped\": %u",
-		       report->devices ? "\n  " : "", totals[PASS], totals[FAIL], totals[SKIP]);
-		member(",\n  ", "problem", problem);
-		puts("\n}");
+		json_end_array(json);
+		json_number(json, "passed", totals[PASS]);
+		json_number(json, "failed", totals[FAIL]);
+		json_number(json, "skipped", totals[SKIP]);
+		member(json, "problem", problem);
+		json_end_object(json);
 	} else if (problem) {
 		printf("\n%s\n", problem);
 	} else {

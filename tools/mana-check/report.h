@@ -6,9 +6,11 @@
 #include <stdio.h>
 
 #include "tools/mana-check/device.h"
+#include "util/json.h"
 
 struct report {
 	bool json;
+	struct json writer;
 	unsigned int devices;
 	unsigned int checks; /* Of the present device. */
 	unsigned int port;   /* The present one, or 0. */

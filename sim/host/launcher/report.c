@@ -2,12 +2,12 @@
 /* The files that a run leaves: the totals of --stats, and the start of --pcap. */
 #include <dirent.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "launcher.h"
 #include "sim/host/adapter/counters.h"
+#include "util/json.h"
 
 void report_start_capture(struct host_config *config, const char *path)
 {
@@ -72,23 +72,20 @@ bool report_write_stats(FILE *file, const char *run)
 {
 	struct counters total = { 0 };
 	unsigned int processes = add_processes(&total, run);
-	const char *separator = "";
+	struct json json = { .file = file };
 
-	fputs("{\n", file);
+	json_begin_object(&json, NULL);
 	for (enum nic_stat stat = 0; stat < NIC_STAT_COUNT; stat++)
-		fprintf(file, "  \"%s\": %" PRIu64 ",\n", nic_stat_name(stat),
-			total.nic.count[stat]);
-#define PRINT(name) fprintf(file, "  \"" #name "\": %" PRIu64 ",\n", total.name);
-	HOST_COUNTER_LIST(PRINT)
-	fprintf(file, "  \"processes\": %u,\n", processes);
-	fputs("  \"errors_by_name\": {", file);
-	for (enum nic_driver_error error = 0; error < NIC_ERR_COUNT; error++) {
-		if (!total.nic.driver_errors[error])
-			continue;
-		fprintf(file, "%s\"%s\": %" PRIu64, separator, nic_driver_error_name(error),
-			total.nic.driver_errors[error]);
-		separator = ", ";
-	}
-	fputs("}\n}\n", file);
+		json_number(&json, nic_stat_name(stat), total.nic.count[stat]);
+#define WRITE(name) json_number(&json, #name, total.name);
+	HOST_COUNTER_LIST(WRITE)
+	json_number(&json, "processes", processes);
+	json_begin_object(&json, "errors_by_name");
+	for (enum nic_driver_error error = 0; error < NIC_ERR_COUNT; error++)
+		if (total.nic.driver_errors[error])
+			json_number(&json, nic_driver_error_name(error),
+				    total.nic.driver_errors[error]);
+	json_end_object(&json);
+	json_end_object(&json);
 	return !fclose(file);
 }
