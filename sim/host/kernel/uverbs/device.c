@@ -98,7 +98,6 @@ int device_query_port(struct context *context, uint64_t port,
 	response->gid_tbl_len = HOST_GID_TABLE;
 	response->port_cap_flags = IB_UVERBS_PCF_IP_BASED_GIDS;
 	if (kernel_is_recent()) {
-		firmware_count(1); /* It asks for the link's speed. */
 		response->port_cap_flags |= port == 1 ? IB_UVERBS_PCF_CM_SUP : 0;
 		response->max_msg_sz = NIC_MAX_MESSAGE_BYTES;
 	}
