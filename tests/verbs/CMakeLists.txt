@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 mana_test_program(verbs-test main.c
-  bad_input.c cqes.c device.c domains.c errors.c extended_api.c flush.c format.c inline.c logging.c
-  memory.c qp.c queues.c reset.c srq.c threads.c transfer.c wakeup.c
-  child.c newer_flags.c notices.c reregister.c
+  bad_input.c child.c cq_rings.c cq_size.c cqes.c device.c domains.c errors.c extended_api.c flush.c
+  format.c inline.c logging.c memory.c newer_flags.c notices.c qp.c queues.c reregister.c reset.c
+  srq.c threads.c transfer.c wakeup.c
   LIBS test_support ${CMAKE_DL_LIBS})
 # Optimising the tests themselves would only double the time that they take to build.
 target_compile_options(verbs-test PRIVATE -O0)
@@ -42,12 +42,13 @@ verbs_run(next-legacy-wrap next call LEGACY EXTENDED_API WRAP FAULTS ${other_ans
 verbs_run(7.3-defer 7.3 defer)
 verbs_run(7.3-trap 7.3 trap EXTENDED_API)
 verbs_run(6.12 6.12 call)
+mana_sim_test(verbs-wake-ups-on-port-2 PROGRAM verbs-test SIM --ports=2 --link-down=1 ARGS wakeup)
 mana_sim_test(verbs-a-million-racing-wrs PROGRAM verbs-test ARGS one_thread_posts_and_another_polls
               ENV MANA_TEST_RACE_WRS=1000000)
 
 # ThreadSanitizer must be the first to see allocations and threads.
 if(NOT MANA_SANITIZE MATCHES thread)
-  mana_test_program(verbs-resources main.c exhaustion.c ledger.c locks.c no_rc.c
+  mana_test_program(verbs-resources main.c cq_arm.c exhaustion.c ledger.c locks.c no_rc.c
                     LIBS test_support ${CMAKE_DL_LIBS})
   set_target_properties(verbs-resources PROPERTIES ENABLE_EXPORTS ON)
   set_source_files_properties(ledger.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

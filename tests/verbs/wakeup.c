@@ -348,13 +348,15 @@ TEST(two_cqs_on_one_channel_each_get_their_own_event, 0)
 	assert_ptr_not_equal(woken[0], woken[1]);
 }
 
-TEST(flushes_can_be_polled_when_no_wake_up_can_be_made, MODEL)
+TEST(a_wake_up_that_cannot_be_made_is_reported_and_the_flushes_can_be_polled, MODEL)
 {
 	struct end *a = make_watched();
 
+	catch_notices();
 	set_faults("refuse=create-qp,dead-peer");
 	post_many_recvs(a, 0, 2);
 	arm(a->recv_cq);
 	move(a, IBV_QPS_ERR);
+	WAIT_UNTIL(notices_with("cannot wake") == 1);
 	expect_flushes(a->recv_cq, 0, 2);
 }
