@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# Other folders' suites, and unmodified programs, on the VM that Azure's users have.
+# The model of the VM that Azure's users have, and on it other folders' suites and real programs.
 
 set(azure --profile=azure)
 set(port_2_only --ports=2 --link-down=1)
+
+mana_test_program(azure-model model.c LIBS test_support)
+mana_sim_test(azure/model PROGRAM azure-model SIM ${azure})
 
 mana_sim_test(azure/verbs PROGRAM verbs-test SIM ${azure})
 mana_sim_test(azure/drain-on-port-2 PROGRAM drain-device SIM ${azure} ${port_2_only})
