@@ -70,6 +70,15 @@ static const struct provider_ops mana_ops = {
 	.rereg_mr = mana_rereg_mr,
 };
 
+static bool read_environment(struct mana_context *ctx)
+{
+	struct mana_soft_context *soft = to_soft(ctx);
+
+	soft->ud.enabled = true;
+	return mana_config_read(&ctx->config) && mana_srq_config_read(&soft->srq_config) &&
+	       mana_config_switch("MANA_UD", &soft->ud.enabled);
+}
+
 static int get_context(struct mana_context *ctx, struct verbs_device *device)
 {
 	struct mana_abi_context_resp resp = { 0 };
@@ -123,9 +132,7 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd)
 	mana_control_init(ctx);
 	mana_qp_table_init(&ctx->qps);
 
-	err = mana_config_read(&ctx->config) && mana_srq_config_read(&to_soft(ctx)->srq_config) ?
-		      0 :
-		      EINVAL;
+	err = read_environment(ctx) ? 0 : EINVAL;
 	if (!err)
 		err = get_context(ctx, container_of(device, struct verbs_device, ibv));
 	if (!err)
@@ -168,6 +175,7 @@ static struct verbs_context *mana_alloc_context(struct ibv_device *device, int c
 static void close_context(struct mana_context *ctx)
 {
 	verbs_fork_guard_remove(&ctx->fork_guard);
+	mana_ud_watcher_abandon(&to_soft(ctx)->ud.watcher);
 	mana_thread_stop(ctx);
 	munmap(ctx->doorbells, getpagesize());
 	mana_qp_table_free(&ctx->qps);

@@ -8,6 +8,7 @@
 #include "qp/data/send_ex.h"
 #include "raw/raw.h"
 #include "soft/srq/srq.h"
+#include "soft/ud/create.h"
 
 static int check_limit(struct ibv_context *ibv, const char *name, uint32_t value, uint32_t limit)
 {
@@ -23,6 +24,8 @@ static int grant(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr)
 	uint32_t max_wr = to_context(ibv)->attr.orig_attr.max_qp_wr;
 	struct ibv_qp_cap *cap = &attr->cap;
 
+	if (attr->qp_type == IBV_QPT_UD)
+		max_wr = MAX(max_wr, MANA_UD_MAX_WR);
 	cap->max_send_wr = MAX(cap->max_send_wr, 1);
 	cap->max_send_sge = MAX(cap->max_send_sge, 1);
 	cap->max_recv_wr = attr->srq ? 0 : MAX(cap->max_recv_wr, 1);
@@ -47,10 +50,11 @@ static int check_attr(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr)
 			 (raw ? IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH :
 				IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
 
-	if (!raw && attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UC)
-		return verbs_refuse_probe(
-			ibv, EOPNOTSUPP, "create QP: type %d%s is not RC, UC or raw packet",
-			attr->qp_type, attr->qp_type == IBV_QPT_UD ? " (UD)" : "");
+	if (!raw && attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UC &&
+	    attr->qp_type != IBV_QPT_UD)
+		return verbs_refuse_probe(ibv, EOPNOTSUPP,
+					  "create QP: type %d is not RC, UC, UD or raw packet",
+					  attr->qp_type);
 	if (!raw && to_context(ibv)->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET)
 		return verbs_refuse_probe(
 			ibv, EOPNOTSUPP,
@@ -79,6 +83,8 @@ static int build(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 
 	if (mana_qp_is_raw(qp))
 		return mana_raw_create(qp, attr);
+	if (attr->qp_type == IBV_QPT_UD)
+		return mana_ud_create(qp, attr);
 	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 		mana_qp_offer_ex(qp);
 	err = attr->srq ? mana_srq_join(qp) : 0;

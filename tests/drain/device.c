@@ -240,8 +240,7 @@ TEST(an_unreliable_connection, KERNEL_7_3)
 	expect_nothing_left(a);
 }
 
-/* MANA has no UD for programs, so there this shows only the refusal. */
-TEST(datagrams_where_the_device_has_them, 0)
+TEST(a_ud_qp_drains, 0)
 {
 	struct end *a = make_end(NULL);
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = dut.port, .qkey = 5 };
@@ -251,10 +250,6 @@ TEST(datagrams_where_the_device_has_them, 0)
 					 .qp_type = IBV_QPT_UD };
 	struct ibv_qp *qp = ibv_create_qp(dut.pd, &init);
 
-	if (!qp) {
-		assert_int_equal(errno, EOPNOTSUPP);
-		return;
-	}
 	a->qp = own(qp);
 	assert_ok(ibv_modify_qp(qp, &attr,
 				IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));

@@ -8,7 +8,7 @@
 static void ask_for_ud(void)
 {
 	struct ibv_cq *cq = make_cq(1, NULL);
-	struct ibv_qp_init_attr init = { .send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_UD };
+	struct ibv_qp_init_attr init = { .send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_DRIVER };
 
 	assert_refused(ibv_create_qp(dut.pd, &init), EOPNOTSUPP);
 }
@@ -29,14 +29,14 @@ TEST(refusals_show_from_level_2, MODEL)
 	}
 	FOR_EACH(level, loud) {
 		run_child(__func__, *level, NULL);
-		expect_mention(log_text, "UD");
+		expect_mention(log_text, "create QP");
 		assert_null(strstr(stderr_text, "libmana"));
 	}
 	run_child(__func__, "2", "");
-	expect_mention(stderr_text, "UD");
+	expect_mention(stderr_text, "create QP");
 	run_child(__func__, "2", "/nonexistent/log");
 	expect_mention(stderr_text, "/nonexistent/log");
-	expect_mention(stderr_text, "UD");
+	expect_mention(stderr_text, "create QP");
 	run_child(__func__, "loud", NULL);
 	expect_mention(stderr_text, "VERBS_LOG_LEVEL=loud");
 }

@@ -11,9 +11,9 @@ static struct ibv_qp_init_attr small_qp(enum ibv_qp_type type)
 	};
 }
 
-TEST(ud_is_refused_and_rc_then_works, 0)
+TEST(other_types_are_refused_and_rc_then_works, 0)
 {
-	static const enum ibv_qp_type types[] = { IBV_QPT_UD, IBV_QPT_XRC_SEND, IBV_QPT_DRIVER };
+	static const enum ibv_qp_type types[] = { IBV_QPT_XRC_SEND, IBV_QPT_DRIVER };
 
 	FOR_EACH(type, types) {
 		struct ibv_qp_init_attr init = small_qp(*type);

@@ -12,7 +12,8 @@
  *   6. a CQ's source lock, or the MR table's
  *   7. the list of deferred work
  *
- * Only the control lock is held across a system call, and posting and polling never wait for it.
+ * Of these, only the control lock is held across a system call, and posting and polling never wait
+ * for it. UD's mutexes, which soft/ud/qp.h describes, come between it and the spinlocks.
  */
 #ifndef MANA_CONTEXT_H
 #define MANA_CONTEXT_H

@@ -67,6 +67,8 @@ struct mana_cq *mana_cq_create(struct mana_context *ctx, const struct ibv_cq_ini
 	cq->report_overflow.run = report_overflow;
 	TAILQ_INIT(&cq->flushing);
 	TAILQ_INIT(&cq->live);
+	TAILQ_INIT(&cq->feeds);
+	cq->feed_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	mana_cq_ring_init(&cq->first, cq);
 	store_relaxed(&cq->turn, &cq->first);
 	store_relaxed(&cq->slow_path, ctx->seam.work ? MANA_CQ_SEAM : 0);

@@ -43,6 +43,7 @@ enum {
 	MANA_CQ_OVERFLOWED = 1 << 3,
 	MANA_CQ_ETHERNET = 1 << 4, /* A raw packet queue uses it, and the application polls it. */
 	MANA_CQ_MUTED = 1 << 5,	   /* One of its QPs is being reset or destroyed. */
+	MANA_CQ_FEEDS = 1 << 6,
 };
 
 /* What a CQ needs from the layers above. Both run under the control lock. */
@@ -75,11 +76,17 @@ struct mana_cq {
 	struct mana_cq_sources flushing;
 	struct mana_cq_sources live;
 	uint32_t live_count;
-	bool live_go_first; /* They and the rings take turns. */
-	bool unannounced;   /* A source has been added since the last event. */
+	bool live_go_first;	      /* They and the rings take turns. */
+	bool unannounced;	      /* A source has been added since the last event. */
+	bool unannounced_unsolicited; /* The same, for one that wakes no solicited-only sleeper. */
 	bool armed;
+	bool armed_for_unsolicited;
 	struct mana_deferred wake;
 	struct mana_deferred report_overflow;
+
+	/* See feed.c. */
+	pthread_mutex_t feed_lock;
+	TAILQ_HEAD(, mana_cq_feed) feeds;
 
 	/* Under the control lock. */
 	LIST_ENTRY(mana_cq) link;

@@ -44,6 +44,12 @@ static void unlist(struct mana_cq *cq, struct mana_cq_source *source)
 	source->list = NULL;
 }
 
+static bool is_event_due(const struct mana_cq *cq)
+{
+	return cq->armed &&
+	       (cq->unannounced || (cq->unannounced_unsolicited && cq->armed_for_unsolicited));
+}
+
 /* Brings the flag and the wake-up in step with the lists, and drops the source lock. */
 static void update_and_unlock(struct mana_cq *cq)
 {
@@ -51,7 +57,8 @@ static void update_and_unlock(struct mana_cq *cq)
 
 	mana_cq_flag_locked(cq, MANA_CQ_SOURCES, any);
 	cq->unannounced &= any;
-	if (cq->armed && cq->unannounced)
+	cq->unannounced_unsolicited &= any;
+	if (is_event_due(cq))
 		mana_defer(cq->ctx, &cq->wake);
 	mana_unlock(&cq->source_lock);
 }
@@ -61,6 +68,14 @@ void mana_cq_add_source(struct mana_cq *cq, struct mana_cq_source *source)
 	mana_lock(&cq->source_lock);
 	list_as_live(cq, source);
 	cq->unannounced = true;
+	update_and_unlock(cq);
+}
+
+void mana_cq_add_unsolicited_source(struct mana_cq *cq, struct mana_cq_source *source)
+{
+	mana_lock(&cq->source_lock);
+	list_as_live(cq, source);
+	cq->unannounced_unsolicited = true;
 	update_and_unlock(cq);
 }
 
@@ -181,7 +196,7 @@ void mana_cq_overflowed(struct mana_cq *cq)
 	mana_defer(cq->ctx, &cq->report_overflow);
 }
 
-void mana_cq_arm(struct mana_cq *cq)
+void mana_cq_arm(struct mana_cq *cq, bool solicited_only)
 {
 	struct mana_cq_ring *ring;
 
@@ -189,9 +204,20 @@ void mana_cq_arm(struct mana_cq *cq)
 	FOR_EACH_CQ_RING(ring, cq)
 		mana_cq_ring_arm(ring);
 	cq->armed = cq->ibv.channel;
-	if (cq->armed && cq->unannounced)
+	cq->armed_for_unsolicited |= !solicited_only;
+	if (is_event_due(cq))
 		mana_defer(cq->ctx, &cq->wake);
 	mana_unlock(&cq->source_lock);
+}
+
+bool mana_cq_is_armed(struct mana_cq *cq)
+{
+	bool armed;
+
+	mana_lock(&cq->source_lock);
+	armed = cq->armed;
+	mana_unlock(&cq->source_lock);
+	return armed;
 }
 
 static bool any_ring_has_fired(struct mana_cq *cq)
@@ -210,12 +236,13 @@ bool mana_cq_claim_event(struct mana_cq *cq)
 	bool claimed;
 
 	mana_lock(&cq->source_lock);
-	claimed = cq->armed && cq->unannounced;
+	claimed = is_event_due(cq);
 	if (claimed) {
-		cq->armed = false;
+		cq->armed = cq->armed_for_unsolicited = false;
 		claimed = !any_ring_has_fired(cq);
-		cq->unannounced = !claimed;
 	}
+	if (claimed)
+		cq->unannounced = cq->unannounced_unsolicited = false;
 	mana_unlock(&cq->source_lock);
 	return claimed;
 }

@@ -11,6 +11,9 @@
 /* For a queue that is alive. It takes turns with the others and with the rings. */
 void mana_cq_add_source(struct mana_cq *cq, struct mana_cq_source *source);
 
+/* The same, for completions that do not wake a sleeper who asked only for solicited ones. */
+void mana_cq_add_unsolicited_source(struct mana_cq *cq, struct mana_cq_source *source);
+
 /* The same, if the completions come from CQEs of this CQ, which have woken any sleeper. */
 void mana_cq_add_announced_source(struct mana_cq *cq, struct mana_cq_source *source);
 
@@ -32,8 +35,13 @@ void mana_cq_flag_locked(struct mana_cq *cq, unsigned int flag, bool on);
 
 void mana_cq_overflowed(struct mana_cq *cq);
 
-/* Asks for an event for the next completion, be it from a ring or from a source. */
-void mana_cq_arm(struct mana_cq *cq);
+/*
+ * Asks for an event for the next completion, be it from a ring or from a source. No CQE says
+ * whether its message was solicited, so each counts as such.
+ */
+void mana_cq_arm(struct mana_cq *cq, bool solicited_only);
+/* May stay true after a ring has raised the event. */
+bool mana_cq_is_armed(struct mana_cq *cq);
 bool mana_cq_claim_event(struct mana_cq *cq);
 
 #endif

@@ -165,7 +165,11 @@ static int destroy(struct mana_qp *qp)
 /* Needs the control lock. */
 int mana_raw_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
-	static const struct mana_qp_ops ops = { refuse_modify, query_state, destroy };
+	static const struct mana_qp_ops ops = {
+		.modify = refuse_modify,
+		.query_state = query_state,
+		.destroy = destroy,
+	};
 	int err = attr->rwq_ind_tbl ? create_rss(qp, attr) : create_transmit(qp);
 
 	if (err)

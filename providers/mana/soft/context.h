@@ -5,12 +5,14 @@
 
 #include "core/context.h"
 #include "soft/srq/config.h"
+#include "soft/ud/context.h"
 #include "soft/waker.h"
 
 struct mana_soft_context {
 	struct mana_context core;
 	struct mana_srq_config srq_config;
 	struct mana_wakers wakers;
+	struct mana_ud_context ud;
 };
 
 static inline struct mana_soft_context *to_soft(struct mana_context *ctx)

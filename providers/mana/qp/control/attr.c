@@ -100,6 +100,20 @@ const char *mana_qp_attr_problem(struct mana_qp *qp, enum ibv_qp_state from, enu
 	return problem;
 }
 
+static const char *state_name(enum ibv_qp_state state)
+{
+	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+
+	return (size_t)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
+}
+
+int mana_qp_refuse_modify(struct mana_qp *qp, int err, enum ibv_qp_state from, enum ibv_qp_state to,
+			  int mask, const char *why)
+{
+	return verbs_refuse(qp->verbs.ibv.context, err, "modify QP %u from %s to %s, mask %#x: %s",
+			    qp->verbs.ibv.qp_num, state_name(from), state_name(to), mask, why);
+}
+
 void mana_qp_attr_merge(struct ibv_qp_attr *kept, const struct ibv_qp_attr *attr, int mask)
 {
 #define MERGE(bit, field) (kept->field = mask & (bit) ? attr->field : kept->field)

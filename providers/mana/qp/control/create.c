@@ -121,6 +121,7 @@ static int destroy_connected(struct mana_qp *qp)
 static const struct mana_qp_ops connected_ops = {
 	.modify = mana_qp_modify_connected,
 	.query_state = mana_qp_query_connected,
+	.stop = mana_qp_enter_error,
 	.destroy = destroy_connected,
 };
 

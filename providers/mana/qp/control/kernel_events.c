@@ -16,7 +16,7 @@ static void stop_all_qps(struct mana_context *ctx)
 	struct mana_qp *qp;
 
 	LIST_FOREACH(qp, &ctx->all_qps, link)
-		mana_qp_enter_error(qp);
+		qp->ops->stop(qp);
 }
 
 static void pass_on(struct mana_context *ctx, const struct ib_uverbs_async_event_desc *event)

@@ -219,16 +219,8 @@ static enum ibv_qp_state current_state(struct mana_qp *qp)
 	return mana_qp_is_stopped(qp) ? IBV_QPS_ERR : load_relaxed(&qp->state);
 }
 
-static const char *state_name(enum ibv_qp_state state)
-{
-	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
-
-	return (size_t)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
-}
-
 int mana_qp_modify_connected(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
-	struct ibv_qp *ibv = &qp->verbs.ibv;
 	enum ibv_qp_state from, to;
 	const char *problem;
 	int err;
@@ -246,9 +238,8 @@ int mana_qp_modify_connected(struct mana_qp *qp, const struct ibv_qp_attr *attr,
 		err = advance(qp, to, attr, mask);
 
 	if (err)
-		return verbs_refuse(ibv->context, err, "modify QP %u from %s to %s, mask %#x: %s",
-				    ibv->qp_num, state_name(from), state_name(to), mask,
-				    problem ? problem : "the kernel refused");
+		return mana_qp_refuse_modify(qp, err, from, to, mask,
+					     problem ? problem : "the kernel refused");
 	return 0;
 }
 

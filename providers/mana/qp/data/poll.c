@@ -8,6 +8,7 @@
  */
 #include "qp/data/poll.h"
 
+#include "cq/feed.h"
 #include "cq/source.h"
 #include "qp/data/flush.h"
 #include "qp/data/retire.h"
@@ -210,8 +211,8 @@ static inline struct mana_cq_ring *find_busy_ring(struct mana_cq *cq)
 /* The flags come after the rings: a tenant adds its source before it lets go of the CQE. */
 static inline bool is_idle(struct mana_cq *cq)
 {
-	return !find_busy_ring(cq) &&
-	       !(load_acquire(&cq->slow_path) & ~(MANA_CQ_MANY_RINGS | MANA_CQ_SEAM));
+	return !find_busy_ring(cq) && !(load_acquire(&cq->slow_path) &
+					~(MANA_CQ_MANY_RINGS | MANA_CQ_SEAM | MANA_CQ_FEEDS));
 }
 
 static inline_never int poll_slowly(struct mana_cq *cq, int count, struct ibv_wc *wc)
@@ -257,16 +258,25 @@ static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ib
 	return poll_shortcut(cq, ring, 1, wc, cqe, load_acquire(&cqe->info));
 }
 
-int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
+static inline_never int fetch_and_poll(struct mana_cq *cq, int count, struct ibv_wc *wc)
 {
-	struct mana_cq *cq = to_cq(ibv);
+	mana_cq_fetch(cq);
+	return poll_slowly(cq, count, wc);
+}
+
+static inline_always int poll_cq(struct mana_cq *cq, int count, struct ibv_wc *wc, bool may_fetch)
+{
 	unsigned int slow_path = load_relaxed(&cq->slow_path);
 	struct gdma_cqe *cqe;
 	uint32_t info;
 
-	if (slow_path)
-		return (slow_path == MANA_CQ_MANY_RINGS ? poll_many_rings : poll_slowly)(cq, count,
-											 wc);
+	if (slow_path) {
+		if (slow_path == MANA_CQ_MANY_RINGS)
+			return poll_many_rings(cq, count, wc);
+		if (may_fetch && (slow_path & MANA_CQ_FEEDS))
+			return fetch_and_poll(cq, count, wc);
+		return poll_slowly(cq, count, wc);
+	}
 	if (!mana_cq_ring_glance(&cq->first, &cqe, &info))
 		return 0;
 	if (unlikely(count <= 0))
@@ -280,4 +290,14 @@ int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 		return poll_any(cq, count, wc, 0);
 	cqe = load_relaxed(&cq->first.next);
 	return poll_shortcut(cq, &cq->first, count, wc, cqe, load_acquire(&cqe->info));
+}
+
+int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
+{
+	return poll_cq(to_cq(ibv), count, wc, true);
+}
+
+int mana_poll_cq_in_session(struct mana_cq *cq)
+{
+	return poll_cq(cq, 1, &cq->current, false);
 }

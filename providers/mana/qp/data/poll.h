@@ -7,4 +7,7 @@
 
 int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc);
 
+/* Polls one completion into cq->current. It leaves the feeds out, as they make system calls. */
+int mana_poll_cq_in_session(struct mana_cq *cq);
+
 #endif

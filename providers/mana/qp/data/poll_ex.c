@@ -6,6 +6,7 @@
  */
 #include "qp/data/poll_ex.h"
 
+#include "cq/feed.h"
 #include "qp/data/poll.h"
 
 static struct mana_cq *from_ex(struct ibv_cq_ex *ex)
@@ -15,7 +16,7 @@ static struct mana_cq *from_ex(struct ibv_cq_ex *ex)
 
 static inline int poll_one(struct mana_cq *cq)
 {
-	int taken = mana_poll_cq(&cq->ibv, 1, &cq->current);
+	int taken = mana_poll_cq_in_session(cq);
 
 	if (taken <= 0)
 		return taken ? -taken : ENOENT;
@@ -28,6 +29,8 @@ static inline_never int open_session(struct mana_cq *cq)
 {
 	int err;
 
+	if (unlikely(load_relaxed(&cq->slow_path) & MANA_CQ_FEEDS))
+		mana_cq_fetch(cq);
 	mana_lock(&cq->session);
 	err = poll_one(cq);
 	if (err)

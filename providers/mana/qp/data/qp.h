@@ -192,6 +192,8 @@ struct mana_qp_ops {
 	int (*modify)(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask);
 	/* Returns the state, having looked for a failure that has yet to be noticed. */
 	enum ibv_qp_state (*query_state)(struct mana_qp *qp);
+	/* Moves the QP to ERR, after the device has gone. */
+	void (*stop)(struct mana_qp *qp);
 	/* Stops the QP for good. If that fails, the QP still works. */
 	int (*destroy)(struct mana_qp *qp);
 };
@@ -221,6 +223,7 @@ struct mana_qp {
 	_Atomic enum ibv_qp_state state;      /* As the kernel last agreed to it. */
 	const struct mana_recv_ops *recv_ops; /* NULL if the application posts to the RQ. */
 	void *recv_state;
+	void *ops_state;		   /* Of a QP that is wholly software. */
 	struct mana_cq_ring *send_cq_ring; /* Those of its seats, where a poll finds them. */
 	struct mana_cq_ring *recv_cq_ring;
 	struct ibv_qp_cap cap;

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Posts UD sends. Each goes to the kernel, and so completes, before its post returns. */
+#include "soft/ud/send.h"
+
+#include <arpa/inet.h>
+
+#include "core/ah.h"
+#include "hw/vendor_err.h"
+
+#define KNOWN_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
+/* A Q_Key with this bit set stands for the sending QP's own. */
+#define QKEY_CONTROLLED BIT(31)
+
+/* More than setting up a large job's connections takes, or keeping them alive. */
+#define BULK_BYTES (1 << 20)
+#define BULK_PERIOD_NS (60 * NS_PER_SECOND)
+
+static uint64_t length_of(const struct ibv_send_wr *wr)
+{
+	uint64_t bytes = 0;
+
+	for (int i = 0; i < wr->num_sge; i++)
+		bytes += wr->sg_list[i].length;
+	return bytes;
+}
+
+static const char *wr_problem(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
+{
+	const struct ibv_qp_cap *cap = &ud->qp->cap;
+	enum ibv_qp_state state = mana_ud_state(ud);
+	struct ibv_ah *ah = wr->wr.ud.ah;
+
+	if (state < IBV_QPS_RTS)
+		return "the QP is not yet in RTS";
+	if (wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_SEND_WITH_IMM)
+		return "UD has only SEND and SEND_WITH_IMM";
+	if (wr->send_flags & ~KNOWN_FLAGS)
+		return "unknown send flag";
+	if ((uint32_t)wr->num_sge > cap->max_send_sge)
+		return "more SGEs than max_send_sge";
+	if ((wr->send_flags & IBV_SEND_INLINE) && length_of(wr) > cap->max_inline_data)
+		return "more inline data than max_inline_data";
+	/* A WR that will only be flushed needs no address. */
+	if (state != IBV_QPS_RTS)
+		return NULL;
+	if (!ah || to_pd(ah->pd)->base != to_pd(mana_ud_ibv(ud)->pd)->base)
+		return "it needs an AH of the QP's PD";
+	if (to_ah(ah)->port != ud->port.number)
+		return "its AH is for another port";
+	return NULL;
+}
+
+/* Checks all but the room in the queue. */
+int mana_ud_send_check(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, const char **refusal)
+{
+	*refusal = wr_problem(ud, wr);
+	return *refusal ? EINVAL : 0;
+}
+
+/* Returns false if an SGE is not within an MR that the CPU can read. */
+static bool gather(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, struct iovec *pieces)
+{
+	for (int i = 0; i < wr->num_sge; i++) {
+		const struct ibv_sge *sge = &wr->sg_list[i];
+		void *data = address_to_pointer(sge->addr);
+
+		if (sge->length && !(wr->send_flags & IBV_SEND_INLINE)) {
+			data = mana_mr_reach(to_pd(mana_ud_ibv(ud)->pd), sge, 0);
+			if (!data)
+				return false;
+		}
+		pieces[i] = (struct iovec){ data, sge->length };
+	}
+	return true;
+}
+
+static void notice_if_bulk(struct mana_ud_qp *ud, uint32_t bytes)
+{
+	struct mana_ud_sq *sq = &ud->sq;
+	uint64_t now_ns;
+
+	sq->recent_bytes += bytes;
+	if (likely(sq->recent_bytes < BULK_BYTES))
+		return;
+	now_ns = mana_ud_now_ns();
+	if (now_ns - sq->recent_since_ns < BULK_PERIOD_NS)
+		verbs_notice(
+			mana_ud_ibv(ud)->context,
+			"UD is carrying bulk data, but on MANA it is software over the kernel's "
+			"UDP, and far slower than RC. To keep UCX and MPI on RC, set "
+			"UCX_TLS=rc,sm,self, or install libmana's ucx.conf");
+	sq->recent_bytes = 0;
+	sq->recent_since_ns = now_ns;
+}
+
+/* As on any wire, a datagram that is lost has still been sent. Only this tells the user why. */
+static void notice_unsent(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, const char *why)
+{
+	const struct mana_ah *ah = to_ah(wr->wr.ud.ah);
+	char address[INET6_ADDRSTRLEN];
+
+	verbs_notice(mana_ud_ibv(ud)->context, "a UD datagram for QP %#x at %s was dropped: %s",
+		     wr->wr.ud.remote_qpn, inet_ntop(AF_INET6, &ah->dgid, address, sizeof(address)),
+		     why);
+}
+
+static struct mana_ud_header header_of(struct mana_ud_qp *ud, const struct ibv_send_wr *wr,
+				       uint16_t payload_bytes)
+{
+	const struct mana_ah *ah = to_ah(wr->wr.ud.ah);
+
+	return (struct mana_ud_header){
+		.dest_qpn = wr->wr.ud.remote_qpn,
+		.src_qpn = mana_ud_ibv(ud)->qp_num,
+		.qkey = wr->wr.ud.remote_qkey & QKEY_CONTROLLED ? ud->qkey : wr->wr.ud.remote_qkey,
+		.imm_data = wr->imm_data,
+		.payload_bytes = payload_bytes,
+		.hop_limit = ah->hop_limit,
+		.traffic_class = ah->traffic_class,
+		.has_imm = wr->opcode == IBV_WR_SEND_WITH_IMM,
+		.solicited = wr->send_flags & IBV_SEND_SOLICITED,
+	};
+}
+
+/* Returns the vendor error that the WR completes with, or 0. */
+static uint32_t transmit(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
+{
+	const struct mana_ah *ah = to_ah(wr->wr.ud.ah);
+	struct iovec pieces[1 + GDMA_MAX_SEND_SGE];
+	char header_bytes[MANA_UD_HEADER_BYTES];
+	uint64_t bytes = length_of(wr);
+	struct mana_ud_header header;
+	struct mana_ud_path path;
+	int err;
+
+	if (bytes > ud->port.mtu_bytes)
+		return MANA_ERR_SW_UD_TOO_LONG;
+	if (!gather(ud, wr, pieces + 1))
+		return MANA_ERR_SW_UD_BAD_SGE;
+	if (!mana_ud_qpn_is_valid(wr->wr.ud.remote_qpn)) {
+		notice_unsent(ud, wr, "UD on MANA is software, and reaches only libmana's UD QPs");
+		return 0;
+	}
+
+	header = header_of(ud, wr, bytes);
+	mana_ud_header_write(&header, header_bytes);
+	pieces[0] = (struct iovec){ header_bytes, sizeof(header_bytes) };
+	memcpy(&path.source, &ah->sgid, sizeof(path.source));
+	memcpy(&path.dest, &ah->dgid, sizeof(path.dest));
+	err = mana_ud_socket_send(&ud->socket, &path, mana_ud_qpn_port(header.dest_qpn), pieces,
+				  1 + wr->num_sge);
+	if (err == EFAULT)
+		return MANA_ERR_SW_UD_BAD_SGE;
+	if (err)
+		notice_unsent(ud, wr, strerror(err));
+	else
+		notice_if_bulk(ud, bytes);
+	return 0;
+}
+
+/* A failed send stops only the send side. The receiver may have moved the QP to ERR meanwhile. */
+static void enter_send_error(struct mana_ud_qp *ud)
+{
+	enum ibv_qp_state expected = IBV_QPS_RTS;
+
+	atomic_compare_exchange_strong(&ud->qp->state, &expected, IBV_QPS_SQE);
+}
+
+/* Sends or flushes a WR that has passed its checks, and for whose completion there is room. */
+void mana_ud_send(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
+{
+	struct ibv_wc wc = {
+		.wr_id = wr->wr_id,
+		.opcode = IBV_WC_SEND,
+		.qp_num = mana_ud_ibv(ud)->qp_num,
+	};
+
+	wc.vendor_err = mana_ud_state(ud) == IBV_QPS_RTS ? transmit(ud, wr) : MANA_ERR_SW_FLUSHED;
+	if (wc.vendor_err) {
+		wc.status = mana_vendor_err_status(wc.vendor_err);
+		enter_send_error(ud);
+	}
+	if (wc.vendor_err || ((wr->send_flags | ud->qp->sq.forced_flags) & IBV_SEND_SIGNALED))
+		mana_ud_completions_add(&ud->sq.completions, &wc, false);
+}
+
+int mana_ud_send_finish(struct mana_ud_qp *ud, int err, const char *refusal)
+{
+	struct ibv_qp *ibv = mana_ud_ibv(ud);
+
+	pthread_mutex_unlock(&ud->sq.lock);
+	mana_run_deferred(ud->qp->ctx);
+	if (err)
+		return verbs_refuse(ibv->context, err, "post send on QP %u: %s", ibv->qp_num,
+				    refusal);
+	return 0;
+}
+
+int mana_ud_post_send(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	struct mana_ud_qp *ud = to_ud(qp);
+	const char *refusal = NULL;
+	int err = 0;
+
+	pthread_mutex_lock(&ud->sq.lock);
+	for (; wr; wr = wr->next) {
+		err = mana_ud_send_check(ud, wr, &refusal);
+		if (!err && !mana_ud_completions_room(&ud->sq.completions)) {
+			err = ENOMEM;
+			refusal = "the send queue is full";
+		}
+		if (err) {
+			*bad_wr = wr;
+			break;
+		}
+		mana_ud_send(ud, wr);
+	}
+	return mana_ud_send_finish(ud, err, refusal);
+}
