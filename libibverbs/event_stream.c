@@ -3,6 +3,7 @@
 #include "libibverbs/event_stream.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -29,6 +30,24 @@ void event_stream_close(struct event_stream *stream)
 	}
 	free(stream->queued);
 	*stream = (struct event_stream){ .reader = stream->reader, .writer = -1 };
+}
+
+static int unread_bytes(const struct event_stream *stream)
+{
+	int bytes = 0;
+
+	if (!stream->replaced)
+		ioctl(stream->reader, FIONREAD, &bytes);
+	return bytes;
+}
+
+void event_stream_finish(struct event_stream *stream, int dead_fd)
+{
+	if (stream->count || stream->replaced)
+		return;
+	event_stream_close(stream);
+	if (!unread_bytes(stream))
+		stream->replaced = dup3(dead_fd, stream->reader, O_CLOEXEC) >= 0;
 }
 
 static bool write_event(struct event_stream *stream, const struct ib_uverbs_async_event_desc *event)
@@ -74,12 +93,10 @@ uint32_t event_stream_recall(struct event_stream *stream, uint64_t element)
 {
 	struct ib_uverbs_async_event_desc event;
 	uint32_t recalled = 0;
-	int unread_bytes = 0;
 	size_t kept = 0;
 
-	/* Turn the socket over once. An event that we keep fits in the room that it just left. */
-	ioctl(stream->reader, FIONREAD, &unread_bytes);
-	for (; unread_bytes > 0; unread_bytes -= sizeof(event)) {
+	/* Read each event, and write back those that we keep, into the room that they just left. */
+	for (int left = unread_bytes(stream); left > 0; left -= sizeof(event)) {
 		if (recv(stream->reader, &event, sizeof(event), MSG_DONTWAIT) <= 0)
 			break;
 		if (event.element == element)

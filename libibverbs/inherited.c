@@ -58,6 +58,11 @@ static int refuse_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
 	return verbs_refuse_inherited();
 }
 
+static void ignore_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+	(void)context, (void)event;
+}
+
 /* The functions that are cast use no argument, so each serves every verb with its return type. */
 static const struct provider_ops inherited_ops = {
 	.alloc_dm = (void *)refuse_object,
@@ -65,6 +70,7 @@ static const struct provider_ops inherited_ops = {
 	.alloc_parent_domain = (void *)refuse_object,
 	.alloc_pd = (void *)refuse_object,
 	.alloc_td = (void *)refuse_object,
+	.async_event = ignore_async_event,
 	.create_ah = (void *)refuse_object,
 	.create_cq = (void *)refuse_object,
 	.create_cq_ex = (void *)refuse_object,

@@ -59,6 +59,7 @@ static const struct slot slots[] = {
 	EXTENDED(alloc_parent_domain, 4, 5, 5, 6, 6),
 	COMPAT(alloc_pd, 5, 6, 6, 7, 7),
 	EXTENDED(alloc_td, 6, 7, 7, 8, 8),
+	PRIVATE(async_event, 7, 8, 8, 9, 9),
 	COMPAT(create_ah, 13, 14, 14, 15, 15),
 	COMPAT(create_cq, 15, 16, 16, 17, 18),
 	PRIVATE(create_cq_ex, 16, 17, 17, 18, 19),

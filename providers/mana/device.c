@@ -32,6 +32,7 @@ static const struct provider_ops mana_ops = {
 	.alloc_parent_domain = mana_alloc_parent_domain,
 	.alloc_pd = mana_alloc_pd,
 	.alloc_td = mana_alloc_td,
+	.async_event = mana_async_event_was_read,
 	.create_ah = mana_create_ah,
 	.create_cq = mana_create_cq,
 	.create_cq_ex = mana_create_cq_ex,

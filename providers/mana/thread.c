@@ -30,6 +30,26 @@ static void sleep_unlocked(struct mana_context *ctx, int timeout_ms)
 		eventfd_read(ctx->thread_kick_fd, &kicks);
 }
 
+static void pass_events_on(struct mana_context *ctx)
+{
+	mana_kernel_events_read(ctx);
+	event_stream_push(&ctx->events);
+	if (ctx->device_gone)
+		event_stream_finish(&ctx->events, ctx->kernel_events_fd);
+}
+
+void mana_async_event_was_read(struct ibv_context *ibv, struct ibv_async_event *event)
+{
+	struct mana_context *ctx = to_context(ibv);
+
+	if (event->event_type != IBV_EVENT_DEVICE_FATAL)
+		return;
+	/* That was usually the last event, so the program's next read must already give EIO. */
+	mana_control_lock(ctx);
+	pass_events_on(ctx);
+	mana_control_unlock_and_run_deferred(ctx);
+}
+
 static void run_thread(void *arg)
 {
 	struct mana_context *ctx = arg;
@@ -38,10 +58,7 @@ static void run_thread(void *arg)
 	mana_control_lock(ctx);
 	while (!ctx->closing && !mana_program_has_ended(&last_look)) {
 		sleep_unlocked(ctx, mana_timers_run(ctx));
-		mana_kernel_events_read(ctx);
-		event_stream_push(&ctx->events);
-		if (ctx->device_gone && !ctx->events.count)
-			event_stream_close(&ctx->events);
+		pass_events_on(ctx);
 	}
 	mana_control_unlock_and_run_deferred(ctx);
 }

@@ -12,4 +12,6 @@ void mana_thread_stop(struct mana_context *ctx);
  */
 void mana_thread_close_inherited(struct mana_context *ctx);
 
+void mana_async_event_was_read(struct ibv_context *ibv, struct ibv_async_event *event);
+
 #endif

@@ -204,6 +204,21 @@ TEST(uc_flushes_too, KERNEL_7_3)
 	expect_flushes(a->recv_cq, 0, 3);
 }
 
+TEST(after_a_removal_reading_async_events_gives_eio, MODEL)
+{
+	struct end *a = make_end(&(struct end_attr){ .srq = make_srq(1, 1) });
+	struct ibv_async_event event;
+
+	mana_sim_remove_device();
+	expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, a->qp);
+	expect_async_event(IBV_EVENT_DEVICE_FATAL, NULL);
+	for (int i = 0; i < 2; i++) {
+		errno = 0;
+		assert_int_equal(ibv_get_async_event(dut.context, &event), -1);
+		assert_int_equal(errno, EIO);
+	}
+}
+
 TEST(removal_flushes_wakes_and_lets_everything_be_destroyed, MODEL)
 {
 	struct end *a = make_stuck(&(struct end_attr){ .channel = make_channel() });

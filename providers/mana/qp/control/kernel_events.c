@@ -10,7 +10,7 @@
 #include "core/event.h"
 #include "qp/control/error.h"
 
-/* The kernel closes the event file only after it has destroyed the queues, so DMA has ended. */
+/* The kernel reports a removal only after it has destroyed the queues, so DMA has ended. */
 static void stop_all_qps(struct mana_context *ctx)
 {
 	struct mana_qp *qp;
@@ -47,7 +47,7 @@ void mana_kernel_events_read(struct mana_context *ctx)
 		return;
 	while ((got = read(ctx->kernel_events_fd, &event, sizeof(event))) == sizeof(event))
 		pass_on(ctx, &event);
-	if (got == 0 || (got < 0 && errno == EIO)) {
+	if (got < 0 && errno == EIO) {
 		ctx->device_gone = true;
 		stop_all_qps(ctx);
 	}
