@@ -61,7 +61,7 @@ if(NOT MANA_SANITIZE MATCHES thread)
                 ENV MANA_TEST_API=extended)
 
   # It also forbids new threads after a fork, and has one of its own that keeps a process alive.
-  mana_test_program(verbs-lifetime main.c cancel.c fork.c forked.c ledger.c
+  mana_test_program(verbs-lifetime main.c cancel.c fork.c forked.c last_thread.c ledger.c
                     LIBS test_support ${CMAKE_DL_LIBS})
   set_target_properties(verbs-lifetime PROPERTIES ENABLE_EXPORTS ON)
   mana_sim_test(verbs-lifetime PROGRAM verbs-lifetime)
