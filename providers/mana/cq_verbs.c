@@ -2,6 +2,7 @@
 /* Checks a request for a CQ, and puts the CQ together. */
 #include "cq_verbs.h"
 
+#include "core/memlock.h"
 #include "qp/data/poll_ex.h"
 #include "query_device.h"
 #include "soft/waker.h"
@@ -13,9 +14,11 @@ static int check_attr(struct ibv_context *ibv, const struct ibv_cq_init_attr_ex 
 	struct ibv_device_attr_ex device;
 
 	mana_query_device_ex(ibv, NULL, &device, sizeof(device));
-	if (!attr->cqe || attr->cqe > (uint32_t)device.orig_attr.max_cqe)
-		return verbs_refuse(ibv, EINVAL, "create CQ: cqe %d is not from 1 to %d",
-				    (int)attr->cqe, device.orig_attr.max_cqe);
+	if ((int)attr->cqe < 1)
+		return verbs_refuse(ibv, EINVAL, "create CQ: cqe %d is below 1", (int)attr->cqe);
+	if (attr->cqe > (uint32_t)device.orig_attr.max_cqe)
+		return verbs_refuse_limit(ibv, EINVAL, "create CQ: cqe is %u; ask for %d at most",
+					  attr->cqe, device.orig_attr.max_cqe);
 	if (attr->comp_vector >= (uint32_t)ibv->num_comp_vectors)
 		return verbs_refuse(ibv, EINVAL, "create CQ: vector %d is not below %d",
 				    (int)attr->comp_vector, ibv->num_comp_vectors);
@@ -24,10 +27,11 @@ static int check_attr(struct ibv_context *ibv, const struct ibv_cq_init_attr_ex 
 	if (attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
 		return verbs_refuse(ibv, EINVAL, "create CQ: unknown comp_mask");
 	if (attr->wc_flags & ~(uint64_t)SUPPORTED_WC_FLAGS)
-		return verbs_refuse(ibv, EOPNOTSUPP,
-				    "create CQ: CQEs have only the standard fields");
+		return verbs_refuse_probe(ibv, EOPNOTSUPP,
+					  "create CQ: CQEs have only the standard fields");
 	if (attr->flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED)
-		return verbs_refuse(ibv, EOPNOTSUPP, "create CQ: SINGLE_THREADED is the only flag");
+		return verbs_refuse_probe(ibv, EOPNOTSUPP,
+					  "create CQ: SINGLE_THREADED is the only flag");
 	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) &&
 	    (!attr->parent_domain || attr->parent_domain->context != ibv ||
 	     to_pd(attr->parent_domain)->base == to_pd(attr->parent_domain)))
@@ -50,8 +54,10 @@ struct ibv_cq_ex *mana_create_cq_ex(struct ibv_context *ibv, struct ibv_cq_init_
 	if (check_attr(ibv, &attr))
 		return NULL;
 	cq = mana_cq_create(to_context(ibv), &attr, &mana_waker_cq_ops, NULL);
-	if (!cq)
+	if (!cq) {
+		mana_explain_memlock(ibv, errno);
 		return NULL;
+	}
 	mana_cq_offer_ex(cq);
 	return &cq->ex;
 }

@@ -91,6 +91,17 @@ static int build(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 	return err ? err : mana_qp_create_connected(qp, attr->send_ops_flags);
 }
 
+static void explain_failure_to_create(struct mana_qp *qp, int err)
+{
+	struct ibv_context *ibv = qp->verbs.ibv.context;
+
+	mana_explain_memlock(ibv, err);
+	if (!mana_qp_is_raw(qp) && !mana_has_rdma(qp->ctx))
+		verbs_refuse_probe(
+			ibv, err,
+			"create QP: this kernel has raw packet QPs only; use Linux 6.12 or later");
+}
+
 /* @attr has zeros in the fields that its comp_mask leaves out. */
 static struct ibv_qp *create(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr,
 			     struct ibv_qp_cap *granted)
@@ -111,7 +122,7 @@ static struct ibv_qp *create(struct ibv_context *ibv, struct ibv_qp_init_attr_ex
 	mana_control_unlock_and_run_deferred(ctx);
 	mana_run_deferred(ctx);
 	if (err) {
-		mana_explain_memlock(ibv, err);
+		explain_failure_to_create(qp, err);
 		mana_qp_free(qp);
 		errno = err;
 		return NULL;

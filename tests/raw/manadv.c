@@ -80,6 +80,26 @@ TEST(only_a_raw_qp_shows_its_ring, KERNEL_7_3)
 	}
 }
 
+TEST(the_kernel_judges_a_raw_qp_on_the_rdma_device, MODEL | KERNEL_7_3)
+{
+	struct ibv_parent_domain_init_attr parent = {
+		.pd = dut.pd,
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+		.pd_context = (void *)(uintptr_t)dut.port,
+	};
+	struct ibv_pd *pd = own(ibv_alloc_parent_domain(dut.context, &parent));
+	struct ibv_cq *cq = make_cq(DESCRIPTORS, NULL);
+	struct ibv_qp_init_attr init = { .send_cq = cq,
+					 .recv_cq = cq,
+					 .cap = { .max_send_wr = DESCRIPTORS, .max_send_sge = 1 },
+					 .qp_type = IBV_QPT_RAW_PACKET };
+
+	catch_notices();
+	assert_refused(ibv_create_qp(pd, &init), EINVAL);
+	assert_int_equal(notices_with("the adapter's other device"), 1);
+	expect_usable(make_unequal_pair(&(struct end_attr){ .send_cq = cq }, NULL));
+}
+
 TEST(a_parent_domain_has_the_number_of_its_pd, KERNEL_7_3)
 {
 	struct ibv_pd *pd = own(manadv_alloc_pd(dut.context, 0));

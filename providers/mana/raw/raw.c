@@ -46,11 +46,8 @@ int mana_raw_check_attr(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *att
 	const struct ibv_rx_hash_conf *hash = &attr->rx_hash_conf;
 	uint32_t port = port_of(attr->pd);
 
-	if (device->vendor_part_id == MANA_PART_RDMA)
-		return verbs_refuse(ibv, EOPNOTSUPP,
-				    "create raw QP: use the Ethernet device, manae_N");
 	if (!port || port > device->phys_port_cnt)
-		return verbs_refuse(
+		return verbs_refuse_probe(
 			ibv, to_pd(attr->pd)->base == to_pd(attr->pd) ? EOPNOTSUPP : EINVAL,
 			"create raw QP: it needs a parent domain whose pd_context is a port");
 	if (attr->cap.max_inline_data)
@@ -121,15 +118,15 @@ static int create_rss(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr
 static int refuse_send(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	*bad_wr = wr;
-	return verbs_refuse(qp->verbs.ibv.context, EOPNOTSUPP,
-			    "post send: raw packet queues are driven through manadv");
+	return verbs_refuse_limit(qp->verbs.ibv.context, EOPNOTSUPP,
+				  "post send: raw packet queues are driven through manadv");
 }
 
 static int refuse_recv(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	*bad_wr = wr;
-	return verbs_refuse(qp->verbs.ibv.context, EOPNOTSUPP,
-			    "post receive: raw packet queues are driven through manadv");
+	return verbs_refuse_limit(qp->verbs.ibv.context, EOPNOTSUPP,
+				  "post receive: raw packet queues are driven through manadv");
 }
 
 static int refuse_modify(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
@@ -162,6 +159,23 @@ static int destroy(struct mana_qp *qp)
 	return err;
 }
 
+/*
+ * Older DPDK may pick the RDMA device. Whether that has raw packet queues depends on the kernel, so
+ * we ask it, and give advice only after it has refused.
+ */
+static int refuse_creation(struct mana_context *ctx, int err)
+{
+	struct ibv_context *ibv = to_ibv_context(ctx);
+
+	if (err == EPERM)
+		return verbs_refuse_probe(ibv, err, "create raw QP: it needs CAP_NET_RAW");
+	if (err == EINVAL && ctx->attr.orig_attr.vendor_part_id == MANA_PART_RDMA)
+		return verbs_refuse_limit(
+			ibv, err,
+			"create raw QP: the RDMA device refused it; choose the adapter's other device, which ibv_devices lists");
+	return verbs_refuse(ibv, err, "create raw QP: no queue for it");
+}
+
 /* Needs the control lock. */
 int mana_raw_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
@@ -173,7 +187,7 @@ int mana_raw_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 	int err = attr->rwq_ind_tbl ? create_rss(qp, attr) : create_transmit(qp);
 
 	if (err)
-		return verbs_refuse(qp->verbs.ibv.context, err, "create raw QP: no queue for it");
+		return refuse_creation(qp->ctx, err);
 	qp->ops = &ops;
 	qp->sq.post = refuse_send;
 	qp->rq.post = refuse_recv;
