@@ -28,6 +28,15 @@ if(NOT MANA_SANITIZE)
   set_target_properties(host_hooks PROPERTIES ENABLE_EXPORTS ON)
   mana_sim_test(host/hooks PROGRAM host_hooks)
 
+  mana_test_program(host_threads threads.c LIBS mana-sim-host Threads::Threads)
+  mana_sim_test(host/threads PROGRAM host_threads)
+
+  mana_test(host/admin TIER apps COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/admin.sh)
+  # The witness tier runs it again with rdma-core 65's.
+  mana_test_program(host_tcp_echo tcp_echo.c)
+  mana_test(host/rspreload COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rspreload.sh
+            ${VERBS_LIBRARY_DIR}/rsocket/librspreload.so)
+
   mana_test_program(host_traffic_asan traffic.c LIBS test_support)
   target_compile_options(host_traffic_asan PRIVATE -fsanitize=address)
   target_link_options(host_traffic_asan PRIVATE -fsanitize=address)

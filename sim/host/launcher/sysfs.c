@@ -9,7 +9,11 @@
 #include "launcher.h"
 #include "kernel-headers/mana_abi.h"
 
-#define PCI_FUNCTION "sys/devices/pci7870:00/7870:00:00.0"
+/*
+ * The function's folder is not named for a PCI address. libfabric would pass that on, and MPICH
+ * crashes when hwloc does not find it on the machine's own bus.
+ */
+#define PCI_FUNCTION "sys/devices/virtual/mana"
 
 __attribute__((format(printf, 3, 4))) static void put(const char *folder, const char *name,
 						      const char *format, ...)
@@ -104,11 +108,18 @@ static void put_port(const struct host_config *config, unsigned int device, cons
 	put(port, "phys_state", "%s", up ? "5: LinkUp" : "3: Disabled");
 	put(port, "link_layer", "Ethernet");
 	put(port, "lid", "0x0");
+	put(port, "lid_mask_count", "0");
 	put(port, "sm_lid", "0x0");
+	put(port, "sm_sl", "0");
+	put(port, "cap_mask", "0x%08x", host_port_capabilities(config, device, number));
 	put(port, "pkeys/0", "0xffff");
 	if (device == HOST_DEVICE_RDMA) {
 		put(port, "rate", "100 Gb/sec (4X EDR)");
 		put_gids(config, port, number);
+	} else {
+		/* The raw device has no GIDs and no rate, but ibstat gives up without these. */
+		put(port, "rate", "0 Gb/sec");
+		put(port, "gids/0", "%s", in_groups(&in6addr_any, sizeof(in6addr_any)));
 	}
 }
 

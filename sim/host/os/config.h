@@ -62,8 +62,7 @@ struct host_config {
 	uint64_t node_guid_be; /* Of the RDMA device, whose index in the kernel is 0. */
 	struct in6_addr gid[HOST_GIDS_IN_USE]; /* Of port 1. */
 
-	/* The RDMA device's. A second port shares the interface, and has another of its addresses.
-	 */
+	/* Of the RDMA device. A second port has another address of the same interface. */
 	unsigned int ports;
 	unsigned int down_port; /* 0 if all are up. */
 	struct in6_addr second_port_gid;
@@ -101,6 +100,18 @@ static inline bool host_port_is_up(const struct host_config *config, unsigned in
 	return port != config->down_port;
 }
 
+static inline uint32_t host_port_capabilities(const struct host_config *config, unsigned int device,
+					      unsigned int port)
+{
+	enum {
+		CM_SUPPORTED = 1 << 16,
+		IP_BASED_GIDS = 1 << 26,
+	};
+	bool has_cm = config->kernel != HOST_KERNEL_6_12 && port == 1;
+
+	return device == HOST_DEVICE_RDMA ? IP_BASED_GIDS | (has_cm ? CM_SUPPORTED : 0) : 0;
+}
+
 /* NULL where a RoCE port's table is empty, as all of it is while the port is down. */
 static inline const struct in6_addr *host_gid(const struct host_config *config, unsigned int port,
 					      unsigned int index)
@@ -118,7 +129,7 @@ static inline unsigned int host_device_at(const struct host_config *config, unsi
 	return raw_first ? host_device_count(config) - 1 - place : place;
 }
 
-/* On Azure, udev names a device after its PCI address: ours is 7870:00:00.0. */
+/* On Azure, udev names a device after its PCI address, such as 7870:00:00.0. */
 static inline const char *host_device_name(const struct host_config *config, unsigned int device)
 {
 	if (config->profile == HOST_PROFILE_AZURE)

@@ -25,7 +25,7 @@
 	X(close) X(fcntl) X(fstat) X(fstatat) X(open) X(openat) \
 	X(pread) X(pwrite) X(read) X(write) X(writev) \
 	X(accept4) X(bind) X(connect) X(getsockname) X(getsockopt) X(listen) X(recv) X(send) \
-	X(sendto) X(shutdown) X(socket) X(socketpair) \
+	X(sendto) X(setsockopt) X(shutdown) X(socket) X(socketpair) \
 	X(epoll_create1) X(epoll_ctl) X(epoll_wait) X(poll) \
 	X(pthread_sigmask) X(syscall)
 /* clang-format on */

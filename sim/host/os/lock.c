@@ -7,28 +7,37 @@
 
 #include "libc.h"
 
-static int disable_cancellation(void)
+/* glibc acts on an asynchronous request that is already on its way, whatever the state. */
+struct cancellation cancellation_disable(void)
 {
-	int state;
+	struct cancellation old;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	return state;
+	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &old.type);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &old.state);
+	return old;
+}
+
+void cancellation_restore(struct cancellation old)
+{
+	pthread_setcancelstate(old.state, NULL);
+	if (old.type != PTHREAD_CANCEL_DEFERRED)
+		pthread_setcanceltype(old.type, NULL);
 }
 
 void host_mutex_lock(struct host_mutex *lock)
 {
-	int state = disable_cancellation();
+	struct cancellation old = cancellation_disable();
 
 	pthread_mutex_lock(&lock->mutex);
-	lock->holder_cancel_state = state;
+	lock->holder = old;
 }
 
 void host_mutex_unlock(struct host_mutex *lock)
 {
-	int state = lock->holder_cancel_state;
+	struct cancellation old = lock->holder;
 
 	pthread_mutex_unlock(&lock->mutex);
-	pthread_setcancelstate(state, NULL);
+	cancellation_restore(old);
 }
 
 void host_mutex_reset(struct host_mutex *lock)
@@ -41,38 +50,38 @@ static struct model_lock {
 	atomic_uint waiters;
 	/* The rest belong to the holder. */
 	unsigned int depth;
-	int cancel_state;
+	struct cancellation cancellation;
 	atomic_uint *to_wake;
 } model = { .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
 
-static void note_locked(int cancel_state)
+static void note_locked(struct cancellation old)
 {
 	if (!model.depth++)
-		model.cancel_state = cancel_state;
+		model.cancellation = old;
 }
 
 bool model_try_lock(void)
 {
-	int state = disable_cancellation();
+	struct cancellation old = cancellation_disable();
 
 	if (pthread_mutex_trylock(&model.mutex)) {
-		pthread_setcancelstate(state, NULL);
+		cancellation_restore(old);
 		return false;
 	}
-	note_locked(state);
+	note_locked(old);
 	return true;
 }
 
 void model_lock(void)
 {
-	int state = disable_cancellation();
+	struct cancellation old = cancellation_disable();
 
 	if (pthread_mutex_trylock(&model.mutex)) {
 		model.waiters++;
 		pthread_mutex_lock(&model.mutex);
 		model.waiters--;
 	}
-	note_locked(state);
+	note_locked(old);
 }
 
 static void wake(atomic_uint *futex)
@@ -95,14 +104,14 @@ void model_wake_now(void)
 void model_unlock(void)
 {
 	atomic_uint *to_wake = model.to_wake;
-	int cancel_state = model.cancel_state;
+	struct cancellation old = model.cancellation;
 	bool outermost = !--model.depth;
 
 	model.to_wake = NULL;
 	pthread_mutex_unlock(&model.mutex);
 	wake(to_wake);
 	if (outermost)
-		pthread_setcancelstate(cancel_state, NULL);
+		cancellation_restore(old);
 }
 
 bool model_lock_is_wanted(void)

@@ -10,9 +10,17 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+struct cancellation {
+	int state, type;
+};
+
+/* Returns the thread's settings, which the second function puts back. */
+struct cancellation cancellation_disable(void);
+void cancellation_restore(struct cancellation old);
+
 struct host_mutex {
 	pthread_mutex_t mutex;
-	int holder_cancel_state;
+	struct cancellation holder;
 };
 
 #define HOST_MUTEX_INITIALIZER                                                                     \

@@ -8,7 +8,7 @@
 
 #include "next.h"
 #include "sim/host/adapter/doorbell.h"
-#include "sim/host/kernel/netlink.h"
+#include "sim/host/kernel/netlink/netlink.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/file.h"
 

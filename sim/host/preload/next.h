@@ -13,7 +13,7 @@
 #define NEXT_FUNCTIONS(X) \
 	X(close) X(dup) X(dup2) X(dup3) X(fcntl) X(fstat) X(ioctl) X(read) X(write) \
 	X(mmap) X(munmap) X(sendmsg) X(sendto) X(socket) X(syscall) \
-	X(access) X(faccessat) X(fopen) X(fstatat) X(getxattr) X(lgetxattr) X(open) X(openat) \
+	X(access) X(chdir) X(faccessat) X(fopen) X(fstatat) X(getxattr) X(lgetxattr) X(open) X(openat) \
 	X(opendir) X(readlink) X(realpath) X(scandir) X(statx) \
 	X(pthread_sigmask) X(sigaction) X(signal) X(sigprocmask)
 /* clang-format on */

@@ -186,6 +186,11 @@ LIBC_ENTRY int faccessat(int folder, const char *path, int mode, int flags)
 	return next()->faccessat(folder, redirect(path), mode, flags);
 }
 
+LIBC_ENTRY int chdir(const char *path)
+{
+	return next()->chdir(redirect(path));
+}
+
 LIBC_ENTRY ssize_t readlink(const char *path, char *target, size_t bytes)
 {
 	return next()->readlink(redirect(path), target, bytes);

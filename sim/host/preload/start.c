@@ -4,6 +4,7 @@
 
 #include "next.h"
 #include "sim/host/adapter/model.h"
+#include "sim/host/kernel/resources.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/file.h"
@@ -16,6 +17,7 @@ static void start_afresh_in_child(void)
 	memory_after_fork();
 	host_threads_after_fork();
 	host_files_after_fork();
+	resources_after_fork();
 	if (model_after_fork())
 		uverbs_after_fork();
 }

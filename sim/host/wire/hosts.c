@@ -37,6 +37,7 @@ bool host_has_address(const struct host_addresses *host, const void *ip)
 
 struct search {
 	const void *ip;
+	bool on_loopback;
 	host_visitor *visit;
 	void *context;
 };
@@ -52,17 +53,17 @@ static bool visit_if_it_has_address(int run_folder, void *context)
 		return false;
 	bytes = libc()->read(fd, &host, sizeof(host));
 	libc()->close(fd);
-	return bytes == sizeof(host) && !host.on_loopback && host_has_address(&host, search->ip) &&
+	return bytes == sizeof(host) && host.on_loopback == search->on_loopback &&
+	       host_has_address(&host, search->ip) &&
 	       search->visit(run_folder, &host, search->context);
 }
 
 bool hosts_visit(const struct host_config *config, const void *ip, host_visitor *visit,
 		 void *context)
 {
-	struct search search = { ip, visit, context };
+	struct search search = { ip, host_is_on_loopback(config), visit, context };
 
-	return !host_is_on_loopback(config) &&
-	       fabric_visit_runs(config->fabric, visit_if_it_has_address, &search);
+	return fabric_visit_runs(config->fabric, visit_if_it_has_address, &search);
 }
 
 static bool copy_mac(int run_folder, const struct host_addresses *host, void *mac)
@@ -76,7 +77,7 @@ bool hosts_resolve(const struct host_config *config, const void *ip, uint8_t mac
 	struct host_addresses own = host_addresses_of(config);
 
 	if (!host_has_address(&own, ip))
-		return hosts_visit(config, ip, copy_mac, mac);
+		return !own.on_loopback && hosts_visit(config, ip, copy_mac, mac);
 	memcpy(mac, own.mac, sizeof(own.mac));
 	return true;
 }

@@ -116,7 +116,7 @@ int cm_bind(struct cm_id *id, const union cm_address *address)
 		cm_socket_close(id);
 	id->source = bound;
 	id->on_device = !names_no_device(address);
-	id->state = CM_BOUND;
+	cm_id_set_state(id, CM_BOUND);
 	return 0;
 }
 
@@ -133,7 +133,7 @@ int cm_listen(struct cm_id *id)
 	if (!error)
 		error = cm_socket_listen(id);
 	if (!error)
-		id->state = CM_LISTENING;
+		cm_id_set_state(id, CM_LISTENING);
 	return error;
 }
 
@@ -179,7 +179,7 @@ static union cm_address choose_source(const struct cm_id *id)
 
 static int fail_to_resolve(struct cm_id *id, int error)
 {
-	id->state = CM_BOUND;
+	cm_id_set_state(id, CM_BOUND);
 	return cm_event_add(id, RDMA_CM_EVENT_ADDR_ERROR, -error) ? 0 : ENOMEM;
 }
 
@@ -197,7 +197,7 @@ static int try_to_resolve(struct cm_id *id)
 			return ENOMEM;
 		id->source = source;
 		id->on_device = true;
-		id->state = CM_ADDR_RESOLVED;
+		cm_id_set_state(id, CM_ADDR_RESOLVED);
 		return 0;
 	}
 	if (!exists && host_is_on_loopback(config)) {
@@ -205,7 +205,7 @@ static int try_to_resolve(struct cm_id *id)
 		return fail_to_resolve(id, EHOSTUNREACH);
 	}
 	if (id->waited_ms < id->resolve_timeout_ms && !cm_socket_retry_later(id)) {
-		id->state = CM_ADDR_QUERY;
+		cm_id_set_state(id, CM_ADDR_QUERY);
 		return 0;
 	}
 	if (!exists)

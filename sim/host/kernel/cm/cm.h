@@ -15,6 +15,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
+#include "sim/host/kernel/resources.h"
 #include "sim/host/os/file.h"
 
 /* Part of the ABI, but only in librdmacm's header, which cannot be included beside the kernel's. */
@@ -91,6 +92,7 @@ struct cm_id {
 	uint32_t handle;
 	uint32_t events_reported;
 	enum cm_state state;
+	struct resource *resource;
 	int socket;
 	int public_socket; /* Where a listener hears other hosts. */
 	int timer;	   /* While it waits to try again. */
@@ -132,6 +134,7 @@ void cm_sockets_forget(void);
 /* id.c */
 struct cm_id *cm_id_create(struct cm_channel *channel, uint16_t port_space, uint8_t qp_type);
 struct cm_id *cm_id_find(uint32_t handle);
+void cm_id_set_state(struct cm_id *id, enum cm_state state);
 void cm_id_destroy(struct cm_id *id);
 void cm_id_migrate(struct cm_id *id, struct cm_channel *to);
 void cm_ids_destroy(struct cm_channel *channel);

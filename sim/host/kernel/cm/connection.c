@@ -126,12 +126,12 @@ static void close_connection(struct cm_id *id)
 {
 	cm_socket_unwatch(id);
 	libc()->shutdown(id->socket, SHUT_RDWR);
-	id->state = CM_CLOSED;
+	cm_id_set_state(id, CM_CLOSED);
 }
 
 static void become_established(struct cm_id *id)
 {
-	id->state = CM_ESTABLISHED;
+	cm_id_set_state(id, CM_ESTABLISHED);
 	cm_event_add(id, RDMA_CM_EVENT_ESTABLISHED, 0);
 }
 
@@ -177,7 +177,7 @@ static void send_request(struct cm_id *id)
 	    !cm_socket_retry_later(id))
 		return;
 	if (!error && transmit(id, MESSAGE_REQUEST, 0))
-		id->state = CM_REQUEST_SENT;
+		cm_id_set_state(id, CM_REQUEST_SENT);
 	else
 		become_rejected_for(id, REJECT_NO_LISTENER);
 }
@@ -189,7 +189,7 @@ int cm_connect(struct cm_id *id, const struct rdma_ucm_connect *command)
 	if (set_local_params(id, MESSAGE_REQUEST, &command->conn_param, &command->ece))
 		return EINVAL;
 	id->retry_count = command->conn_param.retry_count;
-	id->state = CM_CONNECTING;
+	cm_id_set_state(id, CM_CONNECTING);
 	id->waited_ms = 0;
 	send_request(id);
 	return 0;
@@ -208,7 +208,7 @@ static int send_reply(struct cm_id *id, const struct rdma_ucm_accept *command)
 		return EINVAL;
 	}
 	id->uid = command->uid;
-	id->state = CM_REPLY_SENT;
+	cm_id_set_state(id, CM_REPLY_SENT);
 	if (id->qp_type == IBV_QPT_UD)
 		close_connection(id);
 	return 0;
@@ -222,7 +222,7 @@ int cm_accept(struct cm_id *id, const struct rdma_ucm_accept *command)
 	if (id->state != CM_REPLY_RECEIVED)
 		return EINVAL;
 	transmit(id, MESSAGE_READY, 0);
-	id->state = CM_ESTABLISHED;
+	cm_id_set_state(id, CM_ESTABLISHED);
 	return 0;
 }
 
@@ -274,7 +274,7 @@ static void receive_connection(struct cm_id *listener)
 	}
 	id->listener = listener;
 	id->socket = fd;
-	id->state = CM_INCOMING;
+	cm_id_set_state(id, CM_INCOMING);
 	if (cm_socket_watch(id))
 		cm_id_destroy(id);
 }
@@ -303,7 +303,7 @@ static void receive_request(struct cm_id *id, const struct message *message)
 	id->type_of_service = message->type_of_service;
 	id->retry_count = message->params.param.retry_count;
 	id->on_device = true;
-	id->state = CM_REQUEST_RECEIVED;
+	cm_id_set_state(id, CM_REQUEST_RECEIVED);
 	/* An id can have no event until its owner accepts, and so gives it a name. */
 	cm_socket_unwatch(id);
 }
@@ -324,7 +324,7 @@ static void receive_datagram_reply(struct cm_id *id, const struct message *messa
 static void receive_reply(struct cm_id *id, const struct message *message)
 {
 	set_remote_params(id, &message->params);
-	id->state = CM_REPLY_RECEIVED;
+	cm_id_set_state(id, CM_REPLY_RECEIVED);
 	describe_message(id, cm_event_add(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0), message);
 }
 

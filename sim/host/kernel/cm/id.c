@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cm.h"
+#include "sim/host/os/config.h"
 
 static LIST_HEAD(, cm_id) ids;
 static uint32_t last_handle;
@@ -22,6 +23,11 @@ struct cm_id *cm_id_create(struct cm_channel *channel, uint16_t port_space, uint
 		.port_space = port_space,
 		.qp_type = qp_type,
 	};
+	id->resource = resource_add(RESOURCE_HIDDEN, HOST_DEVICE_RDMA);
+	if (!id->resource) {
+		free(id);
+		return NULL;
+	}
 	/* The kernel's is random. Any number serves that differs between connections. */
 	id->local.first_psn = id->handle * 2654435761U >> 8;
 	LIST_INSERT_HEAD(&ids, id, link);
@@ -38,10 +44,51 @@ struct cm_id *cm_id_find(uint32_t handle)
 	return id;
 }
 
+/* Linux's enum rdma_cm_state, which has one value for the whole of a connection. */
+static uint8_t state_in_linux(enum cm_state state)
+{
+	switch (state) {
+	case CM_IDLE:
+		return 0;
+	case CM_ADDR_QUERY:
+		return 1;
+	case CM_ADDR_RESOLVED:
+		return 2;
+	case CM_ROUTE_RESOLVED:
+		return 4;
+	case CM_CLOSED:
+		return 6;
+	case CM_BOUND:
+		return 7;
+	case CM_LISTENING:
+		return 8;
+	default:
+		return 5;
+	}
+}
+
+/* Also brings "rdma resource" up to date, which shows the ids that are on a device or listen. */
+void cm_id_set_state(struct cm_id *id, enum cm_state state)
+{
+	struct resource *resource = id->resource;
+
+	id->state = state;
+	resource->state = state_in_linux(state);
+	resource->port = id->on_device ? 1 : 0;
+	resource->cm_id.source = id->source.in6;
+	resource->cm_id.destination = id->destination.in6;
+	resource->cm_id.qpn = id->local.param.qp_num;
+	resource->cm_id.port_space = id->port_space;
+	resource->cm_id.qp_type = id->qp_type;
+	if (id->on_device || state == CM_LISTENING)
+		resource->kind = RESOURCE_CM_ID;
+}
+
 /* Closing the socket is what tells the peer. */
 static void id_free(struct cm_id *id)
 {
 	cm_socket_close(id);
+	resource_remove(id->resource);
 	LIST_REMOVE(id, link);
 	free(id);
 }

@@ -23,7 +23,7 @@ int cm_resolve_route(struct cm_id *id)
 		return EINVAL;
 	if (!cm_event_add(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0))
 		return ENOMEM;
-	id->state = CM_ROUTE_RESOLVED;
+	cm_id_set_state(id, CM_ROUTE_RESOLVED);
 	return 0;
 }
 

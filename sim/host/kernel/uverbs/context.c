@@ -21,6 +21,9 @@ static void context_empty(struct context *context, bool fatal)
 {
 	objects_free_all(context);
 	event_files_shut(context, fatal);
+	if (context->resource)
+		resource_remove(context->resource);
+	context->resource = NULL;
 }
 
 void uverbs_remove_device(void)
@@ -74,6 +77,9 @@ int context_create(struct command *command)
 
 	if (error)
 		return error;
+	command->context->resource = resource_add(RESOURCE_CONTEXT, command->context->device);
+	if (!command->context->resource)
+		return ENOMEM;
 	command->context->doorbell_page = doorbell_new_context();
 	if (kernel_is_next())
 		response.features |= MANA_IB_UCNTX_RC_EXT_SUPPORT;

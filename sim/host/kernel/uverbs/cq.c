@@ -93,6 +93,7 @@ int cq_create(struct command *command, const struct ib_uverbs_ex_create_cq *requ
 	}
 	if (cq->started)
 		made.id = cq->attr.id;
+	cq->object.resource->cq_entries = request->cqe;
 	driver_respond(command, &made, sizeof(made));
 	response->cq_handle = cq->object.handle;
 	response->cqe = kernel_is_next() ? request->cqe : 0;

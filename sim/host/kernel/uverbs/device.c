@@ -96,9 +96,8 @@ int device_query_port(struct context *context, uint64_t port,
 	response->active_width = WIDTH_4X;
 	response->active_speed = SPEED_EDR;
 	response->gid_tbl_len = HOST_GID_TABLE;
-	response->port_cap_flags = IB_UVERBS_PCF_IP_BASED_GIDS;
+	response->port_cap_flags = host_port_capabilities(host_config(), context->device, port);
 	if (kernel_is_recent()) {
-		response->port_cap_flags |= port == 1 ? IB_UVERBS_PCF_CM_SUP : 0;
 		response->max_msg_sz = NIC_MAX_MESSAGE_BYTES;
 	}
 	return 0;

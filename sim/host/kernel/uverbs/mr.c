@@ -122,6 +122,8 @@ static int start_key(struct mr *mr, struct nic_mr_attr *attr)
 	if (nic_mr_create(model_nic(), &mr->nic, attr))
 		return is_window(attr) ? EOPNOTSUPP : EPROTO;
 	mr->object.undo = mr_undo;
+	mr->object.resource->mr.key = attr->key;
+	mr->object.resource->mr.bytes = attr->region.length;
 	return 0;
 }
 

@@ -97,6 +97,18 @@ static bool grow_table(struct context *context)
 	return true;
 }
 
+static enum resource_kind resource_kind_of(enum mana_sim_object kind)
+{
+	static const enum resource_kind kinds[MANA_SIM_ANY_OBJECT] = {
+		[MANA_SIM_PD] = RESOURCE_PD,
+		[MANA_SIM_MR] = RESOURCE_MR,
+		[MANA_SIM_CQ] = RESOURCE_CQ,
+		[MANA_SIM_QP] = RESOURCE_QP,
+	};
+
+	return kinds[kind];
+}
+
 void *object_new(struct context *context, enum mana_sim_object kind, size_t bytes)
 {
 	uint32_t handle = context->lowest_free_handle;
@@ -109,6 +121,11 @@ void *object_new(struct context *context, enum mana_sim_object kind, size_t byte
 	object = memory_alloc(bytes);
 	if (!object)
 		return NULL;
+	object->resource = resource_add(resource_kind_of(kind), context->device);
+	if (!object->resource) {
+		memory_free(object);
+		return NULL;
+	}
 	object->context = context;
 	object->kind = kind;
 	object->handle = handle;
@@ -132,7 +149,7 @@ void object_use(struct object *object, struct object *other)
 	while (*slot)
 		slot++;
 	*slot = other;
-	other->users++;
+	other->resource->users = ++other->users;
 }
 
 int object_pin(struct object *object, uint64_t address, uint64_t bytes, bool writable)
@@ -188,12 +205,13 @@ void object_free(struct object *object)
 		object_return_id(object, space);
 	for (size_t i = 0; i < sizeof(object->uses) / sizeof(object->uses[0]); i++)
 		if (object->uses[i])
-			object->uses[i]->users--;
+			object->uses[i]->resource->users = --object->uses[i]->users;
 
 	context->objects[object->handle] = NULL;
 	if (object->handle < context->lowest_free_handle)
 		context->lowest_free_handle = object->handle;
 	object_count(object->kind, -1);
+	resource_remove(object->resource);
 	memory_free(object);
 }
 

@@ -5,6 +5,7 @@
 
 #include "event.h"
 #include "uverbs.h"
+#include "sim/host/kernel/resources.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/file.h"
 
@@ -24,6 +25,7 @@ struct context {
 	LIST_ENTRY(context) link;
 	unsigned int device;
 	bool removed;
+	struct resource *resource;
 	uint32_t doorbell_page; /* 0 until GET_CONTEXT. */
 
 	struct object **objects; /* By handle. */
@@ -54,6 +56,7 @@ struct object {
 	enum mana_sim_object kind;
 	uint32_t handle;
 	unsigned int users;
+	struct resource *resource;
 	struct object *uses[3];
 	uint32_t ids[ID_SPACES]; /* 0 where it has none. */
 	uint64_t pinned_bytes;

@@ -176,6 +176,8 @@ int qp_create(struct command *command, const struct ib_uverbs_ex_create_qp *requ
 		object_free(&qp->object);
 		return error;
 	}
+	qp->object.resource->qp.qpn = qp->queues[NIC_RQ].id;
+	qp->object.resource->qp.type = qp->type;
 	/* The capabilities go back as they came, whatever the adapter can do. */
 	*response = (struct ib_uverbs_create_qp_resp){
 		.qp_handle = qp->object.handle,
@@ -242,6 +244,22 @@ static struct nic_qp_change change_of(const struct ib_uverbs_modify_qp *request)
 	};
 }
 
+static void record_change(struct resource *resource, const struct ib_uverbs_modify_qp *request)
+{
+	uint32_t mask = request->attr_mask;
+
+	if (mask & NIC_QP_STATE)
+		resource->state = request->qp_state;
+	if (mask & QP_PORT)
+		resource->port = request->port_num;
+	if (mask & NIC_QP_DEST_QPN)
+		resource->qp.dest_qpn = request->dest_qp_num;
+	if (mask & NIC_QP_SQ_PSN)
+		resource->qp.sq_psn = request->sq_psn & PSN_MASK;
+	if (mask & NIC_QP_RQ_PSN)
+		resource->qp.rq_psn = request->rq_psn & PSN_MASK;
+}
+
 /* Neither the core nor the driver checks the transition: that is left to firmware. */
 int qp_modify(struct command *command, const struct ib_uverbs_modify_qp *request)
 {
@@ -262,6 +280,7 @@ int qp_modify(struct command *command, const struct ib_uverbs_modify_qp *request
 	if (firmware_accepts(NIC_CMD_MODIFY_QP) || nic_qp_modify(model_nic(), &qp->rdma, &change))
 		return EPROTO;
 
+	record_change(qp->object.resource, request);
 	if (mask & QP_PORT)
 		qp->port = request->port_num;
 	if (mask & NIC_QP_DEST_QPN)

@@ -6,11 +6,10 @@
  */
 #include "netlink.h"
 
-#include <netlink/attr.h>
-#include <netlink/msg.h>
-#include <rdma/rdma_netlink.h>
 #include <string.h>
 
+#include "listing.h"
+#include "reply.h"
 #include "kernel-headers/mana_abi.h"
 #include "sim/host/adapter/model.h"
 #include "sim/host/kernel/cm/device.h"
@@ -21,59 +20,6 @@
 
 #define CM_ABI_VERSION 4
 
-struct request {
-	int fd;
-	struct sockaddr_nl port;
-	struct nlmsghdr *header;
-	struct nlattr *attribute[RDMA_NLDEV_ATTR_MAX];
-	unsigned int rdma_port; /* The one being described. */
-};
-
-/* Adds the attributes that describe @device, and returns 0 or a positive errno. */
-typedef int describe_fn(const struct request *request, unsigned int device, struct nl_msg *reply);
-
-static struct nl_msg *begin_reply(const struct request *request, int type, int flags)
-{
-	struct nl_msg *reply = nlmsg_alloc();
-
-	if (reply)
-		nlmsg_put(reply, request->port.nl_pid, request->header->nlmsg_seq, type, 0, flags);
-	return reply;
-}
-
-/* Frees @reply, after sending it unless there is an @error already. */
-static int end_reply(const struct request *request, struct nl_msg *reply, int error)
-{
-	struct nlmsghdr *header = nlmsg_hdr(reply);
-
-	if (!error &&
-	    libc()->sendto(request->fd, header, header->nlmsg_len, MSG_DONTWAIT,
-			   (const struct sockaddr *)&request->port, sizeof(request->port)) < 0)
-		error = errno;
-	nlmsg_free(reply);
-	return error;
-}
-
-static int send_description(const struct request *request, describe_fn *describe,
-			    unsigned int device, int flags)
-{
-	struct nl_msg *reply = begin_reply(request, request->header->nlmsg_type, flags);
-
-	return reply ? end_reply(request, reply, describe(request, device, reply)) : ENOMEM;
-}
-
-static int send_status(const struct request *request, int type, int flags, int error)
-{
-	struct nlmsgerr status = { .error = -error, .msg = *request->header };
-	struct nl_msg *reply = begin_reply(request, type, flags);
-
-	if (!reply)
-		return ENOMEM;
-	nlmsg_append(reply, &status, type == NLMSG_DONE ? sizeof(status.error) : sizeof(status),
-		     NLMSG_ALIGNTO);
-	return end_reply(request, reply, 0);
-}
-
 static unsigned int devices_present(void)
 {
 	return uverbs_is_present() ? host_device_count(host_config()) : 0;
@@ -82,8 +28,7 @@ static unsigned int devices_present(void)
 /* For a device, the index of its last port serves as the count of them. */
 static void identify(unsigned int device, unsigned int port, struct nl_msg *reply)
 {
-	nla_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, device);
-	nla_put_string(reply, RDMA_NLDEV_ATTR_DEV_NAME, host_device_name(host_config(), device));
+	reply_name_device(reply, device);
 	nla_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, port);
 }
 
@@ -156,14 +101,28 @@ static int describe_system(const struct request *request, unsigned int device, s
 	return 0;
 }
 
-static int dump_devices(const struct request *request)
+static int describe_totals(const struct request *request, unsigned int device, struct nl_msg *reply)
+{
+	return device < devices_present() ? listing_describe_totals(request, device, reply) :
+					    EINVAL;
+}
+
+static int dump_devices(const struct request *request, describe_fn *describe)
 {
 	int error = 0;
 
 	for (unsigned int place = 0; !error && place < devices_present(); place++)
-		error = send_description(request, describe_device,
-					 host_device_at(host_config(), place), NLM_F_MULTI);
-	return send_status(request, NLMSG_DONE, NLM_F_MULTI, error);
+		error = reply_with_description(request, describe,
+					       host_device_at(host_config(), place), NLM_F_MULTI);
+	return reply_with_status(request, NLMSG_DONE, NLM_F_MULTI, error);
+}
+
+static int dump_resources(const struct request *request, unsigned int device,
+			  enum resource_kind kind)
+{
+	int error = device < devices_present() ? listing_send(request, device, kind) : EINVAL;
+
+	return reply_with_status(request, NLMSG_DONE, NLM_F_MULTI, error);
 }
 
 static int dump_ports(struct request *request, unsigned int device)
@@ -172,9 +131,9 @@ static int dump_ports(struct request *request, unsigned int device)
 
 	for (unsigned int port = 1; !error && host_has_port(host_config(), device, port); port++) {
 		request->rdma_port = port;
-		error = send_description(request, describe_port, device, NLM_F_MULTI);
+		error = reply_with_description(request, describe_port, device, NLM_F_MULTI);
 	}
-	return send_status(request, NLMSG_DONE, NLM_F_MULTI, error);
+	return reply_with_status(request, NLMSG_DONE, NLM_F_MULTI, error);
 }
 
 static int answer(struct request *request)
@@ -185,37 +144,45 @@ static int answer(struct request *request)
 		[RDMA_NLDEV_ATTR_CHARDEV_TYPE] = { .type = NLA_STRING },
 	};
 	struct nlmsghdr *header = request->header;
+	enum resource_kind listed = listing_kind_of(header->nlmsg_type);
 	unsigned int device = UINT_MAX;
 	int error = EINVAL;
 
 	if (nlmsg_parse(header, 0, request->attribute, RDMA_NLDEV_ATTR_MAX - 1, policy))
-		return send_status(request, NLMSG_ERROR, 0, EINVAL);
+		return reply_with_status(request, NLMSG_ERROR, 0, EINVAL);
 	if (request->attribute[RDMA_NLDEV_ATTR_DEV_INDEX])
 		device = nla_get_u32(request->attribute[RDMA_NLDEV_ATTR_DEV_INDEX]);
+	request->rdma_port = 0;
+	if (request->attribute[RDMA_NLDEV_ATTR_PORT_INDEX])
+		request->rdma_port = nla_get_u32(request->attribute[RDMA_NLDEV_ATTR_PORT_INDEX]);
+	if (listed != RESOURCE_HIDDEN && header->nlmsg_flags & NLM_F_DUMP)
+		return dump_resources(request, device, listed);
 
 	switch (header->nlmsg_type) {
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET):
 		if (header->nlmsg_flags & NLM_F_DUMP)
-			return dump_devices(request);
-		error = send_description(request, describe_device, device, 0);
+			return dump_devices(request, describe_device);
+		error = reply_with_description(request, describe_device, device, 0);
 		break;
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET):
 		if (header->nlmsg_flags & NLM_F_DUMP)
 			return dump_ports(request, device);
-		if (request->attribute[RDMA_NLDEV_ATTR_PORT_INDEX])
-			request->rdma_port =
-				nla_get_u32(request->attribute[RDMA_NLDEV_ATTR_PORT_INDEX]);
-		error = send_description(request, describe_port, device, 0);
+		error = reply_with_description(request, describe_port, device, 0);
+		break;
+	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_RES_GET):
+		if (header->nlmsg_flags & NLM_F_DUMP)
+			return dump_devices(request, describe_totals);
+		error = reply_with_description(request, describe_totals, device, 0);
 		break;
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET_CHARDEV):
-		error = send_description(request, describe_node, device, 0);
+		error = reply_with_description(request, describe_node, device, 0);
 		break;
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_SYS_GET):
-		error = send_description(request, describe_system, device, 0);
+		error = reply_with_description(request, describe_system, device, 0);
 		break;
 	}
 	if (error || header->nlmsg_flags & NLM_F_ACK)
-		return send_status(request, NLMSG_ERROR, 0, error);
+		return reply_with_status(request, NLMSG_ERROR, 0, error);
 	return 0;
 }
 
@@ -233,8 +200,11 @@ static ssize_t netlink_send(struct host_file *file, int fd, const void *buffer, 
 
 	for (request.header = (void *)buffer; nlmsg_ok(request.header, left);
 	     request.header = nlmsg_next(request.header, &left)) {
+		/* Sending a reply is a cancellation point, and would leak what it is made of. */
+		struct cancellation old = cancellation_disable();
 		int error = answer(&request);
 
+		cancellation_restore(old);
 		if (error)
 			return -error;
 	}
