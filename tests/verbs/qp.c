@@ -203,9 +203,11 @@ TEST(a_transition_needs_its_attributes_and_takes_no_foreign_ones, 0)
 TEST(an_attribute_out_of_range_is_refused, 0)
 {
 	struct end *a = make_end(NULL);
+	struct ibv_device_attr device;
 
+	assert_ok(ibv_query_device(dut.context, &device));
 	EXPECT_BAD_VALUE(a, IBV_QPS_INIT, port_num, 0);
-	EXPECT_BAD_VALUE(a, IBV_QPS_INIT, port_num, 2);
+	EXPECT_BAD_VALUE(a, IBV_QPS_INIT, port_num, device.phys_port_cnt + 1);
 	EXPECT_BAD_VALUE(a, IBV_QPS_INIT, pkey_index, 1);
 	move(a, IBV_QPS_INIT);
 	EXPECT_BAD_VALUE(a, IBV_QPS_RTR, path_mtu, 0);
