@@ -58,6 +58,7 @@ struct ibv_cq_ex *mana_create_cq_ex(struct ibv_context *ibv, struct ibv_cq_init_
 		mana_explain_memlock(ibv, errno);
 		return NULL;
 	}
+	verbs_forget_probe();
 	mana_cq_offer_ex(cq);
 	return &cq->ex;
 }
