@@ -32,6 +32,15 @@ static void *outlive_main(void *unused)
 	return NULL;
 }
 
+/* A UD QP brings a second thread of the provider's. */
+static void make_ud_qp(struct ibv_context *context)
+{
+	struct ibv_cq *cq = own(ibv_create_cq(context, 1, NULL, NULL, 0));
+	struct ibv_qp_init_attr init = { .send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_UD };
+
+	own(ibv_create_qp(own(ibv_alloc_pd(context)), &init));
+}
+
 static void end_main_thread_first(void)
 {
 	pthread_t thread;
@@ -40,6 +49,7 @@ static void end_main_thread_first(void)
 		*context = open_context();
 		require(*context);
 	}
+	make_ud_qp(contexts[1]);
 	assert_ok(atexit(close_contexts_at_exit));
 	assert_ok(pthread_create(&thread, NULL, outlive_main, NULL));
 	pthread_exit(NULL);

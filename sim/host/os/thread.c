@@ -15,8 +15,6 @@
 #include "lock.h"
 
 #define REAPER_PERIOD_NS 50000000
-/* The provider's threads wait for all others to end, so we must not wait for them. */
-#define PROVIDER_THREAD_NAME "mana-events\n"
 
 static struct host_mutex lock = HOST_MUTEX_INITIALIZER;
 static LIST_HEAD(, host_thread) running;
@@ -48,6 +46,7 @@ static void announce_start(const char *name)
 	sem_post(&started);
 }
 
+/* The provider's threads wait for all others to end, so we must not wait for them. */
 static bool is_provider_thread(int tasks, const char *task)
 {
 	char path[NAME_MAX + sizeof("/comm")], name[32] = "";
@@ -60,7 +59,7 @@ static bool is_provider_thread(int tasks, const char *task)
 		return false;
 	bytes = libc()->read(fd, name, sizeof(name) - 1);
 	libc()->close(fd);
-	return bytes > 0 && !strcmp(name, PROVIDER_THREAD_NAME);
+	return bytes > 0 && (!strcmp(name, "mana-events\n") || !strcmp(name, "mana-ud\n"));
 }
 
 /* A folder has a link for each folder in it, and two of its own. */
