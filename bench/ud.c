@@ -34,7 +34,6 @@ struct message {
 };
 
 struct end {
-	struct ibv_cq *cq;
 	struct ibv_qp *qp;
 	int socket;
 	struct sockaddr_in address;
@@ -66,8 +65,9 @@ static void open_qp(struct link *link, struct end *end)
 				    .port_num = SETUP_PORT,
 				    .qkey = QKEY };
 
-	end->cq = need(ibv_create_cq(link->mr->context, 2 * MAX_BURST, NULL, NULL, 0), "a CQ");
-	init.send_cq = init.recv_cq = end->cq;
+	/* With one CQ, polling for a send would also read the socket in vain, as UDP does not. */
+	init.send_cq = need(ibv_create_cq(link->mr->context, MAX_BURST, NULL, NULL, 0), "a CQ");
+	init.recv_cq = need(ibv_create_cq(link->mr->context, MAX_BURST, NULL, NULL, 0), "a CQ");
 	end->qp = need(ibv_create_qp(link->mr->pd, &init), "a UD QP");
 	must(ibv_modify_qp(end->qp, &attr,
 			   IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
@@ -114,21 +114,25 @@ static void link_open(struct link *link, struct ibv_pd *pd, unsigned int burst)
 static void link_close(struct link *link)
 {
 	for (int i = 0; i < 2; i++) {
-		must(ibv_destroy_qp(link->ends[i].qp));
-		must(ibv_destroy_cq(link->ends[i].cq));
+		struct ibv_qp *qp = link->ends[i].qp;
+		struct ibv_cq *send_cq = qp->send_cq, *recv_cq = qp->recv_cq;
+
+		must(ibv_destroy_qp(qp));
+		must(ibv_destroy_cq(send_cq));
+		must(ibv_destroy_cq(recv_cq));
 		close(link->ends[i].socket);
 	}
 	must(ibv_dereg_mr(link->mr));
 	must(ibv_destroy_ah(link->ah));
 }
 
-static void await_completions(const struct end *end, int count)
+static void await_completions(struct ibv_cq *cq, int count)
 {
 	struct ibv_wc wcs[MAX_BURST];
 	uint64_t deadline = 0;
 
 	while (count) {
-		int taken = ibv_poll_cq(end->cq, count, wcs);
+		int taken = ibv_poll_cq(cq, count, wcs);
 
 		if (!taken && !deadline)
 			deadline = now_ns() + PATIENCE_NS;
@@ -156,8 +160,8 @@ static void by_ud(struct link *link, const struct end *from, const struct end *t
 		wr.send_flags = left ? 0 : IBV_SEND_SIGNALED;
 		must(ibv_post_send(from->qp, &wr, &bad));
 	}
-	await_completions(from, 1);
-	await_completions(to, (int)link->burst);
+	await_completions(from->qp->send_cq, 1);
+	await_completions(to->qp->recv_cq, (int)link->burst);
 	for (unsigned int i = 0; i < link->burst; i++)
 		post_receive(link, to);
 }
@@ -227,7 +231,7 @@ static void poll_in_vain(const struct end *end)
 {
 	struct ibv_wc wc;
 
-	if (ibv_poll_cq(end->cq, 1, &wc))
+	if (ibv_poll_cq(end->qp->recv_cq, 1, &wc))
 		errx(1, "the CQ of a quiet UD QP is not empty");
 }
 
