@@ -66,6 +66,28 @@ TEST(control_verbs_finish_in_a_cancelled_thread, 0)
 	expect_no_async_event();
 }
 
+static int make_and_destroy_ud_qp(void)
+{
+	struct ibv_qp_init_attr init = { .send_cq = end->send_cq,
+					 .recv_cq = end->recv_cq,
+					 .qp_type = IBV_QPT_UD };
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = dut.port };
+	struct ibv_qp *qp = ibv_create_qp(dut.pd, &init);
+	int err;
+
+	if (!qp)
+		return errno;
+	err = ibv_modify_qp(qp, &attr,
+			    IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
+	return err ? err : ibv_destroy_qp(qp);
+}
+
+TEST(a_ud_qp_comes_and_goes_in_a_cancelled_thread, 0)
+{
+	end = make_end(NULL);
+	assert_ok(call_while_cancelled(make_and_destroy_ud_qp));
+}
+
 static int poll_once(void)
 {
 	struct ibv_wc wc;
