@@ -46,6 +46,13 @@ mana_sim_test(verbs-wake-ups-on-port-2 PROGRAM verbs-test SIM --ports=2 --link-d
 mana_sim_test(verbs-a-million-racing-wrs PROGRAM verbs-test ARGS one_thread_posts_and_another_polls
               ENV MANA_TEST_RACE_WRS=1000000)
 
+# These move gigabytes, so they run in fewer configurations.
+mana_test_program(verbs-long main.c long_rdma.c LIBS test_support)
+mana_sim_test(verbs-long PROGRAM verbs-long SIM --doorbell=trap)
+mana_sim_test(verbs-long-legacy-wrap PROGRAM verbs-long
+  ENV MANA_WQE_FORMAT=legacy MANA_TEST_API=extended MANA_TEST_FAULTS=near-wrap,nak-cqes
+      RDMAV_DRIVERS=${PROJECT_BINARY_DIR}/tests/wrap/libmana)
+
 # ThreadSanitizer must be the first to see allocations and threads.
 if(NOT MANA_SANITIZE MATCHES thread)
   mana_test_program(verbs-resources main.c cq_arm.c exhaustion.c ledger.c locks.c no_rc.c

@@ -91,7 +91,7 @@ TEST(too_many_receive_sges, 0)
 	}
 }
 
-TEST(a_message_over_16_mib_however_it_adds_up, 0)
+TEST(a_message_that_is_too_long_however_it_adds_up, 0)
 {
 	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE_WITH_IMM,
 						      IBV_WR_RDMA_READ };
@@ -104,7 +104,11 @@ TEST(a_message_over_16_mib_however_it_adds_up, 0)
 
 	FOR_EACH(opcode, opcodes)
 		FOR_EACH(bytes, pieces) {
-			build_send(&send, a, *opcode, 2, 0, (*bytes)[0]);
+			/* A READ is split, up to 1 GiB. */
+			bool may_split = *opcode == IBV_WR_RDMA_READ && (*bytes)[0] < 1U << 30;
+
+			build_send(&send, a, *opcode, 2, 0,
+				   (*bytes)[0] + (may_split ? 1008 << 20 : 0));
 			send.sge[1] = sge_of(a, 0, (*bytes)[1]);
 			send.wr.num_sge = (*bytes)[1] ? 2 : 1;
 			expect_bad_send(a, &send.wr, EINVAL);

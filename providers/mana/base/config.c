@@ -47,6 +47,7 @@ static uint64_t unit_of(const char *suffix)
 		{ "", "b", "bytes" },
 		{ "k", "kb", "kib" },
 		{ "m", "mb", "mib" },
+		{ "g", "gb", "gib" },
 	};
 
 	for (size_t power = 0; power < ARRAY_SIZE(units); power++)
@@ -103,5 +104,7 @@ bool mana_config_read(struct mana_config *config)
 {
 	*config = (struct mana_config){ 0 };
 	return read_format(&config->format) &&
+	       mana_config_number("MANA_MAX_MESSAGE", &config->max_message_bytes, 16 << 20,
+				  MANA_MAX_LONG_BYTES) &&
 	       mana_config_number("MANA_CQ_SPARE", &config->cq_spare, 0, 1 << 20);
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define MANA_MAX_INLINE_BYTES 256
+#define MANA_MAX_LONG_BYTES (UINT32_C(1) << 30) /* A WRITE or READ that is split. */
 /* The kernel's max_cqe binds one ring, and a CQ may have many. */
 #define MANA_MAX_CQE (1 << 20)
 
@@ -18,6 +19,7 @@ enum mana_format {
 
 struct mana_config {
 	enum mana_format format;
+	uint32_t max_message_bytes; /* MANA_MAX_MESSAGE, or 0. */
 	uint32_t cq_spare;
 };
 

@@ -6,6 +6,8 @@
  */
 #include "core/control.h"
 
+_Thread_local unsigned int mana_polls_open;
+
 void mana_control_init(struct mana_context *ctx)
 {
 	ctx->control = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -103,7 +105,8 @@ void mana_control_unlock_and_run_deferred(struct mana_context *ctx)
 
 void mana_run_deferred_slowly(struct mana_context *ctx)
 {
-	if ((load_relaxed(&ctx->pending) & MANA_PENDING_DEFERRED) && control_trylock(ctx))
+	if ((load_relaxed(&ctx->pending) & MANA_PENDING_DEFERRED) && !mana_polls_open &&
+	    control_trylock(ctx))
 		mana_control_unlock_and_run_deferred(ctx);
 	if (ctx->seam.work)
 		ctx->seam.work();

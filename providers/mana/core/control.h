@@ -33,6 +33,12 @@ void mana_control_unlock_and_run_deferred(struct mana_context *ctx);
 void mana_defer(struct mana_context *ctx, struct mana_deferred *work);
 void mana_deferred_cancel(struct mana_context *ctx, struct mana_deferred *work);
 
+/*
+ * How many locks of ibv_start_poll() this thread holds. Other pollers spin on those, so until the
+ * last is dropped the datapath runs no deferred work on this thread.
+ */
+extern _Thread_local unsigned int mana_polls_open __attribute__((tls_model("initial-exec")));
+
 void mana_run_deferred_slowly(struct mana_context *ctx);
 
 /* Call with no spinlock held, after anything that may have rung a doorbell or deferred work. */

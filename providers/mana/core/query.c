@@ -93,5 +93,7 @@ int mana_query_port(struct ibv_context *ibv, uint8_t port, struct ibv_port_attr 
 	/* Linux 6.12 reports 0. */
 	if (mana_has_rdma(ctx) && (!attr->max_msg_sz || attr->max_msg_sz > GDMA_MAX_MESSAGE_BYTES))
 		attr->max_msg_sz = GDMA_MAX_MESSAGE_BYTES;
+	if (mana_has_rdma(ctx) && ctx->config.max_message_bytes)
+		attr->max_msg_sz = ctx->config.max_message_bytes;
 	return 0;
 }

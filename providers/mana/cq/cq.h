@@ -42,8 +42,7 @@ enum {
 	MANA_CQ_SOURCES = 1 << 2,
 	MANA_CQ_OVERFLOWED = 1 << 3,
 	MANA_CQ_ETHERNET = 1 << 4, /* A raw packet queue uses it, and the application polls it. */
-	MANA_CQ_MUTED = 1 << 5,	   /* One of its QPs is being reset or destroyed. */
-	MANA_CQ_FEEDS = 1 << 6,
+	MANA_CQ_FEEDS = 1 << 5,
 };
 
 /* What a CQ needs from the layers above. Both run under the control lock. */

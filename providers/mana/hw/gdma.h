@@ -36,6 +36,9 @@ static inline uint32_t seq_to_number(uint32_t seq)
 	return seq >> 8;
 }
 
+/* PSNs compare rightly only within half their range, so fewer may be outstanding. */
+#define GDMA_PSN_WINDOW (UINT32_C(1) << 23)
+
 #define GDMA_SSN_MASK ((uint32_t)GENMASK(23, 0))
 
 /* Doorbells: 64-bit stores at these offsets of the page. */
@@ -133,6 +136,11 @@ static inline uint32_t gdma_recv_wqe_bytes(uint32_t sges)
 {
 	return roundup(sizeof(struct gdma_recv_head) + sges * sizeof(struct gdma_sge),
 		       GDMA_UNIT_BYTES);
+}
+
+static inline uint32_t gdma_bytes_of_recv_wqe(const struct gdma_recv_head *wqe)
+{
+	return gdma_recv_wqe_bytes(field_get(GDMA_HDR_SLOTS, wqe->header));
 }
 
 static inline uint32_t gdma_send_wqe_bytes(uint32_t sges, bool long_oob)

@@ -65,11 +65,15 @@ static int alloc_records(struct mana_qp *qp)
 	uint32_t sends = roundup_pow2(qp->cap.max_send_wr);
 	uint32_t receives = roundup_pow2(qp->cap.max_recv_wr);
 
-	qp->sq.records = mana_zalloc_aligned(sends * sizeof(*qp->sq.records));
+	qp->sq.records = mana_zalloc_aligned(
+		sends * (sizeof(*qp->sq.records) + sizeof(*qp->sq.read_lengths)));
 	qp->sq.record_mask = sends - 1;
 	qp->rq.records = mana_zalloc_aligned(receives * sizeof(*qp->rq.records));
 	qp->rq.record_mask = receives - 1;
-	return qp->sq.records && qp->rq.records ? 0 : ENOMEM;
+	if (!qp->sq.records || !qp->rq.records)
+		return ENOMEM;
+	qp->sq.read_lengths = (uint32_t *)(qp->sq.records + sends);
+	return 0;
 }
 
 static int make_queues(struct mana_qp *qp, uint64_t send_ops)
@@ -173,6 +177,7 @@ void mana_qp_free(struct mana_qp *qp)
 	mana_buf_free(&qp->sq.inline_buf);
 	mana_buf_free(&qp->rings);
 	mana_pd_release(to_pd(qp->verbs.ibv.pd));
+	free(qp->sq.stage);
 	free(qp->sq.records);
 	free(qp->rq.records);
 	free(qp);
@@ -195,7 +200,7 @@ struct mana_qp *mana_qp_alloc(struct mana_context *ctx, const struct ibv_qp_init
 		.cond = PTHREAD_COND_INITIALIZER,
 	};
 	qp->ctx = ctx;
-	qp->doorbells = ctx->doorbells;
+	qp->doorbells = qp->sq.doorbells = ctx->doorbells;
 	qp->cap = attr->cap;
 	qp->sq.forced_flags = attr->sq_sig_all ? IBV_SEND_SIGNALED : 0;
 	qp->sq.lock.elided = qp->rq.lock.elided =

@@ -78,20 +78,11 @@ void mana_qp_rewind(struct mana_qp *qp)
 	store_relaxed(&qp->slow_path, qp->ctx->seam.doorbell ? MANA_QP_SEAM : 0);
 }
 
-/* The plain poll loop does not look at a QP's slow-path flags, so its CQs must keep pollers out of
- * it. */
-static void flag_cqs(struct mana_qp *qp, bool muted)
-{
-	mana_cq_flag(mana_send_cq(qp), MANA_CQ_MUTED, muted);
-	mana_cq_flag(mana_recv_cq(qp), MANA_CQ_MUTED, muted);
-}
-
 /* Holds the QP's doorbells back. One that came after a reset or a destroy would hit a stranger. */
 void mana_qp_mute(struct mana_qp *qp)
 {
 	lock_all(qp);
 	atomic_fetch_or(&qp->slow_path, MANA_QP_MUTED);
-	flag_cqs(qp, true);
 	unlock_all(qp);
 }
 
@@ -100,7 +91,6 @@ void mana_qp_unmute(struct mana_qp *qp)
 {
 	lock_all(qp);
 	atomic_fetch_and(&qp->slow_path, ~MANA_QP_MUTED);
-	flag_cqs(qp, false);
 	mana_sq_ring(qp);
 	if (qp->recv_ops)
 		qp->recv_ops->ring(qp);
@@ -133,7 +123,6 @@ void mana_qp_discard(struct mana_qp *qp, bool for_good)
 	if (for_good)
 		mana_qp_set_in_table(qp, NULL);
 	mana_qp_rewind(qp);
-	flag_cqs(qp, false);
 	unlock_all(qp);
 }
 

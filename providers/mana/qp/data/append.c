@@ -4,31 +4,9 @@
 
 #include "libibverbs/newer_flags.h"
 
+#include "qp/data/split.h"
+
 #define KNOWN_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
-
-/* PSNs compare rightly only within half their range. */
-#define PSN_WINDOW (UINT32_C(1) << 23)
-
-/* WRs of one packet go unchecked, so the limit on PSNs leaves room for a queue of them. */
-static void set_limits(struct mana_qp *qp, uint32_t retired, uint32_t last_retired_psn)
-{
-	qp->sq.head_limit = retired + qp->cap.max_send_wr;
-	qp->sq.psn_limit = last_retired_psn + seq_from_number(PSN_WINDOW - 1 - qp->cap.max_send_wr);
-}
-
-void mana_sq_reset_limits(struct mana_qp *qp)
-{
-	set_limits(qp, qp->sq.next.head, qp->sq.next.psn - SEQ_ONE);
-}
-
-/* Sees how far the poller has come. A record that was retired since we last looked is intact. */
-static void refresh_limits(struct mana_qp *qp)
-{
-	uint32_t retired = load_acquire(&qp->sq.retired);
-
-	if (retired + qp->cap.max_send_wr != qp->sq.head_limit)
-		set_limits(qp, retired, mana_send_record(&qp->sq, retired - 1)->op & SEQ_MASK);
-}
 
 static enum mana_refusal refuse_opcode(int opcode)
 {
@@ -57,9 +35,7 @@ static enum mana_refusal admit(struct mana_qp *qp, enum ibv_wr_opcode opcode, ui
 		return refuse_opcode(opcode);
 	if (flags & ~KNOWN_FLAGS)
 		return MANA_REFUSE_FLAGS;
-	if (sq->next.head == sq->head_limit)
-		refresh_limits(qp);
-	return sq->next.head == sq->head_limit ? MANA_REFUSE_FULL : MANA_ACCEPTED;
+	return mana_sq_is_full(qp) ? MANA_REFUSE_FULL : MANA_ACCEPTED;
 }
 
 enum mana_refusal mana_sq_open(struct mana_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags,
@@ -93,7 +69,7 @@ static bool has_psns(struct mana_qp *qp, uint32_t more_psns)
 	struct mana_sq *sq = &qp->sq;
 
 	if (more_psns && is_before(sq->psn_limit, sq->next.psn + more_psns))
-		refresh_limits(qp);
+		mana_sq_refresh_limits(qp);
 	return !more_psns || !is_before(sq->psn_limit, sq->next.psn + more_psns);
 }
 
@@ -102,18 +78,24 @@ enum mana_refusal mana_sq_close(struct mana_qp *qp, struct mana_draft draft,
 {
 	struct mana_sq *sq = &qp->sq;
 	struct mana_payload payload;
+	enum mana_refusal refusal;
 	uint32_t more_psns;
+	bool is_long;
 
 	if (count > qp->cap.max_send_sge)
 		return MANA_REFUSE_SGES;
 	if (draft.kind == MANA_DRAFT_READ && count > GDMA_MAX_RECV_SGE)
 		return MANA_REFUSE_READ_SGES;
 	payload = mana_wqe_put_list(sq, draft, sges, count);
-	if (payload.length > GDMA_MAX_MESSAGE_BYTES)
-		return MANA_REFUSE_LENGTH;
+	is_long = payload.length > GDMA_MAX_MESSAGE_BYTES;
+	if (is_long && (refusal = mana_split_check(qp, draft, payload.length)))
+		return refusal;
+	/* Every MTU divides the largest message, so splitting takes no more PSNs. */
 	more_psns = mana_more_psns(sq, MAX(payload.length, 1));
 	if (!has_psns(qp, more_psns))
 		return MANA_REFUSE_PACKETS;
+	if (is_long)
+		return mana_split(qp, draft, sges, payload.length);
 	mana_wqe_add_psns(sq, draft, more_psns);
 	mana_wqe_close_list(sq, draft, payload);
 	return MANA_ACCEPTED;

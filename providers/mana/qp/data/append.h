@@ -10,16 +10,36 @@
 #include "qp/data/refusal.h"
 #include "qp/data/wqe.h"
 
-/* Whether mana_wqe_open() is all that a WR with @flags needs, those of the cursor included. */
-static inline bool mana_sq_is_routine(const struct mana_sq *sq, uint32_t flags)
+/* Sets the limits that follow from the newest retired WR and its last PSN. */
+static inline void mana_sq_set_limits(struct mana_qp *qp, uint32_t retired, uint32_t last_psn)
 {
-	return sq->next.head != sq->head_limit &&
-	       !(flags & ~(IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE));
+	qp->sq.head_limit = retired + qp->cap.max_send_wr;
+	/* WRs of one packet go unchecked, so this leaves room for a queue of them. */
+	qp->sq.psn_limit = last_psn + seq_from_number(GDMA_PSN_WINDOW - 1 - qp->cap.max_send_wr);
 }
 
-static inline uint32_t mana_op_flags(uint32_t flags)
+/* Sees how far the poller has come. A record that was retired since we last looked is intact. */
+static inline_always void mana_sq_refresh_limits(struct mana_qp *qp)
 {
-	return flags & (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
+	uint32_t retired = load_acquire(&qp->sq.retired);
+
+	if (retired + qp->cap.max_send_wr != qp->sq.head_limit)
+		mana_sq_set_limits(qp, retired,
+				   mana_send_record(&qp->sq, retired - 1)->op & SEQ_MASK);
+}
+
+static inline_always bool mana_sq_is_full(struct mana_qp *qp)
+{
+	if (likely(qp->sq.next.head != qp->sq.head_limit))
+		return false;
+	mana_sq_refresh_limits(qp);
+	return qp->sq.next.head == qp->sq.head_limit;
+}
+
+/* Whether mana_wqe_open() does all that @flags ask for. They include those of the cursor. */
+static inline bool mana_flags_are_routine(uint32_t flags)
+{
+	return !(flags & ~(IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE));
 }
 
 /*
@@ -37,14 +57,16 @@ enum mana_refusal mana_sq_append_local_inv(struct mana_qp *qp, uint32_t flags, u
 enum mana_refusal mana_sq_close(struct mana_qp *qp, struct mana_draft draft,
 				const struct ibv_sge *sges, size_t count);
 
-/* Makes a draft ready to be closed with @length bytes. Returns false if that needs more care. */
+/* Gives a draft the PSNs for @length bytes. Returns false if that needs more care. */
 static inline_always bool mana_sq_fit(struct mana_sq *sq, struct mana_draft draft, uint64_t length)
 {
 	uint32_t more_psns;
 
-	if (likely(length - 1 < sq->mtu_bytes))
+	if (unlikely(!length))
+		return false;
+	if (likely(length <= sq->mtu_bytes))
 		return true;
-	if (!length || length > GDMA_MAX_MESSAGE_BYTES)
+	if (length > GDMA_MAX_MESSAGE_BYTES)
 		return false;
 	more_psns = mana_more_psns(sq, length);
 	if (is_before(sq->psn_limit, sq->next.psn + more_psns))
@@ -58,21 +80,21 @@ static inline_always bool mana_sq_try_list(struct mana_qp *qp, struct mana_draft
 					   const struct ibv_sge *sges, size_t count)
 {
 	struct mana_sq *sq = &qp->sq;
+	struct gdma_sge *slot = draft.slot;
 	uint64_t length = 0;
 
-	if (unlikely(draft.kind != MANA_DRAFT_SEND || count > qp->cap.max_send_sge ||
-		     draft.slot + count > mana_ring_end(&sq->ring)))
+	if (unlikely(draft.kind != MANA_DRAFT_SEND || count > qp->cap.max_send_sge || !count ||
+		     slot + count > mana_ring_end(&sq->ring)))
 		return false;
-	for (size_t i = 0; i < count; i++) {
-		if (unlikely(!sges[i].length))
+	for (const struct ibv_sge *end = sges + count; sges != end; sges++) {
+		if (unlikely(!sges->length))
 			return false;
-		length += sges[i].length;
-		mana_put_sge(&draft.slot[i], &sges[i]);
+		length += sges->length;
+		mana_put_sge(slot++, sges);
 	}
 	if (unlikely(!mana_sq_fit(sq, draft, length)))
 		return false;
-	mana_wqe_close_list(sq, draft,
-			    (struct mana_payload){ length, count, draft.slot + count - 1 });
+	mana_wqe_close_list(sq, draft, (struct mana_payload){ length, count, slot });
 	return true;
 }
 
@@ -81,18 +103,16 @@ static inline_always bool mana_sq_try_inline(struct mana_sq *sq, struct mana_dra
 					     struct mana_inline_slot slot)
 {
 	static_assert(MANA_MAX_INLINE_BYTES <= 256, "inline data takes one packet at any MTU");
+	uint32_t length = slot.next - slot.data;
 
-	if (unlikely(!slot.length || draft.kind != MANA_DRAFT_SEND))
+	if (unlikely(!length || draft.kind != MANA_DRAFT_SEND))
 		return false;
-	*draft.slot = (struct gdma_sge){ (uintptr_t)slot.data, sq->inline_lkey, slot.length };
-	mana_wqe_close(sq, draft, slot.length);
+	*draft.slot = (struct gdma_sge){ (uintptr_t)slot.data, sq->inline_lkey, length };
+	mana_wqe_close(sq, draft, length);
 	return true;
 }
 
 enum mana_refusal mana_sq_close_inline(struct mana_qp *qp, struct mana_draft draft,
 				       struct mana_inline_slot slot);
-
-/* Sets the limits of an empty SQ. */
-void mana_sq_reset_limits(struct mana_qp *qp);
 
 #endif

@@ -2,27 +2,45 @@
 /*
  * ibv_start_poll() and its kin, as polls for one completion each.
  *
- * The CQ's own lock is not held between the calls, so the application may use any verb there.
+ * The CQ's own lock is not held between the calls, so the application may use any verb there. The
+ * session lock is, and other pollers spin on it, so system calls wait until it is dropped.
  */
 #include "qp/data/poll_ex.h"
 
 #include "cq/feed.h"
 #include "qp/data/poll.h"
+#include "qp/data/shortcut.h"
 
 static struct mana_cq *from_ex(struct ibv_cq_ex *ex)
 {
 	return container_of(ex, struct mana_cq, ex);
 }
 
-static inline int poll_one(struct mana_cq *cq)
+static inline int show_current(struct mana_cq *cq)
 {
-	int taken = mana_poll_cq_in_session(cq);
-
-	if (taken <= 0)
-		return taken ? -taken : ENOENT;
 	cq->ex.wr_id = cq->current.wr_id;
 	cq->ex.status = cq->current.status;
 	return 0;
+}
+
+static int next_poll(struct ibv_cq_ex *ex)
+{
+	int taken = mana_poll_cq_in_session(from_ex(ex));
+
+	if (taken <= 0)
+		return taken ? -taken : ENOENT;
+	return show_current(from_ex(ex));
+}
+
+static void end_poll(struct ibv_cq_ex *ex)
+{
+	struct mana_cq *cq = from_ex(ex);
+
+	if (cq->session.elided)
+		return;
+	mana_unlock(&cq->session);
+	mana_polls_open--;
+	mana_run_deferred(cq->ctx);
 }
 
 static inline_never int open_session(struct mana_cq *cq)
@@ -31,32 +49,33 @@ static inline_never int open_session(struct mana_cq *cq)
 
 	if (unlikely(load_relaxed(&cq->slow_path) & MANA_CQ_FEEDS))
 		mana_cq_fetch(cq);
-	mana_lock(&cq->session);
-	err = poll_one(cq);
+	if (!cq->session.elided) {
+		mana_lock(&cq->session);
+		mana_polls_open++;
+	}
+	err = next_poll(&cq->ex);
 	if (err)
-		mana_unlock(&cq->session);
+		end_poll(&cq->ex);
 	return err;
 }
 
 static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 {
 	struct mana_cq *cq = from_ex(ex);
+	struct gdma_cqe *cqe;
+	struct mana_qp *qp;
+	uint32_t info;
 
-	if (unlikely(attr && attr->comp_mask))
+	if (likely(attr) && unlikely(attr->comp_mask))
 		return EINVAL;
-	if (mana_cq_ring_is_empty(&cq->first) && likely(!load_relaxed(&cq->slow_path)))
+	if (unlikely(load_relaxed(&cq->slow_path)))
+		return open_session(cq);
+	if (!mana_cq_ring_glance(&cq->first, &cqe, &info))
 		return ENOENT;
+	qp = cq->lock.elided ? mana_shortcut_qp(cq, &cq->first, cqe, info) : NULL;
+	if (qp && mana_shortcut_take(cq, &cq->first, qp, cqe, &cq->current))
+		return show_current(cq);
 	return open_session(cq);
-}
-
-static int next_poll(struct ibv_cq_ex *ex)
-{
-	return poll_one(from_ex(ex));
-}
-
-static void end_poll(struct ibv_cq_ex *ex)
-{
-	mana_unlock(&from_ex(ex)->session);
 }
 
 #define READER(type, field)                                                                        \

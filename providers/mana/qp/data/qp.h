@@ -4,7 +4,7 @@
  *
  * Every WR has a record, which the poster writes and the poller reads. They hold different locks,
  * and each publishes a free-running count of records to the other. The rings are sized for the
- * largest WQEs, so a free record is all the room that a WR needs.
+ * largest WQEs, so a free record is all the room that a WR needs, unless it is long (stage.h).
  */
 #ifndef MANA_QP_H
 #define MANA_QP_H
@@ -66,11 +66,11 @@ struct mana_sq_cursor {
 	uint32_t position;
 	uint32_t newest_position;
 	uint32_t psn;
-	uint32_t ssn_offset; /* From head, which counts the WRs of the MMQ too. */
+	uint32_t ssn_offset; /* From head, as a LOCAL_INV takes no SSN and a long WR several. */
+	uint32_t flags;	     /* The next WR has these, whether or not it asks for them. */
 	uint32_t read_position;
 	uint32_t mmq_position;
 	uint16_t rsn;
-	uint32_t flags; /* The next WR has these, whether or not it asks for them. */
 };
 
 /* A send that is written but for its data. See wqe.h. */
@@ -90,59 +90,75 @@ typedef int mana_post_fn(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_
 /* The verbs' opcodes that take an SQ WQE are all below this. */
 #define MANA_SQ_OPCODES (IBV_WR_SEND_WITH_INV + 1)
 
-/* The send side: the SQ, the requester RQ that READs scatter through, and the MMQ. */
+/*
+ * The send side: the SQ, the requester RQ that READs scatter through, and the MMQ.
+ *
+ * With many QPs, each line that a WR touches is a cache miss. So all that a SEND or WRITE of one
+ * SGE needs lies in three: one that nobody writes, the poster's, and the poller's. Constants that
+ * only one side reads fill up that side's line.
+ */
 struct mana_sq {
 	/* Set at creation, or with the MTU. */
-	mana_post_fn *post;
+	own_cache_line mana_post_fn *post;
+	char *doorbells;
 	struct mana_ring ring;
 	struct mana_send_record *records;
 	uint32_t record_mask;
 	uint32_t min_wqe_bytes; /* Only a legacy WQE is ever larger. */
-	size_t min_tail_bytes;
-	bool extended;
-	uint32_t forced_flags;
-	uint64_t mtu_bytes;
-	uint32_t mtu_shift;
-	uint32_t opcodes;     /* A bit for each that it takes. */
-	uint32_t *left_units; /* The words of the rollback area, or the stand-ins below. */
-	uint32_t *right_units;
-	uint64_t headers[MANA_SQ_OPCODES]; /* For one SGE. */
-	uint64_t psn_doorbell;		   /* All of it but the PSN. */
-	struct mana_ring read_ring;
-	struct mana_ring mmq;
-	uint64_t inline_address;
-	uint32_t inline_stride;
-	uint32_t inline_lkey;
-	struct mana_buf inline_buf;
+	uint64_t write_header;	/* Headers are for one SGE. */
 
 	/* The poster's, under the lock. */
 	own_cache_line struct mana_lock lock;
-	struct mana_sq_cursor next;
-	uint32_t head_limit; /* Posting looks at the poller's side only when it reaches these. */
-	uint32_t psn_limit;
+	bool other_queues_unrung; /* The requester RQ or the MMQ may have new WQEs. */
+	uint8_t min_tail_bytes;
+	atomic_uint posted;  /* For the poller. */
+	uint32_t head_limit; /* Only at this does posting look whether records were freed. */
 	uint32_t rung_position;
+	uint32_t mtu_bytes;
+	uint32_t unused_right_units;
+	uint32_t *right_units; /* The rollback area's word, or the stand-in above. */
+	uint64_t send_header;
+	struct mana_sq_cursor next;
+	uint32_t psn_limit;
 	uint32_t rung_read_position;
 	uint32_t rung_mmq_position;
-	uint32_t unused_right_units;
-	bool other_queues_unrung; /* The requester RQ or the MMQ may have new WQEs. */
-
-	/* From the poster to the poller. */
-	own_cache_line atomic_uint posted;
 
 	/* The poller's, under the send CQ's lock. */
 	own_cache_line atomic_uint retired;
 	uint32_t scanned; /* No record from retired up to here needs a completion. */
 	uint32_t acked_psn;
 	uint32_t armed_psn;
+	uint64_t psn_doorbell; /* All of it but the PSN. */
+	uint32_t *left_units;  /* The rollback area's word, or the stand-in below. */
+	uint32_t own_left_units;
 	uint32_t done_fsn;
 	uint32_t retired_fsn;
-	uint32_t own_left_units;
 	bool psn_unrung;     /* The QP was muted when armed_psn was set. */
 	bool error_assigned; /* Which WR failed is settled. */
 	uint32_t failed_wr;
 	uint32_t vendor_err; /* The failed WR's, if there is one. */
 	struct mana_cq_source source;
+
+	/* More constants: first for gathers, inline data and messages of several packets. */
+	own_cache_line uint64_t growth_mask; /* Rounds the slots that a WQE grows by. */
+	uint64_t inline_address;
+	uint32_t inline_stride;
+	uint32_t inline_lkey;
+	uint32_t mtu_shift;
+	uint32_t opcodes; /* A bit for each that it takes. */
+	bool extended;
+	uint32_t forced_flags;
+	uint64_t write_imm_header;
+	uint64_t read_header;
+	uint32_t *read_lengths; /* One beside each record, since no CQE gives a READ's length. */
+	struct mana_ring read_ring;
+	struct mana_ring mmq;
+	struct mana_buf inline_buf;
+	struct mana_stage *stage; /* From the first long WR on. */
 };
+
+static_assert(offsetof(struct mana_sq, next.read_position) == 2 * CACHE_LINE_BYTES,
+	      "a post touches two lines");
 
 typedef int mana_post_recv_fn(struct mana_qp *qp, struct ibv_recv_wr *wr,
 			      struct ibv_recv_wr **bad_wr);
@@ -160,8 +176,7 @@ struct mana_rq {
 	uint32_t head_limit;
 	uint32_t position;
 	uint32_t rung;
-
-	own_cache_line atomic_uint posted;
+	atomic_uint posted; /* For the poller. */
 
 	/* The poller's, under the receive CQ's lock. */
 	own_cache_line atomic_uint retired;
@@ -183,6 +198,7 @@ enum {
 	MANA_QP_SEAM = 1 << 0,
 	MANA_QP_MUTED = 1 << 1,	  /* A reset or destroy is under way. */
 	MANA_QP_STOPPED = 1 << 2, /* DMA has ended: every WR is ours to flush. */
+	MANA_QP_STAGED = 1 << 3,  /* It has long WRs; see stage.h. */
 };
 
 #define MANA_FAILURE_UNREPORTED (1U << 16)
@@ -215,12 +231,13 @@ struct mana_recv_ops {
 };
 
 struct mana_qp {
+	/* Every post reads the start of the ibv_qp, so these two come with it for nothing. */
+	own_cache_line atomic_uint slow_path;
+	_Atomic enum ibv_qp_state state; /* As the kernel last agreed to it. */
 	struct verbs_qp verbs;
 
 	own_cache_line struct mana_context *ctx;
 	char *doorbells;
-	atomic_uint slow_path;
-	_Atomic enum ibv_qp_state state;      /* As the kernel last agreed to it. */
 	const struct mana_recv_ops *recv_ops; /* NULL if the application posts to the RQ. */
 	void *recv_state;
 	void *ops_state;		   /* Of a QP that is wholly software. */
@@ -249,6 +266,9 @@ struct mana_qp {
 	bool progress_asked;
 	uint32_t tx_vp_offset; /* A raw packet QP's. */
 };
+
+static_assert(offsetof(struct mana_qp, verbs.ibv.qp_num) < CACHE_LINE_BYTES,
+	      "a poll touches one line of the ibv_qp");
 
 static inline struct mana_qp *to_qp(struct ibv_qp *ibv)
 {
@@ -300,6 +320,11 @@ static inline bool mana_qp_is_direct(struct mana_qp *qp)
 static inline struct mana_send_record *mana_send_record(const struct mana_sq *sq, uint32_t index)
 {
 	return &sq->records[index & sq->record_mask];
+}
+
+static inline uint32_t *mana_read_length(const struct mana_sq *sq, uint32_t index)
+{
+	return &sq->read_lengths[index & sq->record_mask];
 }
 
 static inline struct mana_recv_record *mana_recv_record(const struct mana_rq *rq, uint32_t index)

@@ -2,47 +2,107 @@
 /* Completes sends: by PSN on RC, by FSN on the MMQ, and by position on UC. */
 #include "qp/data/retire.h"
 
+#include "qp/data/stage.h"
+
 /* The MMQ reports only signalled WQEs. For the rest, the next SQ WQE is fenced behind them. */
 static bool mmq_wr_is_done(const struct mana_sq *sq, uint32_t op)
 {
 	return is_before(sq->retired_fsn, sq->done_fsn) || is_before(op, sq->acked_psn);
 }
 
+/* Passes over the records after @record that need no completion, four at a time. Returns the last.
+ */
+static inline const struct mana_send_record *skip_unsignalled(const struct mana_send_record *record,
+							      const struct mana_send_record *end)
+{
+	while (record + 4 < end && !((record[1].op | record[2].op | record[3].op | record[4].op) &
+				     MANA_RECORD_NEEDS_COMPLETION))
+		record += 4;
+	return record;
+}
+
+/*
+ * Completes the records from @record up to @end, in one stretch of the array. Returns the first
+ * that needs a completion and cannot have it yet, or @end. Clears @finished if that is for want of
+ * room.
+ */
+static inline_always const struct mana_send_record *
+complete_stretch(struct mana_qp *qp, const struct mana_send_record *record,
+		 const struct mana_send_record *end, struct mana_wcs *wcs, bool *finished)
+{
+	struct mana_sq *sq = &qp->sq;
+	uint32_t acked = sq->acked_psn;
+
+	for (; record != end; record++) {
+		uint32_t op = record->op;
+
+		if (!(op & MANA_RECORD_NEEDS_COMPLETION)) {
+			record = skip_unsignalled(record, end);
+			continue;
+		}
+		if (!mana_psn_covers(acked, op))
+			break;
+		if (unlikely(op & MANA_RECORD_MMQ)) {
+			if (!mmq_wr_is_done(sq, op))
+				break;
+			if (!(op & GDMA_OP_SIGNALED) || wcs->next != wcs->end)
+				sq->retired_fsn += SEQ_ONE;
+			if (!(op & GDMA_OP_SIGNALED))
+				continue;
+		}
+		if (unlikely(wcs->next == wcs->end)) {
+			*finished = false;
+			break;
+		}
+		mana_wc_send(wcs->next++, qp, record, op);
+	}
+	return record;
+}
+
+/* Releases the records before sq->scanned that acked_psn covers. */
+static inline_always void release_covered(struct mana_sq *sq)
+{
+	uint32_t retired = load_relaxed(&sq->retired), index = sq->scanned;
+
+	if (index == retired)
+		return;
+	/* Unsignalled WRs may still be on their way. Searching from the oldest keeps this linear.
+	 */
+	if (!mana_psn_covers(sq->acked_psn, mana_send_record(sq, index - 1)->op)) {
+		for (index = retired;
+		     mana_psn_covers(sq->acked_psn, mana_send_record(sq, index)->op);)
+			index++;
+		if (index == retired)
+			return;
+	}
+	mana_sq_release(sq, index, mana_send_record(sq, index - 1));
+}
+
+static inline_always bool retire(struct mana_qp *qp, struct mana_wcs *wcs, uint32_t posted)
+{
+	struct mana_sq *sq = &qp->sq;
+	struct mana_wcs room = *wcs; /* A copy can stay in registers. */
+	bool finished = true;
+
+	while (sq->scanned != posted) {
+		const struct mana_send_record *first = mana_send_record(sq, sq->scanned), *stop;
+		const struct mana_send_record *end =
+			first + MIN(posted - sq->scanned, (~sq->scanned & sq->record_mask) + 1);
+
+		stop = complete_stretch(qp, first, end, &room, &finished);
+		sq->scanned += stop - first;
+		if (stop != end)
+			break;
+	}
+	wcs->next = room.next;
+	release_covered(sq);
+	return finished;
+}
+
 /* Completes, in posting order, the sends that acked_psn and done_fsn cover. */
 bool mana_sq_retire(struct mana_qp *qp, struct mana_wcs *wcs)
 {
-	struct mana_sq *sq = &qp->sq;
-	uint32_t posted = load_acquire(&sq->posted), acked = sq->acked_psn;
-	uint32_t retired = load_relaxed(&sq->retired), index = sq->scanned;
-	bool finished = true;
-
-	for (; index != posted; index++) {
-		const struct mana_send_record *record = mana_send_record(sq, index);
-		uint32_t op = record->op;
-
-		if (!(op & MANA_RECORD_NEEDS_COMPLETION))
-			continue;
-		if (!mana_psn_covers(acked, op) ||
-		    ((op & MANA_RECORD_MMQ) && !mmq_wr_is_done(sq, op)))
-			break;
-		if (op & GDMA_OP_SIGNALED) {
-			finished = wcs->next != wcs->end;
-			if (!finished)
-				break;
-			mana_wc_send(wcs->next++, qp, record, op);
-		}
-		if (op & MANA_RECORD_MMQ)
-			sq->retired_fsn += SEQ_ONE;
-		retired = index + 1;
-	}
-	sq->scanned = index;
-
-	/* Unsignalled WRs that no completion has swept along. */
-	while (retired != index && mana_psn_covers(acked, mana_send_record(sq, retired)->op))
-		retired++;
-	if (retired != load_relaxed(&sq->retired))
-		mana_sq_release(sq, retired, mana_send_record(sq, retired - 1));
-	return finished;
+	return retire(qp, wcs, load_acquire(&qp->sq.posted));
 }
 
 void mana_sq_ring_psn(struct mana_qp *qp)
@@ -53,11 +113,9 @@ void mana_sq_ring_psn(struct mana_qp *qp)
 			      mana_psn_doorbell_word(&qp->sq, qp->sq.armed_psn));
 }
 
-static bool is_assigned(struct mana_sq *sq, uint32_t psn)
+static inline_always bool is_assigned(struct mana_sq *sq, uint32_t psn, uint32_t posted)
 {
-	uint32_t posted = load_acquire(&sq->posted);
-
-	if (posted == load_relaxed(&sq->retired))
+	if (unlikely(posted == load_relaxed(&sq->retired)))
 		return !is_before(sq->acked_psn, psn);
 	return mana_psn_covers(mana_send_record(sq, posted - 1)->op, psn);
 }
@@ -67,12 +125,12 @@ static bool is_assigned(struct mana_sq *sq, uint32_t psn)
  * not assigned says nothing. Rewrites such a CQE in the ring as an ACK of what is known to have
  * arrived, since it may be read again, and notes that it has used up the armed PSN.
  */
-static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe)
+static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe, uint32_t posted)
 {
 	bool nak = cqe->aeth & GDMA_CQE_AETH_NAK;
 	uint32_t psn = seq_from_number(cqe->sequence) - (nak ? SEQ_ONE : 0);
 
-	if (!is_assigned(sq, psn))
+	if (!is_assigned(sq, psn, posted))
 		psn = sq->acked_psn;
 	else if (!nak)
 		return;
@@ -81,13 +139,35 @@ static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe)
 	sq->armed_psn = psn;
 }
 
-static void rearm_past(struct mana_qp *qp, uint32_t psn)
+/*
+ * The device reports acknowledgements once per arm. Returns the PSN to arm after an ACK CQE for
+ * @acked: that of the oldest signalled WR beyond it or, as posting never arms, the very next.
+ */
+static inline uint32_t next_arm(struct mana_sq *sq, uint32_t acked, uint32_t posted)
+{
+	for (uint32_t index = sq->scanned; index != posted; index++) {
+		uint32_t op = mana_send_record(sq, index)->op;
+
+		if ((op & MANA_RECORD_NEEDS_COMPLETION) && !mana_psn_covers(acked, op))
+			return op & SEQ_MASK;
+	}
+	return acked + SEQ_ONE;
+}
+
+static inline_always void rearm_past(struct mana_qp *qp, uint32_t psn, uint32_t posted)
 {
 	struct mana_sq *sq = &qp->sq;
 
 	if (is_before(psn, sq->armed_psn))
 		return;
-	sq->armed_psn = mana_sq_next_arm(sq, psn);
+	sq->armed_psn = next_arm(sq, psn, posted);
+	if (likely(!load_relaxed(&qp->slow_path))) {
+		mana_doorbell_store(sq->doorbells, GDMA_DB_PSN,
+				    mana_psn_doorbell_word(sq, sq->armed_psn));
+		return;
+	}
+	if (mana_qp_is_staged(qp))
+		sq->armed_psn = mana_stage_limit_arm(qp, psn, sq->armed_psn);
 	mana_sq_ring_psn(qp);
 }
 
@@ -98,37 +178,61 @@ static void rearm_past(struct mana_qp *qp, uint32_t psn)
  */
 void mana_sq_rearm_psn(struct mana_qp *qp, struct gdma_cqe *cqe)
 {
-	correct_ack_cqe(&qp->sq, cqe);
-	rearm_past(qp, seq_from_number(cqe->sequence));
+	uint32_t posted = load_acquire(&qp->sq.posted);
+
+	correct_ack_cqe(&qp->sq, cqe, posted);
+	rearm_past(qp, seq_from_number(cqe->sequence), posted);
 }
 
-static bool take_ack(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
+/* Takes an ACK CQE of an RC QP. */
+bool mana_take_ack(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
 {
+	struct mana_sq *sq = &qp->sq;
+	uint32_t posted = load_acquire(&sq->posted);
 	bool finished;
 
-	correct_ack_cqe(&qp->sq, cqe);
-	qp->sq.acked_psn = seq_from_number(cqe->sequence);
-	finished = mana_sq_retire(qp, wcs);
-	rearm_past(qp, qp->sq.acked_psn);
+	if (unlikely((cqe->aeth & GDMA_CQE_AETH_NAK) ||
+		     !is_assigned(sq, seq_from_number(cqe->sequence), posted)))
+		correct_ack_cqe(sq, cqe, posted);
+	sq->acked_psn = seq_from_number(cqe->sequence);
+	finished = retire(qp, wcs, posted);
+	if (unlikely(mana_qp_is_staged(qp)) && finished)
+		mana_stage_refill(qp);
+	rearm_past(qp, sq->acked_psn, posted);
 	return finished;
 }
 
-/* A UC CQE names a signalled WQE by its position, and stands for those before it too. */
-static bool take_uc_send(struct mana_qp *qp, const struct gdma_cqe *cqe, struct mana_wcs *wcs)
+/* Finds the last PSN of the WR whose WQE is at @position. */
+static bool find_psn(struct mana_sq *sq, uint32_t position, uint32_t *psn)
 {
-	struct mana_sq *sq = &qp->sq;
 	uint32_t posted = load_acquire(&sq->posted);
 	uint32_t start = *sq->left_units * GDMA_UNIT_BYTES;
 
 	for (uint32_t index = load_relaxed(&sq->retired); index != posted; index++) {
 		const struct mana_send_record *record = mana_send_record(sq, index);
 
-		if (gdma_same_position(cqe->uc_position, start)) {
-			sq->acked_psn = record->op & SEQ_MASK;
-			return mana_sq_retire(qp, wcs);
+		if (gdma_same_position(position, start)) {
+			*psn = record->op & SEQ_MASK;
+			return true;
 		}
 		start = record->end_position;
 	}
+	return false;
+}
+
+/* A UC CQE names a signalled WQE by its position, and stands for those before it too. */
+static bool take_uc_send(struct mana_qp *qp, const struct gdma_cqe *cqe, struct mana_wcs *wcs)
+{
+	struct mana_sq *sq = &qp->sq;
+	bool staged = mana_qp_is_staged(qp);
+
+	if (!(staged && mana_stage_find_psn(qp, cqe->uc_position, &sq->acked_psn)) &&
+	    !find_psn(sq, cqe->uc_position, &sq->acked_psn))
+		return true;
+	if (!mana_sq_retire(qp, wcs))
+		return false;
+	if (staged)
+		mana_stage_refill(qp);
 	return true;
 }
 
@@ -138,7 +242,7 @@ bool mana_take_send_cqe(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wc
 	if (qp->verbs.ibv.qp_type == IBV_QPT_UC)
 		return !gdma_cqe_is_uc_send(cqe) || take_uc_send(qp, cqe, wcs);
 	if (cqe->type == GDMA_CQE_ACK)
-		return take_ack(qp, cqe, wcs);
+		return mana_take_ack(qp, cqe, wcs);
 	if (cqe->type != GDMA_CQE_MMQ || !qp->sq.extended)
 		return true;
 	qp->sq.done_fsn = seq_from_number(cqe->sequence);

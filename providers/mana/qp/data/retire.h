@@ -47,15 +47,6 @@ static inline bool mana_psn_covers(uint32_t psn, uint32_t op)
 	return !is_before(psn | ~SEQ_MASK, op);
 }
 
-/* No CQE gives a READ's length, but its WQE is still in the ring. */
-static inline uint32_t read_length(const struct mana_sq *sq, const struct mana_send_record *record)
-{
-	const struct gdma_send_head *wqe =
-		mana_ring_at(&sq->ring, record->end_position - sq->min_wqe_bytes);
-
-	return wqe->length;
-}
-
 static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_qp *qp,
 				       const struct mana_send_record *record, uint32_t op)
 {
@@ -63,14 +54,14 @@ static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_qp *
 
 	mana_wc_start(wc, qp, record->wr_id, opcode);
 	if (unlikely(opcode == IBV_WC_RDMA_READ))
-		wc->byte_len = read_length(&qp->sq, record);
+		wc->byte_len = *mana_read_length(&qp->sq, record - qp->sq.records);
 }
 
 /* Frees the records before @index, the last of which is @last, and their WQEs. */
 static inline void mana_sq_release(struct mana_sq *sq, uint32_t index,
 				   const struct mana_send_record *last)
 {
-	__atomic_store_n(sq->left_units, last->end_position / GDMA_UNIT_BYTES, __ATOMIC_RELAXED);
+	__atomic_store_n(sq->left_units, last->end_position / GDMA_UNIT_BYTES, __ATOMIC_RELEASE);
 	/* The device must see that it cannot roll back to these before they are reused. */
 	dma_write_barrier();
 	store_release(&sq->retired, index);
@@ -80,41 +71,6 @@ static inline uint64_t mana_psn_doorbell_word(const struct mana_sq *sq, uint32_t
 {
 	/* The low bits of a sequence number are zero, so one shift does for two. */
 	return sq->psn_doorbell | psn * (field_put(GDMA_DB_VALUE, 1) / SEQ_ONE);
-}
-
-/* Returns the index of the first record from @index on that needs a completion, or @posted. */
-static inline uint32_t mana_sq_find_completion(const struct mana_sq *sq, uint32_t index,
-					       uint32_t posted)
-{
-	while (index != posted) {
-		/* A stretch that does not wrap needs no masking. */
-		uint32_t stretch = MIN(posted - index, (~index & sq->record_mask) + 1);
-		const struct mana_send_record *first = mana_send_record(sq, index);
-
-		for (const struct mana_send_record *record = first; record != first + stretch;
-		     record++)
-			if (record->op & MANA_RECORD_NEEDS_COMPLETION)
-				return index + (record - first);
-		index += stretch;
-	}
-	return posted;
-}
-
-/*
- * The device reports acknowledgements once per arm. Returns the PSN to arm after an ACK CQE for
- * @acked: that of the oldest signalled WR beyond it or, as posting never arms, the very next.
- */
-static inline uint32_t mana_sq_next_arm(struct mana_sq *sq, uint32_t acked)
-{
-	uint32_t posted = load_acquire(&sq->posted);
-
-	for (uint32_t index = sq->scanned; index != posted; index++) {
-		uint32_t op = mana_send_record(sq, index)->op;
-
-		if ((op & MANA_RECORD_NEEDS_COMPLETION) && !mana_psn_covers(acked, op))
-			return op & SEQ_MASK;
-	}
-	return acked + SEQ_ONE;
 }
 
 /* Returns false, and takes nothing, if the CQE is not for the oldest receive. */
@@ -142,6 +98,7 @@ static inline_always bool mana_take_receive(struct mana_qp *qp, const struct gdm
 bool mana_sq_retire(struct mana_qp *qp, struct mana_wcs *wcs);
 void mana_sq_ring_psn(struct mana_qp *qp);
 void mana_sq_rearm_psn(struct mana_qp *qp, struct gdma_cqe *cqe);
+bool mana_take_ack(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
 bool mana_take_send_cqe(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
 
 #endif

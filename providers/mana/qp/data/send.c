@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * ibv_post_send(). One loop serves both WQE formats. It has the encoder inlined for what programs
- * usually post, and calls the general path for any other WR.
+ * ibv_post_send(). One fast loop serves both WQE formats. It has the encoder inlined for what
+ * programs usually post, and calls nothing, so it saves few registers. The first other WR hands the
+ * rest of its list to the general path.
  */
 #include "qp/data/send.h"
 
@@ -21,9 +22,9 @@ static inline_always bool copy_inline(struct mana_qp *qp, struct mana_inline_slo
 {
 	const struct ibv_sge *sge = wr->sg_list;
 
-	*slot = mana_inline_slot(&qp->sq);
+	*slot = mana_inline_slot(qp);
 	for (uint32_t left = wr->num_sge; left; left--, sge++)
-		if (!mana_inline_add(qp, slot, address_to_pointer(sge->addr), sge->length))
+		if (!mana_inline_add(slot, address_to_pointer(sge->addr), sge->length))
 			return false;
 	return true;
 }
@@ -42,7 +43,7 @@ static enum mana_refusal close_any(struct mana_qp *qp, struct mana_draft draft,
 	return mana_sq_close_inline(qp, draft, slot);
 }
 
-static inline_never enum mana_refusal append_any(struct mana_qp *qp, const struct ibv_send_wr *wr)
+static enum mana_refusal append_any(struct mana_qp *qp, const struct ibv_send_wr *wr)
 {
 	struct mana_sq_cursor start = qp->sq.next;
 	enum mana_refusal refusal;
@@ -86,7 +87,7 @@ static inline_always bool try_append(struct mana_qp *qp, const struct ibv_send_w
 {
 	uint32_t flags = wr->send_flags | qp->sq.next.flags;
 
-	if (unlikely(!mana_sq_is_routine(&qp->sq, flags)))
+	if (unlikely(!mana_flags_are_routine(flags) || mana_sq_is_full(qp)))
 		return false;
 	if (wr->opcode == IBV_WR_RDMA_WRITE)
 		return try_opcode(qp, wr, IBV_WR_RDMA_WRITE, flags);
@@ -101,30 +102,41 @@ static inline_always bool try_append(struct mana_qp *qp, const struct ibv_send_w
 	return false;
 }
 
-static inline_never int refuse(struct mana_qp *qp, struct ibv_send_wr *wr,
-			       struct ibv_send_wr **bad_wr, enum mana_refusal refusal)
+static inline_never int post_any(struct mana_qp *qp, struct ibv_send_wr *wr,
+				 struct ibv_send_wr **bad_wr)
 {
-	*bad_wr = wr;
+	enum mana_refusal refusal = mana_sq_takes_wrs(qp) ? MANA_ACCEPTED : MANA_REFUSE_STATE;
+
+	while (!refusal && wr && !(refusal = append_any(qp, wr)))
+		wr = wr->next;
+	if (refusal)
+		*bad_wr = wr;
 	return mana_sq_finish(qp, refusal);
+}
+
+static inline_never int post_contended(struct mana_qp *qp, struct ibv_send_wr *wr,
+				       struct ibv_send_wr **bad_wr)
+{
+	mana_lock_contended(&qp->sq.lock);
+	return post_any(qp, wr, bad_wr);
 }
 
 int mana_sq_post(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	enum mana_refusal refusal;
-
-	mana_lock(&qp->sq.lock);
-	if (unlikely(!mana_sq_takes_wrs(qp)))
-		return refuse(qp, wr, bad_wr, MANA_REFUSE_STATE);
+	if (unlikely(!mana_trylock(&qp->sq.lock)))
+		return post_contended(qp, wr, bad_wr);
+	if (unlikely(load_relaxed(&qp->state) != IBV_QPS_RTS))
+		return post_any(qp, wr, bad_wr);
 	do {
-		if (unlikely(!try_append(qp, wr)) && (refusal = append_any(qp, wr)))
-			return refuse(qp, wr, bad_wr, refusal);
+		if (unlikely(!try_append(qp, wr)))
+			return post_any(qp, wr, bad_wr);
 	} while ((wr = wr->next));
 	return mana_sq_finish(qp, MANA_ACCEPTED);
 }
 
 int mana_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	struct mana_qp *qp = to_qp(ibv);
-
-	return likely(wr) ? qp->sq.post(qp, wr, bad_wr) : 0;
+	if (unlikely(!wr))
+		return 0;
+	return to_qp(ibv)->sq.post(to_qp(ibv), wr, bad_wr);
 }

@@ -73,13 +73,13 @@ static void set_inline_data_list(struct ibv_qp_ex *ex, size_t count,
 				 const struct ibv_data_buf *pieces)
 {
 	struct mana_qp *qp = from_ex(ex);
-	struct mana_inline_slot slot = mana_inline_slot(&qp->sq);
+	struct mana_inline_slot slot = mana_inline_slot(qp);
 	struct mana_draft draft;
 
 	if (!take_draft(qp, &draft))
 		return;
 	for (size_t i = 0; i < count; i++) {
-		if (!mana_inline_add(qp, &slot, pieces[i].addr, pieces[i].length)) {
+		if (!mana_inline_add(&slot, pieces[i].addr, pieces[i].length)) {
 			note(qp, MANA_REFUSE_INLINE_LENGTH);
 			return;
 		}
@@ -121,7 +121,8 @@ static inline_always void build(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode,
 	struct mana_qp *qp = from_ex(ex);
 	uint32_t flags = ex->wr_flags | qp->sq.next.flags;
 
-	if (unlikely(awaits_data(qp) || !mana_sq_is_routine(&qp->sq, flags))) {
+	if (unlikely(awaits_data(qp) || qp->sq.next.head == qp->sq.head_limit ||
+		     !mana_flags_are_routine(flags))) {
 		build_any(ex, opcode, operands);
 		return;
 	}

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Sets the send side up, and rings its three queues. */
+/* Sets the send side up, and ends the posts that cannot just store one doorbell. */
 #include "qp/data/sq.h"
 
 #include "qp/data/append.h"
 #include "qp/data/flush.h"
+#include "qp/data/stage.h"
 
 void mana_sq_set_format(struct mana_sq *sq, uint32_t wqe_bytes)
 {
 	sq->extended = wqe_bytes;
 	sq->min_wqe_bytes = sq->extended ? wqe_bytes : gdma_send_wqe_bytes(1, true);
+	sq->growth_mask = sq->extended ? 0 : ~UINT64_C(1);
 	sq->min_tail_bytes = sq->extended ? sizeof(struct gdma_send_tail) : 0;
 }
 
@@ -38,16 +40,20 @@ void mana_sq_start(struct mana_qp *qp, enum ibv_mtu mtu, uint32_t psn)
 
 	sq->mtu_shift = mtu - IBV_MTU_256 + 8;
 	sq->mtu_bytes = BIT(sq->mtu_shift);
-	for (enum ibv_wr_opcode opcode = 0; opcode < MANA_SQ_OPCODES; opcode++)
-		sq->headers[opcode] = header_for_one_sge(sq, opcode);
+	sq->send_header = header_for_one_sge(sq, IBV_WR_SEND);
+	sq->write_header = header_for_one_sge(sq, IBV_WR_RDMA_WRITE);
+	sq->write_imm_header = header_for_one_sge(sq, IBV_WR_RDMA_WRITE_WITH_IMM);
+	sq->read_header = header_for_one_sge(sq, IBV_WR_RDMA_READ);
 	sq->next.psn = psn;
-	mana_sq_reset_limits(qp);
+	mana_sq_set_limits(qp, sq->next.head, psn - SEQ_ONE);
 }
 
 void mana_sq_rewind(struct mana_qp *qp, uint32_t index)
 {
 	struct mana_sq *sq = &qp->sq;
 
+	if (mana_qp_is_staged(qp))
+		mana_stage_end(qp);
 	sq->next = (struct mana_sq_cursor){
 		.head = index,
 		.position = MANA_FIRST_POSITION,
@@ -65,44 +71,23 @@ void mana_sq_rewind(struct mana_qp *qp, uint32_t index)
 	mana_sq_start(qp, IBV_MTU_4096, 0);
 }
 
-/* Each format rings the requester RQ as its one known driver does: once per READ, or per batch. */
-static void ring_reads(struct mana_qp *qp, uint32_t position)
-{
-	struct mana_sq *sq = &qp->sq;
-
-	while (sq->rung_read_position != position) {
-		const struct gdma_recv_head *wqe =
-			mana_ring_at(&sq->read_ring, sq->rung_read_position);
-
-		if (sq->extended)
-			sq->rung_read_position = position;
-		else
-			sq->rung_read_position +=
-				gdma_recv_wqe_bytes(field_get(GDMA_HDR_SLOTS, wqe->header));
-		mana_doorbell(qp->ctx, GDMA_DB_RECV,
-			      gdma_doorbell_word(sq->read_ring.id, !sq->extended,
-						 sq->rung_read_position));
-	}
-}
-
-/* Tells the device of every WQE that it has not heard of. The SQ's depend on the others'. */
 void mana_sq_ring(struct mana_qp *qp)
 {
-	struct mana_sq *sq = &qp->sq;
-	const struct mana_sq_cursor *next = &sq->next;
-
 	if (!mana_qp_may_ring(qp))
 		return;
-	ring_reads(qp, next->read_position);
-	if (sq->rung_mmq_position != next->mmq_position) {
-		sq->rung_mmq_position = next->mmq_position;
-		mana_doorbell(qp->ctx, GDMA_DB_SEND,
-			      gdma_doorbell_word(sq->mmq.id, 0, next->mmq_position));
-	}
-	sq->other_queues_unrung = false;
-	if (sq->rung_position != next->position)
-		mana_doorbell(qp->ctx, GDMA_DB_SEND,
-			      mana_sq_release_wqes(sq, next->newest_position, next->position));
+	qp->sq.other_queues_unrung = false;
+	if (unlikely(mana_qp_is_staged(qp)))
+		mana_stage_post(qp);
+	else
+		mana_sq_ring_up_to(qp, &qp->sq.next, false);
+}
+
+int mana_sq_finish_all_queues(struct mana_qp *qp)
+{
+	qp->sq.other_queues_unrung = false;
+	mana_sq_ring_up_to(qp, &qp->sq.next, true);
+	mana_unlock(&qp->sq.lock);
+	return 0;
 }
 
 int mana_sq_finish_slowly(struct mana_qp *qp, enum mana_refusal refusal)

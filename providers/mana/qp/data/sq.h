@@ -3,7 +3,7 @@
 #ifndef MANA_QP_DATA_SQ_H
 #define MANA_QP_DATA_SQ_H
 
-#include "qp/data/qp.h"
+#include "qp/data/sq_doorbell.h"
 
 /* For a new QP. @wqe_bytes is the size of an extended WQE, or 0 for the legacy format. */
 void mana_sq_set_format(struct mana_sq *sq, uint32_t wqe_bytes);
@@ -18,30 +18,20 @@ static inline bool mana_sq_takes_wrs(struct mana_qp *qp)
 	return likely(load_relaxed(&qp->state) == IBV_QPS_RTS) || mana_qp_is_stopped(qp);
 }
 
-/* Returns the doorbell for the SQ's WQEs up to @position, the newest being at @newest_position. */
-static inline uint64_t mana_sq_release_wqes(struct mana_sq *sq, uint32_t newest_position,
-					    uint32_t position)
-{
-	/* A retransmission walks up to this word at any time, so the WQEs must be there first. */
-	dma_write_barrier();
-	__atomic_store_n(sq->right_units, newest_position / GDMA_UNIT_BYTES, __ATOMIC_RELEASE);
-	sq->rung_position = position;
-	return gdma_doorbell_word(sq->ring.id, 0, position);
-}
-
+int mana_sq_finish_all_queues(struct mana_qp *qp);
 int mana_sq_finish_slowly(struct mana_qp *qp, enum mana_refusal refusal);
 
 /* Ends a post: sends what was appended, drops the SQ's lock, and returns the errno of @refusal. */
 static inline_always int mana_sq_finish(struct mana_qp *qp, enum mana_refusal refusal)
 {
 	struct mana_sq *sq = &qp->sq;
-	const struct mana_sq_cursor next = sq->next;
 
-	store_release(&sq->posted, next.head);
-	if (unlikely(!mana_qp_is_direct(qp) || refusal || sq->other_queues_unrung))
+	store_release(&sq->posted, sq->next.head);
+	if (unlikely(!mana_qp_is_direct(qp) || refusal))
 		return mana_sq_finish_slowly(qp, refusal);
-	mana_doorbell_announce(qp->doorbells, GDMA_DB_SEND,
-			       mana_sq_release_wqes(sq, next.newest_position, next.position));
+	if (unlikely(sq->other_queues_unrung))
+		return mana_sq_finish_all_queues(qp);
+	mana_doorbell_announce(sq->doorbells, GDMA_DB_SEND, mana_sq_release_wqes(sq, &sq->next));
 	mana_unlock(&sq->lock);
 	return 0;
 }

@@ -17,6 +17,12 @@ static_assert(IBV_SEND_FENCE << MANA_SEND_FLAGS_SHIFT == GDMA_OP_FENCE &&
 		      IBV_SEND_SOLICITED << MANA_SEND_FLAGS_SHIFT == GDMA_OP_SOLICITED,
 	      "the verbs' flags lie in the device's order");
 
+/* The flags that every op word takes as they are. */
+static inline uint32_t mana_op_flags(uint32_t flags)
+{
+	return flags & (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
+}
+
 /* What a WR has besides its data. Its opcode says which of these count. */
 struct mana_operands {
 	uint64_t remote_addr;
@@ -31,7 +37,7 @@ struct mana_operands {
 struct mana_payload {
 	uint64_t length;
 	size_t count;
-	struct gdma_sge *last_slot;
+	struct gdma_sge *end; /* Just past the last, even if that is the end of the ring. */
 };
 
 static const struct gdma_sge mana_dummy_sge = { .address = GDMA_DUMMY_ADDRESS };
@@ -72,7 +78,7 @@ static inline struct gdma_sge *mana_ring_end(const struct mana_ring *ring)
 static inline struct mana_payload mana_put_sges(const struct mana_ring *ring, struct gdma_sge *slot,
 						const struct ibv_sge *sges, uint32_t count)
 {
-	struct mana_payload payload = { .last_slot = slot };
+	struct mana_payload payload = { .end = slot + 1 };
 
 	*slot = mana_dummy_sge;
 	for (uint32_t i = 0; i < count; i++) {
@@ -82,8 +88,8 @@ static inline struct mana_payload mana_put_sges(const struct mana_ring *ring, st
 			slot = (struct gdma_sge *)ring->base;
 		payload.length += sges[i].length;
 		payload.count++;
-		payload.last_slot = slot;
-		mana_put_sge(slot++, &sges[i]);
+		mana_put_sge(slot, &sges[i]);
+		payload.end = ++slot;
 	}
 	payload.count = MAX(payload.count, 1);
 	return payload;
@@ -133,6 +139,15 @@ static inline enum ibv_wc_opcode mana_wc_opcode(enum ibv_wr_opcode opcode)
 	return opcode == IBV_WR_RDMA_READ ? IBV_WC_RDMA_READ : IBV_WC_SEND;
 }
 
+static inline uint64_t mana_header(const struct mana_sq *sq, enum ibv_wr_opcode opcode)
+{
+	if (opcode == IBV_WR_RDMA_WRITE)
+		return sq->write_header;
+	if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+		return sq->write_imm_header;
+	return opcode == IBV_WR_RDMA_READ ? sq->read_header : sq->send_header;
+}
+
 /* The size of a WQE's gdma_send_tail, or 0 if it has the short OOB. */
 static inline size_t mana_tail_bytes(const struct mana_sq *sq, enum ibv_wr_opcode opcode)
 {
@@ -155,17 +170,18 @@ static inline uint32_t mana_next_fsn(const struct mana_sq_cursor *next)
 static inline_always void put_operands(struct gdma_send_head *wqe, enum ibv_wr_opcode opcode,
 				       struct mana_operands operands)
 {
-	bool is_send = mana_wc_opcode(opcode) == IBV_WC_SEND;
-
-	if (!is_send)
+	if (mana_wc_opcode(opcode) != IBV_WC_SEND) {
 		wqe->operand = swap_halves(operands.remote_addr);
-	else if (opcode == IBV_WR_SEND_WITH_IMM)
+		wqe->rkey = operands.rkey;
+		/* A SEND's length must stay 0, so closing a draft ANDs the length with this. */
+		wqe->length = UINT32_MAX;
+		return;
+	}
+	memset(&wqe->operand, 0, sizeof(*wqe) - offsetof(struct gdma_send_head, operand));
+	if (opcode == IBV_WR_SEND_WITH_IMM)
 		wqe->operand = __builtin_bswap32(operands.imm_data);
-	else
-		wqe->operand = opcode == IBV_WR_SEND_WITH_INV ? operands.invalidate_rkey : 0;
-	wqe->rkey = is_send ? 0 : operands.rkey;
-	/* A SEND's length must stay 0. Closing the draft ANDs the length with this. */
-	wqe->length = is_send ? 0 : UINT32_MAX;
+	else if (opcode == IBV_WR_SEND_WITH_INV)
+		wqe->operand = operands.invalidate_rkey;
 }
 
 /* A READ's SGEs go in a second WQE, on the requester RQ. Returns the first slot of that. */
@@ -206,7 +222,7 @@ static inline_always struct mana_draft mana_wqe_open(struct mana_sq *sq, enum ib
 	put_operands(draft.wqe, opcode, operands);
 	draft.wqe->op = op + mana_wqe_type(opcode);
 	draft.wqe->ssn = mana_ssn(next, head);
-	draft.wqe->header = sq->headers[opcode];
+	draft.wqe->header = mana_header(sq, opcode);
 
 	/* This unit holds the long OOB's tail and an SGE, or an SGE and a slot of padding. */
 	memset(second_unit, 0, GDMA_UNIT_BYTES);
@@ -273,8 +289,9 @@ static inline_always void advance_sq(struct mana_sq *sq, struct mana_draft draft
 	draft.wqe->length &= length;
 }
 
-static inline_always void advance_read_rq(struct mana_sq *sq, uint32_t sges)
+static inline_always void advance_read_rq(struct mana_sq *sq, uint32_t sges, uint32_t length)
 {
+	*mana_read_length(sq, sq->next.head) = length;
 	sq->next.read_position += gdma_recv_wqe_bytes(sges);
 	sq->next.rsn++;
 	sq->other_queues_unrung = true;
@@ -285,7 +302,7 @@ static inline_always void mana_wqe_close(struct mana_sq *sq, struct mana_draft d
 					 uint32_t length)
 {
 	if (unlikely(draft.kind == MANA_DRAFT_READ))
-		advance_read_rq(sq, 1);
+		advance_read_rq(sq, 1, length);
 	advance_sq(sq, draft, length, sq->min_wqe_bytes);
 }
 
@@ -304,22 +321,20 @@ static inline_always void mana_wqe_close_list(struct mana_sq *sq, struct mana_dr
 					      struct mana_payload payload)
 {
 	/* The headers count one SGE so far. */
-	uint64_t more_sges = payload.count - 1, more_slots = 0;
+	uint64_t more_sges = payload.count - 1, more_slots;
 
 	if (unlikely(draft.kind == MANA_DRAFT_READ)) {
 		struct gdma_recv_head *scatter = (struct gdma_recv_head *)draft.slot - 1;
 
 		scatter->header += field_put(GDMA_HDR_SLOTS, more_sges);
-		advance_read_rq(sq, payload.count);
+		advance_read_rq(sq, payload.count, payload.length);
 		advance_sq(sq, draft, payload.length, sq->min_wqe_bytes);
 		return;
 	}
 	/* An extended WQE has room for them. A legacy one grows by units, and pads with zeros. */
-	if (!sq->extended) {
-		more_slots = (more_sges + is_second_of_unit(draft.slot)) & ~1;
-		if (!is_second_of_unit(payload.last_slot))
-			payload.last_slot[1] = (struct gdma_sge){ 0 };
-	}
+	more_slots = (more_sges + is_second_of_unit(draft.slot)) & sq->growth_mask;
+	if (is_second_of_unit(payload.end))
+		*payload.end = (struct gdma_sge){ 0 };
 	draft.wqe->header += field_put(GDMA_HDR_SLOTS, more_slots) +
 			     field_put(GDMA_HDR_PADDING, more_slots - more_sges);
 	advance_sq(sq, draft, payload.length,

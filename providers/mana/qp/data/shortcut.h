@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The shortcut for a poll's first CQE, if that gives just one completion: a receive, or the ACK of
+ * the only send that is outstanding. That is what a program sees while it waits for an answer.
+ * The shortcut has no loop and calls nothing, so it saves no registers.
+ */
+#ifndef MANA_QP_DATA_SHORTCUT_H
+#define MANA_QP_DATA_SHORTCUT_H
+
+#include "qp/data/retire.h"
+
+static inline_always bool take_lone_ack(struct mana_qp *qp, const struct gdma_cqe *cqe,
+					struct ibv_wc *wc)
+{
+	struct mana_sq *sq = &qp->sq;
+	uint32_t posted = load_acquire(&sq->posted), psn;
+	const struct mana_send_record *record;
+
+	if (unlikely(posted - 1 != sq->scanned || load_relaxed(&qp->slow_path) ||
+		     (cqe->aeth & GDMA_CQE_AETH_NAK)))
+		return false;
+	record = mana_send_record(sq, posted - 1);
+	psn = seq_from_number(cqe->sequence);
+	if (unlikely(((record->op ^ psn) & (SEQ_MASK | MANA_RECORD_NEEDS_COMPLETION)) !=
+			     GDMA_OP_SIGNALED ||
+		     is_before(psn, sq->armed_psn)))
+		return false;
+
+	sq->scanned = posted;
+	sq->acked_psn = psn;
+	sq->armed_psn = psn + SEQ_ONE;
+	mana_doorbell_store(sq->doorbells, GDMA_DB_PSN, mana_psn_doorbell_word(sq, psn + SEQ_ONE));
+	mana_wc_send(wc, qp, record, record->op);
+	mana_sq_release(sq, posted, record);
+	return true;
+}
+
+/*
+ * @cqe is the next of @ring, which has no tenant, and @info is its last word. Returns its QP, or
+ * NULL if there is none or the ring needs more care. This and the next need the CQ's lock.
+ */
+static inline_always struct mana_qp *mana_shortcut_qp(struct mana_cq *cq, struct mana_cq_ring *ring,
+						      const struct gdma_cqe *cqe, uint32_t info)
+{
+	if (unlikely(cqe == ring->last || !mana_cq_ring_is_new(ring, info)))
+		return NULL;
+	return mana_cq_find_qp(cq, info);
+}
+
+/* Returns false, having changed nothing, if the CQE is not for the shortcut. */
+static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct mana_cq_ring *ring,
+					     struct mana_qp *qp, struct gdma_cqe *cqe,
+					     struct ibv_wc *wc)
+{
+	if (likely(cqe->type == GDMA_CQE_ACK)) {
+		if (unlikely(mana_send_cq(qp) != cq || !take_lone_ack(qp, cqe, wc)))
+			return false;
+	} else if (unlikely(!gdma_cqe_is_receive(cqe) || qp->recv_cq_ring != ring || qp->recv_ops ||
+			    !mana_take_receive(qp, cqe, wc))) {
+		return false;
+	}
+	store_release(&ring->next, cqe + 1);
+	return true;
+}
+
+#endif

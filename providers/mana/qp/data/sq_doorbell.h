@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The doorbells of the send side's three queues. */
+#ifndef MANA_QP_DATA_SQ_DOORBELL_H
+#define MANA_QP_DATA_SQ_DOORBELL_H
+
+#include "qp/data/qp.h"
+
+/* Returns the doorbell for the SQ's WQEs before @end. */
+static inline uint64_t mana_sq_release_wqes(struct mana_sq *sq, const struct mana_sq_cursor *end)
+{
+	uint32_t position = end->position;
+
+	/* A retransmission walks up to this word at any time, so the WQEs must be there first. */
+	dma_write_barrier();
+	__atomic_store_n(sq->right_units, end->newest_position / GDMA_UNIT_BYTES, __ATOMIC_RELEASE);
+	sq->rung_position = position;
+	return gdma_doorbell_word(sq->ring.id, 0, position);
+}
+
+static inline_always void ring_queue(struct mana_qp *qp, bool direct, enum gdma_doorbell which,
+				     uint64_t word)
+{
+	if (direct)
+		mana_doorbell_announce(qp->sq.doorbells, which, word);
+	else
+		mana_doorbell(qp->ctx, which, word);
+}
+
+/* Each format rings the requester RQ as its one known driver does: once per READ, or per batch. */
+static inline_always void ring_reads(struct mana_qp *qp, uint32_t position, bool direct)
+{
+	struct mana_sq *sq = &qp->sq;
+
+	while (sq->rung_read_position != position) {
+		if (sq->extended)
+			sq->rung_read_position = position;
+		else
+			sq->rung_read_position += gdma_bytes_of_recv_wqe(
+				mana_ring_at(&sq->read_ring, sq->rung_read_position));
+		ring_queue(qp, direct, GDMA_DB_RECV,
+			   gdma_doorbell_word(sq->read_ring.id, !sq->extended,
+					      sq->rung_read_position));
+	}
+}
+
+/*
+ * Tells the device of every WQE before @end that it has not heard of. The SQ comes last, as its
+ * WQEs depend on the others'. @direct says that the QP has no slow-path flag.
+ */
+static inline_always void mana_sq_ring_up_to(struct mana_qp *qp, const struct mana_sq_cursor *end,
+					     bool direct)
+{
+	struct mana_sq *sq = &qp->sq;
+
+	ring_reads(qp, end->read_position, direct);
+	if (sq->rung_mmq_position != end->mmq_position) {
+		sq->rung_mmq_position = end->mmq_position;
+		ring_queue(qp, direct, GDMA_DB_SEND,
+			   gdma_doorbell_word(sq->mmq.id, 0, end->mmq_position));
+	}
+	if (sq->rung_position != end->position)
+		ring_queue(qp, direct, GDMA_DB_SEND, mana_sq_release_wqes(sq, end));
+}
+
+#endif
