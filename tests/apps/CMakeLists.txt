@@ -61,6 +61,16 @@ foreach(verb send write read)
 endforeach()
 app_test(apps perftest ib_send_bw --use-srq -q 4)
 
+# UD, which is software.
+app_test(apps pingpong ud)
+app_test(apps pingpong ud -e)
+app_test(apps perftest ib_send_bw -c UD)
+app_test(apps perftest ib_send_bw -c UD -e)
+app_test(apps perftest ib_send_lat -c UD)
+app_test(apps perftest ib_send_lat -c UD -R)
+app_test(apps --veth udaddy)
+app_test(apps --veth fi_pingpong veth0 dgram)
+
 foreach(program rping rdma_server ucmatose rstream qperf)
   app_test(apps ${program})
 endforeach()

@@ -3,7 +3,7 @@
 # How each well-known program is run, and what shows that it worked. Options given to a function
 # follow its own, so they win.
 # shellcheck source=tests/apps/pair.sh
-. "$(dirname "${BASH_SOURCE[0]}")/pair.sh"
+declare -F run_pair >/dev/null || . "$(dirname "${BASH_SOURCE[0]}")/pair.sh"
 
 # run_symmetric PATTERN COMMAND...: for programs whose client is the server's line and an address.
 run_symmetric() {
@@ -16,21 +16,33 @@ app_devinfo() {
 	expect "GID\[ *$gid_index\]:.*::ffff:$ip, RoCE v2"
 }
 
-# app_pingpong rc|uc|srq [OPTION...]
+# carried_by TYPE COMMAND...: makes a run on QPs of that type. UD is software, so of its traffic the
+# adapter may see only wake-ups, which are empty, and the few bytes with which rdma_cm sets it up.
+carried_by() {
+	if [[ $1 == ud ]]; then
+		min_messages=0 min_bytes=0 "${@:2}"
+		(($(counter bytes) < 1000)) || fail "UD is software, yet the adapter carried data"
+	else
+		"${@:2}"
+	fi
+}
+
+# app_pingpong rc|uc|srq|ud [OPTION...]
 app_pingpong() {
-	min_messages=2000 min_bytes=$((2000 * 4096)) run_symmetric '^1000 iters in' \
+	min_messages=2000 min_bytes=$((2000 * 4096)) carried_by "$1" run_symmetric '^1000 iters in' \
 		"ibv_$1_pingpong" -d "$device" -g "$gid_index" -p "$port" -c "${@:2}"
 	# The server checks the data, but exits with 0 whatever it finds.
 	! grep -q 'invalid data' "$scratch/server.log" || fail "the server received wrong data"
 }
 
 perftest_once() {
-	local iterations=${iterations:-1000} size='[0-9]+'
+	local iterations=${iterations:-1000} size='[0-9]+' type=connected
 
+	[[ " $* " != *' -c UD '* ]] || type=ud
 	if [[ " $* " == *' -a '* ]]; then
 		iterations=5 size=8388608
 	fi
-	min_messages=$iterations run_symmetric "^ *$size(\s+[0-9.]+){4}" \
+	min_messages=$iterations carried_by "$type" run_symmetric "^ *$size(\s+[0-9.]+){4}" \
 		"$1" -d "$device" -x "$gid_index" -p "$port" -F -n "$iterations" "${@:2}"
 }
 
@@ -66,6 +78,14 @@ app_ucmatose() {
 		ucmatose -b "$ip" "${options[@]}" :: ucmatose -s "$ip" "${options[@]}"
 }
 
+app_udaddy() {
+	local options=(-c 4 -C 10 "$@") port=7174 # It has no option for another.
+
+	carried_by ud run_pair 'return status 0' \
+		udaddy -b "$ip" "${options[@]}" :: udaddy -s "$ip" "${options[@]}"
+	expect 'data transfers complete'
+}
+
 app_rstream() {
 	local options=(-p "$port" -S 4096 -C 10 -I 10 -T verify "$@")
 
@@ -80,12 +100,14 @@ app_qperf() {
 	(($(grep -cE 'bw += +[1-9]' "$scratch/client.log") == 2)) || fail "a bandwidth is missing"
 }
 
-# app_fi_pingpong INTERFACE msg|rdm: the interface has $ip, and is not the loopback.
+# app_fi_pingpong INTERFACE msg|rdm|dgram: the interface has $ip, and is not the loopback.
 app_fi_pingpong() {
-	local -A providers=([msg]=verbs [rdm]='verbs;ofi_rxm')
+	local -A providers=([msg]=verbs [rdm]='verbs;ofi_rxm' [dgram]=verbs)
 	local command=(env FI_VERBS_IFACE="$1" fi_pingpong -p "${providers[$2]}" -e "$2" -c)
+	local type=connected largest=1m
 
-	min_bytes=$((20 << 20)) run_pair '^1m +10 +=10 ' \
+	[[ $2 != dgram ]] || type=ud largest=256
+	min_bytes=$((20 << 20)) carried_by "$type" run_pair "^$largest +10 +=10 " \
 		"${command[@]}" -B "$port" :: "${command[@]}" -P "$port" "$ip"
 }
 
@@ -93,15 +115,33 @@ app_ucx_perftest() {
 	min_messages=1000 run_symmetric '^Final:' ucx_perftest -p "$port" -n 1000 -w 10 "$@"
 }
 
-# app_mpi RANKS [MPIRUN OPTION...]: builds tests/mpi/exercise.c with mpicc, and runs it.
-app_mpi() {
-	local program=$scratch/exercise
+# build_exercise [COMPILER...]: builds tests/mpi/exercise.c as $exercise, and lets root run it.
+build_exercise() {
+	exercise=$scratch/exercise
+	[[ -x $exercise ]] || "${@:-mpicc}" -O2 -Wall -Wextra -o "$exercise" \
+		"$(dirname "${BASH_SOURCE[0]}")/../mpi/exercise.c"
+	export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+}
 
-	[[ -x $program ]] ||
-		mpicc -O3 -Wall -Wextra -o "$program" "$(dirname "${BASH_SOURCE[0]}")/../mpi/exercise.c"
-	((EUID != 0)) || export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-	# Each rank sends 80 MiB and more. Over TCP or shared memory the adapter would see none.
-	min_bytes=$(($1 * (80 << 20))) run_alone "^$1 ranks: all passed" \
-		mpirun -np "$1" --oversubscribe "${@:2}" "$program"
-	! grep -qE 'UCX +(WARN|ERROR)' "$scratch/client.log" || fail "UCX complained"
+# run_exercise RANKS COMMAND...: the command starts $exercise, which must pass with no complaint.
+run_exercise() {
+	# Each rank sends 80 MiB and more. Over UD, TCP or shared memory the adapter would see none.
+	min_bytes=${exercise_bytes:-$(($1 * (80 << 20)))} run_alone "^$1 ranks: all passed" "${@:2}"
+	! grep -qE 'UCX +(WARN|ERROR)|^libmana:' "$scratch/client.log" || fail "there were complaints"
+}
+
+# app_mpi RANKS [MPIRUN OPTION...]
+app_mpi() {
+	build_exercise
+	run_exercise "$1" mpirun -np "$1" --oversubscribe "${@:2}" "$exercise"
+}
+
+# HPC Challenge on two ranks, with a matrix of 400 by 400. It checks its own results.
+app_hpcc() {
+	sed -E 's/^1000( +Ns)/400\1/; s/^2( +Ps)/1\1/' /usr/share/doc/hpcc/examples/_hpccinf.txt \
+		>"$scratch/hpccinf.txt"
+	min_bytes=$((50 << 20)) run_alone '^Success=1$' sh -c "cd '$scratch' &&
+		mpirun --allow-run-as-root -np 2 --oversubscribe hpcc && cat hpccoutf.txt"
+	expect '^MPIRandomAccess_Errors=0$'
+	! grep -q FAILED "$scratch/client.log" || fail "a residual check failed"
 }

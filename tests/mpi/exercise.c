@@ -2,11 +2,17 @@
 /*
  * An ordinary MPI program, for two ranks or more, that checks every byte it receives: point to
  * point from 0 bytes to 64 MiB, a flood of small messages, collectives and one-sided operations.
+ *
+ *	--small          sends no message above 256 KiB, for hosts with little lockable memory
+ *	--no-rput        leaves out MPI_Rput, which needs UCX's weak fence
+ *	--no-any-source  avoids MPI_ANY_SOURCE, on which MPICH 5 hangs without its shared memory
  */
 #include <mpi.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
 	MAX_BYTES = 64 << 20,
@@ -18,6 +24,8 @@ enum {
 };
 
 static int rank, ranks, left, right;
+static int largest_bytes = MAX_BYTES;
+static bool use_rput = true, use_any_source = true;
 static uint8_t *out, *in;
 static const char *stage = "start";
 
@@ -55,7 +63,7 @@ static void pass_around_ring(int bytes)
 
 	fill(out, bytes, rank, bytes);
 	in[bytes] = GUARD;
-	MPI_Sendrecv(out, bytes, MPI_BYTE, right, 0, in, MAX_BYTES, MPI_BYTE, left, 0,
+	MPI_Sendrecv(out, bytes, MPI_BYTE, right, 0, in, largest_bytes, MPI_BYTE, left, 0,
 		     MPI_COMM_WORLD, &status);
 	MPI_Get_count(&status, MPI_BYTE, &received);
 	require(received == bytes, "wrong length", received);
@@ -65,10 +73,12 @@ static void pass_around_ring(int bytes)
 
 static void point_to_point(void)
 {
-	for (int bytes = 1; bytes <= 1 << 20; bytes *= 2) {
+	for (int bytes = 1; bytes <= 1 << 20 && bytes <= largest_bytes; bytes *= 2) {
 		pass_around_ring(bytes - 1);
 		pass_around_ring(bytes);
 	}
+	if (largest_bytes < MAX_BYTES)
+		return;
 	/* Just past the adapter's largest message, and then four of those. */
 	pass_around_ring((16 << 20) + 1);
 	pass_around_ring(MAX_BYTES);
@@ -85,7 +95,9 @@ static void flood(void)
 		MPI_Send(out, FLOOD_BYTES, MPI_BYTE, 0, 1, MPI_COMM_WORLD);
 	}
 	for (int i = 0; !rank && i < FLOOD_MESSAGES * (ranks - 1); i++) {
-		MPI_Recv(in, FLOOD_BYTES, MPI_BYTE, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &status);
+		int source = use_any_source ? MPI_ANY_SOURCE : 1 + i % (ranks - 1);
+
+		MPI_Recv(in, FLOOD_BYTES, MPI_BYTE, source, 1, MPI_COMM_WORLD, &status);
 		check(in, FLOOD_BYTES, status.MPI_SOURCE, next[status.MPI_SOURCE]++);
 	}
 }
@@ -143,6 +155,31 @@ static void put_and_get(void)
 	MPI_Win_free(&win);
 }
 
+/* UCX completes the request by a fence, and its strong fence works only on mlx5 adapters. */
+static void put_with_request(void)
+{
+	MPI_Request request;
+	uint8_t *window;
+	MPI_Win win;
+
+	MPI_Win_allocate(BLOCK_BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window, &win);
+	for (int bytes = 1; bytes <= BLOCK_BYTES; bytes *= 64) {
+		fill(out, bytes, rank, bytes);
+		MPI_Win_lock(MPI_LOCK_SHARED, right, 0, win);
+		MPI_Rput(out, bytes, MPI_BYTE, right, 0, bytes, MPI_BYTE, win, &request);
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
+		/* The buffer is ours again, though the data need not have arrived. */
+		memset(out, GUARD, bytes);
+		MPI_Win_unlock(right, win);
+		MPI_Barrier(MPI_COMM_WORLD);
+		MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
+		check(window, bytes, left, bytes);
+		MPI_Win_unlock(rank, win);
+		MPI_Barrier(MPI_COMM_WORLD);
+	}
+	MPI_Win_free(&win);
+}
+
 /* Each rank draws a ticket from rank 0. The adapter has no atomics, so UCX emulates them. */
 static void fetch_and_add(void)
 {
@@ -173,22 +210,39 @@ static void run(const char *name, void (*step)(void))
 	}
 }
 
+static void read_options(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		if (!strcmp(argv[i], "--small"))
+			largest_bytes = BLOCK_BYTES;
+		else if (!strcmp(argv[i], "--no-rput"))
+			use_rput = false;
+		else if (!strcmp(argv[i], "--no-any-source"))
+			use_any_source = false;
+		else
+			require(0, "unknown option in argument", i);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 	require(ranks >= 2 && ranks <= MAX_RANKS, "needs 2 to 256 ranks", ranks);
+	read_options(argc, argv);
 	left = (rank + ranks - 1) % ranks;
 	right = (rank + 1) % ranks;
 	out = malloc(MAX_BYTES);
 	in = malloc(MAX_BYTES + 1);
 	require(out && in, "out of memory", MAX_BYTES);
 
-	run("point to point, 0 bytes to 64 MiB", point_to_point);
+	run("point to point", point_to_point);
 	run("flood of small messages", flood);
 	run("broadcast, allgather, alltoall, allreduce", collectives);
 	run("one-sided put and get", put_and_get);
+	if (use_rput)
+		run("one-sided put with a request", put_with_request);
 	run("one-sided fetch and add", fetch_and_add);
 
 	free(in);

@@ -6,17 +6,14 @@ need_mpi() {
 	need_packages openmpi-bin libopenmpi-dev ucx-utils
 }
 
-# Before 1.16, UCX can set up RC connections only over UD, which MANA lacks.
-system_ucx_will_do() {
-	local version
-
-	version=$(ucx_info -v | sed -n '1s/.*[Vv]ersion[:= ]*\([0-9.]*\).*/\1/p')
-	printf '%s\n' 1.16 "$version" | sort --version-sort --check=quiet
-}
-
 # Prints the prefix of conda-forge's UCX. It brings libibverbs 65, so build against that release.
 conda_ucx() {
 	conda_env ucx-1.22 ucx=1.22 rdma-core=65
+}
+
+# Likewise for its MPICH, which is built on that UCX.
+conda_mpich() {
+	conda_env mpich-5 mpich=5 ucx=1.22 rdma-core=65
 }
 
 # use_ucx PREFIX: puts that UCX under the distribution's Open MPI, for the rest of the script.

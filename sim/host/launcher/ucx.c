@@ -54,9 +54,13 @@ static bool file_sets(const char *folder, const char *file_name, const char *nam
 /* The file in /etc comes with UCX, so it is the user's own only once it chooses transports. */
 static void supply_ucx_conf(const char *data_dir)
 {
-	if (!file_sets(getenv("HOME"), "ucx.conf", NULL) && !file_sets(".", "ucx.conf", NULL) &&
-	    !file_sets("/etc/ucx", "ucx.conf", "UCX_TLS"))
-		setenv("UCX_CONFIG_DIR", data_dir, 0);
+	char folder[PATH_MAX];
+
+	if (file_sets(getenv("HOME"), "ucx.conf", NULL) || file_sets(".", "ucx.conf", NULL) ||
+	    file_sets("/etc/ucx", "ucx.conf", "UCX_TLS"))
+		return;
+	if (snprintf(folder, sizeof(folder), "%s/model", data_dir) < (int)sizeof(folder))
+		setenv("UCX_CONFIG_DIR", folder, 0);
 }
 
 static void supply_mca_params(const char *data_dir)
