@@ -60,8 +60,7 @@ static bool read_batch(struct mana_ud_qp *ud)
 	rq->last_arrival_ns = mana_ud_now_ns();
 	for (unsigned int i = 0; i < count && rq->listening; i++)
 		take(ud, &rq->datagrams[i]);
-	/* A buffer that has overflowed has a backlog. */
-	if (count > 1 && rq->last_arrival_ns >= rq->next_loss_check_ns) {
+	if (rq->last_arrival_ns >= rq->next_loss_check_ns) {
 		rq->next_loss_check_ns = rq->last_arrival_ns + LOSS_CHECK_PERIOD_NS;
 		notice_if_lost(ud);
 	}

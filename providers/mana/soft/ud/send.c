@@ -11,6 +11,9 @@
 /* A Q_Key with this bit set stands for the sending QP's own. */
 #define QKEY_CONTROLLED BIT(31)
 
+/* Up to here it is cheaper to copy the payload than to give the kernel another piece. */
+#define COPIED_BYTES 1024
+
 /* More than setting up a large job's connections takes, or keeping them alive. */
 #define BULK_BYTES (1 << 20)
 #define BULK_PERIOD_NS (60 * NS_PER_SECOND)
@@ -57,19 +60,42 @@ int mana_ud_send_check(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, cons
 	return *refusal ? EINVAL : 0;
 }
 
-/* Returns false if an SGE is not within an MR that the CPU can read. */
-static bool gather(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, struct iovec *pieces)
+/* A datagram as the kernel is to gather it. The first piece is the buffer. */
+struct outgoing {
+	char buffer[MANA_UD_HEADER_BYTES + COPIED_BYTES];
+	struct iovec pieces[1 + GDMA_MAX_SEND_SGE];
+	size_t count;
+};
+
+static void add_piece(struct outgoing *out, void *data, size_t bytes)
 {
+	size_t *used = &out->pieces[0].iov_len;
+
+	if (out->count == 1 && bytes <= sizeof(out->buffer) - *used) {
+		memcpy(out->buffer + *used, data, bytes);
+		*used += bytes;
+	} else {
+		out->pieces[out->count++] = (struct iovec){ data, bytes };
+	}
+}
+
+/* Leaves room for the header. Returns false if an SGE is not within an MR that the CPU can read. */
+static bool gather(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, struct outgoing *out)
+{
+	out->pieces[0] = (struct iovec){ out->buffer, MANA_UD_HEADER_BYTES };
+	out->count = 1;
 	for (int i = 0; i < wr->num_sge; i++) {
 		const struct ibv_sge *sge = &wr->sg_list[i];
-		void *data = address_to_pointer(sge->addr);
+		void *data;
 
-		if (sge->length && !(wr->send_flags & IBV_SEND_INLINE)) {
-			data = mana_mr_reach(to_pd(mana_ud_ibv(ud)->pd), sge, 0);
-			if (!data)
-				return false;
-		}
-		pieces[i] = (struct iovec){ data, sge->length };
+		if (!sge->length)
+			continue;
+		data = wr->send_flags & IBV_SEND_INLINE ?
+			       address_to_pointer(sge->addr) :
+			       mana_mr_reach(to_pd(mana_ud_ibv(ud)->pd), sge, 0);
+		if (!data)
+			return false;
+		add_piece(out, data, sge->length);
 	}
 	return true;
 }
@@ -126,16 +152,15 @@ static struct mana_ud_header header_of(struct mana_ud_qp *ud, const struct ibv_s
 static uint32_t transmit(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 {
 	const struct mana_ah *ah = to_ah(wr->wr.ud.ah);
-	struct iovec pieces[1 + GDMA_MAX_SEND_SGE];
-	char header_bytes[MANA_UD_HEADER_BYTES];
 	uint64_t bytes = length_of(wr);
 	struct mana_ud_header header;
 	struct mana_ud_path path;
+	struct outgoing out;
 	int err;
 
 	if (bytes > ud->port.mtu_bytes)
 		return MANA_ERR_SW_UD_TOO_LONG;
-	if (!gather(ud, wr, pieces + 1))
+	if (!gather(ud, wr, &out))
 		return MANA_ERR_SW_UD_BAD_SGE;
 	if (!mana_ud_qpn_is_valid(wr->wr.ud.remote_qpn)) {
 		notice_unsent(ud, wr, "UD on MANA is software, and reaches only libmana's UD QPs");
@@ -143,12 +168,11 @@ static uint32_t transmit(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 	}
 
 	header = header_of(ud, wr, bytes);
-	mana_ud_header_write(&header, header_bytes);
-	pieces[0] = (struct iovec){ header_bytes, sizeof(header_bytes) };
+	mana_ud_header_write(&header, out.buffer);
 	memcpy(&path.source, &ah->sgid, sizeof(path.source));
 	memcpy(&path.dest, &ah->dgid, sizeof(path.dest));
-	err = mana_ud_socket_send(&ud->socket, &path, mana_ud_qpn_port(header.dest_qpn), pieces,
-				  1 + wr->num_sge);
+	err = mana_ud_socket_send(&ud->socket, &path, mana_ud_qpn_port(header.dest_qpn), out.pieces,
+				  out.count);
 	if (err == EFAULT)
 		return MANA_ERR_SW_UD_BAD_SGE;
 	if (err)

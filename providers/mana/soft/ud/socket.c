@@ -20,6 +20,7 @@
 #define CHARGE_BYTES(mtu_bytes) (2 * (uint64_t)(mtu_bytes) + 1024)
 /* A little more than Linux's default, which a short queue should not lower. */
 #define MIN_BUFFER_BYTES (256 << 10)
+#define SINGLE_READS 32
 
 union address {
 	struct sockaddr any;
@@ -214,7 +215,16 @@ static void name_source(struct msghdr *message, int family, const struct in6_add
 
 static int send_on(int fd, const struct msghdr *message)
 {
-	return syscall(SYS_sendmsg, fd, message, 0) < 0 ? errno : 0;
+	long sent;
+
+	/* The kernel takes noticeably longer over a message that it has to unpack. */
+	if (message->msg_iovlen == 1 && !message->msg_controllen)
+		sent = syscall(SYS_sendto, fd, message->msg_iov->iov_base,
+			       message->msg_iov->iov_len, 0, message->msg_name,
+			       message->msg_namelen);
+	else
+		sent = syscall(SYS_sendmsg, fd, message, 0);
+	return sent < 0 ? errno : 0;
 }
 
 /*
@@ -250,7 +260,8 @@ int mana_ud_socket_send(struct mana_ud_socket *sock, const struct mana_ud_path *
 
 	if (ipv4 != IN6_IS_ADDR_V4MAPPED(&path->source) || (!ipv4 && sock->family == AF_INET))
 		return EAFNOSUPPORT;
-	name_source(&message, sock->family, &path->source);
+	if (!IN6_ARE_ADDR_EQUAL(&path->source, &sock->implied_source))
+		name_source(&message, sock->family, &path->source);
 	err = send_on(sock->fd, &message);
 	if (err == EAGAIN)
 		return send_on_spare(sock, &message);
@@ -275,33 +286,75 @@ static struct mana_ud_path path_of(int family, const union address *source,
 	return (struct mana_ud_path){ source->v6.sin6_addr, v6.ipi6_addr };
 }
 
-/* Reads up to @room datagrams, which is at most MANA_UD_BATCH, and returns how many. */
-unsigned int mana_ud_socket_receive(struct mana_ud_socket *sock, struct mana_ud_datagram *datagrams,
-				    unsigned int room)
+/* Where the kernel puts what it knows of one datagram. */
+struct envelope {
+	struct iovec buffer;
+	union address source;
+	struct packet_info info;
+};
+
+static struct msghdr prepare(struct envelope *envelope, struct mana_ud_datagram *datagram)
 {
-	struct packet_info infos[MANA_UD_BATCH];
+	envelope->info = (struct packet_info){ 0 };
+	envelope->buffer = (struct iovec){ mana_ud_datagram_data(datagram),
+					   MANA_UD_HEADER_BYTES + MANA_UD_MAX_PAYLOAD_BYTES };
+	return (struct msghdr){
+		.msg_name = &envelope->source,
+		.msg_namelen = sizeof(envelope->source),
+		.msg_iov = &envelope->buffer,
+		.msg_iovlen = 1,
+		.msg_control = &envelope->info,
+		.msg_controllen = sizeof(envelope->info),
+	};
+}
+
+static unsigned int receive_one(struct mana_ud_socket *sock, struct mana_ud_datagram *datagram)
+{
+	struct envelope envelope;
+	struct msghdr message = prepare(&envelope, datagram);
+	long bytes = syscall(SYS_recvmsg, sock->fd, &message, MSG_TRUNC);
+
+	if (bytes < 0)
+		return 0;
+	datagram->bytes = bytes;
+	datagram->path = path_of(sock->family, &envelope.source, &envelope.info);
+	return 1;
+}
+
+static unsigned int receive_many(struct mana_ud_socket *sock, struct mana_ud_datagram *datagrams,
+				 unsigned int room)
+{
+	struct envelope envelopes[MANA_UD_BATCH];
 	struct mmsghdr messages[MANA_UD_BATCH];
-	union address sources[MANA_UD_BATCH];
-	struct iovec buffers[MANA_UD_BATCH];
 	long count;
 
-	for (unsigned int i = 0; i < room; i++) {
-		infos[i] = (struct packet_info){ 0 };
-		buffers[i] = (struct iovec){ mana_ud_datagram_data(&datagrams[i]),
-					     MANA_UD_HEADER_BYTES + MANA_UD_MAX_PAYLOAD_BYTES };
-		messages[i].msg_hdr = (struct msghdr){
-			.msg_name = &sources[i],
-			.msg_namelen = sizeof(sources[i]),
-			.msg_iov = &buffers[i],
-			.msg_iovlen = 1,
-			.msg_control = &infos[i],
-			.msg_controllen = sizeof(infos[i]),
-		};
-	}
+	for (unsigned int i = 0; i < room; i++)
+		messages[i].msg_hdr = prepare(&envelopes[i], &datagrams[i]);
 	count = syscall(SYS_recvmmsg, sock->fd, messages, room, MSG_TRUNC, NULL);
 	for (long i = 0; i < count; i++) {
 		datagrams[i].bytes = messages[i].msg_len;
-		datagrams[i].path = path_of(sock->family, &sources[i], &infos[i]);
+		datagrams[i].path = path_of(sock->family, &envelopes[i].source, &envelopes[i].info);
 	}
 	return MAX(count, 0);
+}
+
+/*
+ * Reads up to @room datagrams, which is at most MANA_UD_BATCH, and returns how many. Asking for
+ * several delays a datagram that is alone, so after finding one of those we read singly for a
+ * while.
+ */
+unsigned int mana_ud_socket_receive(struct mana_ud_socket *sock, struct mana_ud_datagram *datagrams,
+				    unsigned int room)
+{
+	unsigned int count;
+
+	if (sock->single_reads_left) {
+		count = receive_one(sock, datagrams);
+		sock->single_reads_left -= count;
+		return count;
+	}
+	count = receive_many(sock, datagrams, room);
+	if (count == 1)
+		sock->single_reads_left = SINGLE_READS;
+	return count;
 }

@@ -39,10 +39,12 @@ struct mana_ud_socket {
 
 	/* The sender's. */
 	int spare_fd;
+	struct in6_addr implied_source; /* One that the kernel would choose unasked, if not zero. */
 
 	/* The receiver's. */
 	int wanted_receive_bytes; /* 0 unless the system granted less. */
 	uint32_t drops_at_listen;
+	unsigned int single_reads_left;
 };
 
 #define MANA_UD_SOCKET_CLOSED ((struct mana_ud_socket){ .fd = -1, .spare_fd = -1 })
