@@ -109,6 +109,24 @@ TEST(sends_go_on_after_an_armed_cqe_with_a_naks_syndrome, MODEL)
 		expect_usable(a);
 }
 
+/* Each move to ERR asks the adapter how far it has come, so the same PSN is reported twice. */
+TEST(a_nak_that_repeats_an_acknowledged_psn_takes_nothing_back, MODEL)
+{
+	struct end *a = make_pair(NULL);
+
+	set_faults("nak-cqes");
+	for (uint64_t id = 0; id < 40; id++) {
+		post_many(a, IBV_WR_RDMA_WRITE, id, 1);
+		expect_carried(id + 1, (id + 1) * SLOT_BYTES);
+		mana_sim_fail_command(1, EPROTO);
+		assert_int_equal(try_move(a, IBV_QPS_ERR), EPROTO);
+		expect_success(a->send_cq, id);
+		expect_empty(a->send_cq);
+		reconnect(a);
+	}
+	expect_copied(a, a->peer, 0, 40 * SLOT_BYTES);
+}
+
 TEST(a_uc_send_cqe_is_matched_by_its_position, MODEL | KERNEL_7_3 | NO_FAULTS)
 {
 	const uint32_t wqe_bytes = 64;

@@ -130,7 +130,8 @@ static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe, uint32_t p
 	bool nak = cqe->aeth & GDMA_CQE_AETH_NAK;
 	uint32_t psn = seq_from_number(cqe->sequence) - (nak ? SEQ_ONE : 0);
 
-	if (!is_assigned(sq, psn, posted))
+	/* A NAK may repeat the PSN of an earlier ACK CQE, and must not take that ACK back. */
+	if (!is_assigned(sq, psn, posted) || (nak && is_before(psn, sq->acked_psn)))
 		psn = sq->acked_psn;
 	else if (!nak)
 		return;
