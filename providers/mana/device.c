@@ -21,6 +21,7 @@
 #include "query_device.h"
 #include "raw/raw.h"
 #include "soft/context.h"
+#include "soft/srq/post.h"
 #include "soft/srq/srq.h"
 #include "thread.h"
 

@@ -7,7 +7,7 @@
 #include "qp/control/create.h"
 #include "qp/data/send_ex.h"
 #include "raw/raw.h"
-#include "soft/srq/srq.h"
+#include "soft/srq/member.h"
 #include "soft/ud/create.h"
 
 static int check_limit(struct ibv_context *ibv, const char *name, uint32_t value, uint32_t limit)

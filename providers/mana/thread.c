@@ -34,7 +34,7 @@ static void pass_events_on(struct mana_context *ctx)
 {
 	mana_kernel_events_read(ctx);
 	event_stream_push(&ctx->events);
-	if (ctx->device_gone)
+	if (ctx->device_gone && !ctx->events_to_come)
 		event_stream_finish(&ctx->events, ctx->kernel_events_fd);
 }
 

@@ -36,7 +36,7 @@
 #include "hw/qp_table.h"
 #include "core/timer.h"
 
-#define MANA_MR_BUCKETS 256
+#define MANA_MR_BUCKETS 4096
 
 struct mana_context {
 	struct verbs_context verbs;
@@ -77,6 +77,7 @@ struct mana_context {
 	int thread_kick_fd;
 	pthread_t thread;
 	struct mana_timer error_scan;
+	uint32_t events_to_come; /* They keep the stream open after the device has gone. */
 	bool timers_running;
 	bool device_gone;
 	bool closing;
@@ -85,6 +86,7 @@ struct mana_context {
 	TAILQ_HEAD(, mana_deferred) deferred;
 
 	struct mana_lock mr_lock;
+	_Atomic uint64_t mr_clock; /* Ticks when an MR comes or goes. */
 	LIST_HEAD(mana_mr_list, mana_mr) mrs[MANA_MR_BUCKETS];
 };
 

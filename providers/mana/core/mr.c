@@ -90,6 +90,9 @@ static struct ibv_mr *mr_publish(struct mana_mr *mr)
 	struct mana_context *ctx = to_context(ibv->context);
 
 	mr->view.lkey = ibv->lkey;
+	/* An MR that the kernel would not let go of comes back with its old time. */
+	if (!mr->view.registered_at)
+		mr->view.registered_at = ++ctx->mr_clock;
 	mana_pd_hold(to_pd(ibv->pd));
 	mana_lock(&ctx->mr_lock);
 	LIST_INSERT_HEAD(bucket(ctx, ibv->lkey), mr, link);
@@ -215,13 +218,13 @@ struct ibv_mr *mana_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t off
 	return reg_by_method(mr, UVERBS_METHOD_DM_MR_REG, attrs, ARRAY_SIZE(attrs));
 }
 
-static void tell_observers(struct mana_context *ctx, const struct mana_mr_view *view)
+static void tell_observers(struct mana_context *ctx)
 {
 	struct mana_mr_observer *observer;
 
 	mana_control_lock(ctx);
 	LIST_FOREACH(observer, &ctx->mr_observers, link)
-		observer->deregistered(observer, view);
+		observer->deregistered(observer, ++ctx->mr_clock);
 	mana_control_unlock_and_run_deferred(ctx);
 }
 
@@ -233,7 +236,7 @@ static void mr_unpublish(struct mana_mr *mr)
 	LIST_REMOVE(mr, link);
 	mana_unlock(&ctx->mr_lock);
 	if (mr->viewed)
-		tell_observers(ctx, &mr->view);
+		tell_observers(ctx);
 	mana_pd_release(to_pd(mr->verbs.ibv.pd));
 }
 
@@ -243,14 +246,25 @@ static int kernel_dereg(struct mana_mr *mr)
 			      IB_USER_VERBS_CMD_DEREG_MR, mr->verbs.ibv.handle);
 }
 
+/* The MR leaves our table first: as soon as the kernel is done, another thread may get its key. */
+static int dereg(struct mana_mr *mr)
+{
+	int err;
+
+	mr_unpublish(mr);
+	err = kernel_dereg(mr);
+	if (err)
+		mr_publish(mr);
+	return err;
+}
+
 int mana_dereg_mr(struct verbs_mr *verbs)
 {
 	struct mana_mr *mr = container_of(verbs, struct mana_mr, verbs);
-	int err = kernel_dereg(mr);
+	int err = dereg(mr);
 
 	if (err)
 		return verbs_refuse(verbs->ibv.context, err, "deregister MR: the kernel refused");
-	mr_unpublish(mr);
 	free(mr);
 	return 0;
 }
@@ -299,13 +313,12 @@ int mana_rereg_mr(struct verbs_mr *verbs, int flags, struct ibv_pd *pd, void *ad
 		mana_explain_memlock(ibv, errno);
 		return errno;
 	}
-	err = kernel_dereg(mr);
+	err = dereg(mr);
 	if (err) {
 		mr_discard(new, to_pd(pd));
 		return verbs_refuse(ibv, err,
 				    "reregister MR: the kernel will not free the old one");
 	}
-	mr_unpublish(mr);
 	*mr = *new;
 	free(new);
 	mr_publish(mr);

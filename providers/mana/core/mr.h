@@ -10,7 +10,8 @@ struct mana_mr_view {
 	uint32_t lkey;
 	uint64_t iova;
 	uint64_t length;
-	char *data; /* NULL for a dma-buf or device memory. */
+	uint64_t registered_at; /* By the MR clock. Firmware gives a key out again. */
+	char *data;		/* NULL for a dma-buf or device memory. */
 };
 
 struct mana_mr {
@@ -24,7 +25,7 @@ struct mana_mr {
 
 /* Is told, under the control lock, when an MR that has been viewed is deregistered. */
 struct mana_mr_observer {
-	void (*deregistered)(struct mana_mr_observer *observer, const struct mana_mr_view *view);
+	void (*deregistered)(struct mana_mr_observer *observer, uint64_t mr_time);
 	LIST_ENTRY(mana_mr_observer) link; /* In the context, under the control lock. */
 };
 

@@ -8,9 +8,18 @@
 #include "soft/ud/context.h"
 #include "soft/waker.h"
 
+/* What a context's SRQs share. Under the control lock. */
+struct mana_srqs {
+	LIST_HEAD(, mana_srq) all;
+	struct mana_timer progress;
+	uint32_t period_ms;
+	uint64_t budget_used_bytes;
+};
+
 struct mana_soft_context {
 	struct mana_context core;
 	struct mana_srq_config srq_config;
+	struct mana_srqs srqs;
 	struct mana_wakers wakers;
 	struct mana_ud_context ud;
 };

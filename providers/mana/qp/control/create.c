@@ -16,12 +16,9 @@
 #include "qp/data/send_ex.h"
 
 /*
- * CQEs that the application does not count. A fault may give an error CQE on each queue, and the
- * move to ERR one more. An RC QP has at most three ACK CQEs: one that is half read, the one that
- * was armed after it, and the answer to a last question before ERR.
+ * An RC QP leaves at most three ACK CQEs unread: one that is half consumed, the one that was armed
+ * after it, and the one that we ask for before a move to ERR.
  */
-#define SEND_ERROR_CQES 4
-#define RECV_ERROR_CQES 3
 #define ACK_CQES 3
 
 /* Counts the QP among its CQs' users, with a @sign of 1, or no longer, with -1. */
@@ -35,14 +32,14 @@ static void count_on_cqs(struct mana_qp *qp, int sign)
 static int take_seats(struct mana_qp *qp)
 {
 	bool is_rc = qp->verbs.ibv.qp_type == IBV_QPT_RC;
-	uint32_t sends = SEND_ERROR_CQES + (is_rc ? ACK_CQES : qp->cap.max_send_wr);
-	uint32_t receives =
-		RECV_ERROR_CQES + (qp->recv_ops ? qp->soft_receives : qp->cap.max_recv_wr);
-	bool shares = !mana_qp_has_two_cqs(qp);
-	int err;
+	uint32_t sends = MANA_SEND_ERROR_CQES + (is_rc ? ACK_CQES : qp->cap.max_send_wr);
+	uint32_t receives = MANA_RECV_ERROR_CQES + qp->cap.max_recv_wr;
+	bool shares = !mana_qp_has_two_cqs(qp) && !qp->recv_ops;
+	int err = 0;
 
-	err = mana_cq_seat_take(mana_recv_cq(qp), NULL, receives + (shares ? sends : 0),
-				&qp->recv_seat);
+	if (!qp->recv_ops)
+		err = mana_cq_seat_take(mana_recv_cq(qp), NULL, receives + (shares ? sends : 0),
+					&qp->recv_seat);
 	if (err)
 		return err;
 	if (shares && qp->recv_seat.entries == receives + sends)

@@ -81,6 +81,8 @@ void mana_qp_rewind(struct mana_qp *qp)
 /* Holds the QP's doorbells back. One that came after a reset or a destroy would hit a stranger. */
 void mana_qp_mute(struct mana_qp *qp)
 {
+	if (qp->recv_ops)
+		qp->recv_ops->mute(qp, true);
 	lock_all(qp);
 	atomic_fetch_or(&qp->slow_path, MANA_QP_MUTED);
 	unlock_all(qp);
@@ -92,13 +94,12 @@ void mana_qp_unmute(struct mana_qp *qp)
 	lock_all(qp);
 	atomic_fetch_and(&qp->slow_path, ~MANA_QP_MUTED);
 	mana_sq_ring(qp);
-	if (qp->recv_ops)
-		qp->recv_ops->ring(qp);
-	else
-		mana_rq_ring(qp);
+	mana_rq_ring(qp);
 	if (qp->sq.psn_unrung)
 		mana_sq_ring_psn(qp);
 	unlock_all(qp);
+	if (qp->recv_ops)
+		qp->recv_ops->mute(qp, false);
 }
 
 /* Makes the QP's ids lead pollers to @entry. */
@@ -111,11 +112,11 @@ void mana_qp_set_in_table(struct mana_qp *qp, struct mana_qp *entry)
 /* Forgets every WR and CQE of a muted QP, which the device has reset or destroyed. */
 void mana_qp_discard(struct mana_qp *qp, bool for_good)
 {
-	lock_all(qp);
 	if (qp->recv_ops)
 		qp->recv_ops->rewind(qp);
+	lock_all(qp);
 	mana_unread_remove(qp, qp->send_cq_ring);
-	if (qp->recv_cq_ring != qp->send_cq_ring && !qp->recv_cq_ring->for_tenants)
+	if (qp->recv_cq_ring != qp->send_cq_ring && !qp->recv_ops)
 		mana_unread_remove(qp, qp->recv_cq_ring);
 	mana_cq_remove_source(mana_send_cq(qp), &qp->sq.source);
 	mana_cq_remove_source(mana_recv_cq(qp), &qp->rq.source);
@@ -181,10 +182,13 @@ static void note_address(struct mana_cq *cq, const struct ibv_qp_attr *attr, int
 static int advance(struct mana_qp *qp, enum ibv_qp_state to, const struct ibv_qp_attr *attr,
 		   int mask)
 {
-	int err = qp->recv_ops && to == IBV_QPS_RTR ? qp->recv_ops->start(qp) : 0;
+	struct ibv_qp_attr for_kernel = { 0 };
+	int err;
 
+	mana_qp_attr_merge(&for_kernel, attr, mask);
+	err = qp->recv_ops ? qp->recv_ops->prepare_modify(qp, to, &for_kernel, mask) : 0;
 	if (!err)
-		err = mana_qp_kernel_modify(qp, attr, mask);
+		err = mana_qp_kernel_modify(qp, &for_kernel, mask);
 	if (err)
 		return err;
 	mana_qp_attr_merge(&qp->attr, attr, mask);

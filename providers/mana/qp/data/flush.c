@@ -19,9 +19,7 @@ void mana_sq_flush_later(struct mana_qp *qp)
 
 void mana_rq_flush_later(struct mana_qp *qp)
 {
-	if (qp->recv_ops)
-		qp->recv_ops->flush(qp);
-	else if (load_acquire(&qp->rq.posted) != load_relaxed(&qp->rq.retired))
+	if (load_acquire(&qp->rq.posted) != load_relaxed(&qp->rq.retired))
 		mana_cq_add_flush(mana_recv_cq(qp), &qp->rq.source, qp->recv_cq_ring);
 }
 
@@ -133,8 +131,6 @@ static bool assign_receive_error(struct mana_qp *qp, uint32_t vendor_err)
 	rq->error_assigned = true;
 	if (mana_is_peers_fault(vendor_err))
 		return false;
-	if (qp->recv_ops)
-		return qp->recv_ops->take_error(qp, vendor_err);
 	if (load_relaxed(&rq->retired) != load_acquire(&rq->posted))
 		rq->vendor_err = vendor_err;
 	return rq->vendor_err;

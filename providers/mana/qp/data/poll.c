@@ -16,8 +16,7 @@ static inline_always bool take_any(struct mana_cq_ring *ring, struct mana_qp *qp
 {
 	if (gdma_cqe_is_receive(cqe)) {
 		if (likely(qp->recv_cq_ring == ring))
-			wcs->next += qp->recv_ops ? qp->recv_ops->take(qp, cqe, wcs->next) :
-						    mana_take_receive(qp, cqe, wcs->next);
+			wcs->next += mana_take_receive(qp, cqe, wcs->next);
 		return true;
 	}
 	if (unlikely(gdma_cqe_is_error(cqe)))

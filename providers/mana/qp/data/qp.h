@@ -214,21 +214,24 @@ struct mana_qp_ops {
 	int (*destroy)(struct mana_qp *qp);
 };
 
-/* For a QP whose RQ is filled by software, and not by the application. */
+/*
+ * For a QP whose RQ is filled by software, and not by the application. That software also takes
+ * the QP's receive seat, and is the tenant of its ring. All but release run under the control lock.
+ */
 struct mana_recv_ops {
-	/* Under the receive CQ's lock. */
-	bool (*take_plain)(struct mana_qp *qp, const struct gdma_cqe *cqe, struct ibv_wc *wc);
-	int (*take)(struct mana_qp *qp, const struct gdma_cqe *cqe, struct ibv_wc *wc);
-	bool (*take_error)(struct mana_qp *qp, uint32_t vendor_err);
-	void (*ring)(struct mana_qp *qp);
-	/* Under any lock. */
-	void (*flush)(struct mana_qp *qp);
-	/* Under the control lock. */
-	int (*start)(struct mana_qp *qp);
+	/* Before a move to INIT, RTR or RTS. It may change what the kernel is told. */
+	int (*prepare_modify)(struct mana_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
+			      int mask);
 	void (*entered_error)(struct mana_qp *qp);
+	void (*mute)(struct mana_qp *qp, bool muted);
+	/* The device has reset or destroyed the QP, which is muted. */
 	void (*rewind)(struct mana_qp *qp);
 	void (*release)(struct mana_qp *qp);
 };
+
+/* A fault may give an error CQE on each queue of a side, and the move to ERR one more. */
+#define MANA_SEND_ERROR_CQES 4
+#define MANA_RECV_ERROR_CQES 3
 
 struct mana_qp {
 	/* Every post reads the start of the ibv_qp, so these two come with it for nothing. */

@@ -55,7 +55,7 @@ static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct mana_cq_
 	if (likely(cqe->type == GDMA_CQE_ACK)) {
 		if (unlikely(mana_send_cq(qp) != cq || !take_lone_ack(qp, cqe, wc)))
 			return false;
-	} else if (unlikely(!gdma_cqe_is_receive(cqe) || qp->recv_cq_ring != ring || qp->recv_ops ||
+	} else if (unlikely(!gdma_cqe_is_receive(cqe) || qp->recv_cq_ring != ring ||
 			    !mana_take_receive(qp, cqe, wc))) {
 		return false;
 	}

@@ -7,9 +7,12 @@
 #include <stdint.h>
 
 #define MANA_MAX_SRQ_WR 65536
+/* The most private receives that a QP has. They fill the smallest ring. */
+#define MANA_SRQ_MAX_DEPTH 128
 
 struct mana_srq_config {
 	uint32_t depth;
+	bool depth_is_fixed; /* The user has set it, so every QP gets just that. */
 	uint32_t min_bytes;
 	uint32_t max_bytes;
 };

@@ -1,63 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The part of an SRQ's delivery that the poll loop inlines. Needs the receive CQ's lock. */
-#ifndef MANA_SRQ_DELIVER_H
-#define MANA_SRQ_DELIVER_H
+/* Gives messages their WRs. Everything here needs the SRQ's lock, unless it says otherwise. */
+#ifndef MANA_SOFT_SRQ_DELIVER_H
+#define MANA_SOFT_SRQ_DELIVER_H
 
-#include "qp/data/retire.h"
-#include "soft/srq/srq.h"
+#include "soft/srq/shared.h"
 
-/* Whether the CQE is for the oldest private receive. */
-static inline bool mana_srq_is_next(const struct mana_srq_member *member,
-				    const struct gdma_cqe *cqe)
-{
-	return member->arrived != member->rung &&
-	       gdma_same_position(cqe->position_bytes,
-				  MANA_FIRST_POSITION + member->arrived * GDMA_UNIT_BYTES);
-}
+/* Takes a member's next message: hands it over, holds it or, after a failure, discards it. */
+void mana_srq_accept(struct mana_srq_member *member, struct mana_srq_message message);
 
-/* Returns the doorbell for the private receives that the device has not heard of. */
-static inline uint64_t mana_srq_doorbell_word(struct mana_qp *qp)
-{
-	struct mana_srq_member *member = mana_srq_member(qp);
-	uint32_t count = member->posted - member->rung;
+/* Gives the WRs of an SRQ that was empty to held messages, and the rest to private receives. */
+void mana_srq_share_out(struct mana_srq *srq);
 
-	member->rung = member->posted;
-	return gdma_doorbell_word(qp->rq.ring.id, count,
-				  MANA_FIRST_POSITION + member->posted * GDMA_UNIT_BYTES);
-}
+/* Drops the member's held messages. Returns the error that was among them, or 0. */
+uint32_t mana_srq_discard_held(struct mana_srq_member *member);
 
-/*
- * Delivers a SEND that fits the first piece of a waiting WR, and raises no event. For anything else
- * it returns false, having changed nothing.
- */
-static inline bool mana_srq_take_plain(struct mana_qp *qp, const struct gdma_cqe *cqe,
-				       struct ibv_wc *wc)
-{
-	struct mana_srq_member *member = mana_srq_member(qp);
-	struct mana_srq *srq = member->srq;
-	uint32_t index = member->arrived, length = cqe->length;
-	const struct mana_srq_wr *wr;
+/* Gives the SRQ back the WRs of completions that will never be polled. */
+void mana_srq_take_back_wrs(struct mana_srq_member *member);
 
-	if (unlikely(cqe->type == GDMA_CQE_RECV_WRITE_IMM || index != member->delivered ||
-		     !mana_srq_is_next(member, cqe) || !mana_grab(&srq->lock)))
-		return false;
-	wr = mana_srq_wr(srq, srq->tail);
-	if (unlikely(srq->head - srq->tail <= srq->limit || wr->count != 1 ||
-		     length > wr->length)) {
-		mana_unlock(&srq->lock);
-		return false;
-	}
-	srq->tail++;
-	member->arrived = member->delivered = index + 1;
-	member->posted++;
-	mana_wc_receive(wc, qp, wr->wr_id, cqe->type, length, cqe->operand);
-	memcpy(wr->pieces[0].data, mana_srq_buffer(member, index), length);
-	mana_unlock(&srq->lock);
+/* Asks the context's thread whether the member is busy enough to grow. */
+void mana_srq_ask_for_review(struct mana_srq_member *member);
 
-	/* We must have read the buffer before the device may write to it again. */
-	dma_read_barrier();
-	mana_doorbell_store(qp->doorbells, GDMA_DB_RECV, mana_srq_doorbell_word(qp));
-	return true;
-}
+/* The member's completion source. It takes the lock. */
+bool mana_srq_poll_handed_over(struct mana_cq_source *source, struct mana_wcs *wcs);
 
 #endif

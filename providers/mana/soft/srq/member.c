@@ -1,15 +1,127 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A QP's place on an SRQ, and its private buffers. */
+/* A QP's place on an SRQ, from its creation to its destruction. */
+#include "soft/srq/member.h"
+
 #include <stdlib.h>
 
-#include "qp/control/error.h"
 #include "qp/data/flush.h"
+#include "soft/srq/buffers.h"
 #include "soft/srq/deliver.h"
+#include "soft/srq/failure.h"
+#include "soft/srq/progress.h"
+#include "soft/srq/refill.h"
+#include "soft/srq/rnr.h"
 
-static uint32_t depth_for(struct mana_qp *qp)
+static void set_open(struct mana_srq_member *member, bool open)
 {
-	return to_soft(qp->ctx)->srq_config.depth;
+	mana_lock(&member->srq->lock);
+	member->open = open && member->depth && !member->failed && !member->error_seen &&
+		       !mana_qp_is_stopped(member->qp);
+	mana_srq_refill(member);
+	mana_unlock(&member->srq->lock);
 }
+
+static int open_member(struct mana_srq_member *member)
+{
+	int err = mana_srq_buffers_make(member);
+
+	if (err)
+		return err;
+	mana_lock(&member->srq->lock);
+	member->review_at = member->arrived + member->depth;
+	mana_unlock(&member->srq->lock);
+	set_open(member, true);
+	return 0;
+}
+
+/* An SRQ declares no message size, so a member that is ready may have to wait for the first WR. */
+static int prepare_modify(struct mana_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
+			  int mask)
+{
+	struct mana_srq_member *member = mana_srq_member(qp);
+
+	if (mask & IBV_QP_MIN_RNR_TIMER)
+		mana_srq_rnr_adjust(member, attr);
+	member->srq->rnr_restore_due = true;
+	mana_srq_progress_start(qp->ctx);
+	if (to != IBV_QPS_RTR)
+		return 0;
+	member->started = true;
+	return member->srq->sized ? open_member(member) : 0;
+}
+
+/*
+ * This cannot be deferred work, which may run after the post has returned: by then the program may
+ * have told its peers to send. Any post that races with the first comes here too.
+ */
+void mana_srq_open_members(struct mana_srq *srq)
+{
+	struct mana_srq_member *member;
+
+	mana_control_lock(srq->ctx);
+	/* A QP with no buffers could never receive. The WR is posted, so an event must tell. */
+	LIST_FOREACH(member, &srq->members, link)
+		if (member->started && !member->depth && !mana_qp_is_stopped(member->qp) &&
+		    open_member(member))
+			mana_qp_fail_later(member->qp, 0, false);
+	mana_lock(&srq->lock);
+	srq->sized = true;
+	mana_unlock(&srq->lock);
+	mana_control_unlock_and_run_deferred(srq->ctx);
+}
+
+static void mute(struct mana_qp *qp, bool muted)
+{
+	set_open(mana_srq_member(qp), !muted);
+}
+
+/* The member keeps its buffers for its next connection. */
+static void rewind_member(struct mana_qp *qp)
+{
+	struct mana_srq_member *member = mana_srq_member(qp);
+
+	mana_srq_abandon(member);
+	mana_lock(&member->srq->lock);
+	if (member->in_review)
+		TAILQ_REMOVE(&member->srq->to_review, member, review_link);
+	member->posted = member->arrived = member->delivered = member->depth = 0;
+	member->failed = member->error_seen = member->in_review = member->rnr_timer_is_long = false;
+	mana_unlock(&member->srq->lock);
+	mana_deferred_cancel(qp->ctx, &member->shorten_rnr_timer);
+	member->started = false;
+}
+
+/* The ring stays with its CQ, where another SRQ may come to use it. */
+static void leave_ring_if_last(struct mana_srq *srq, struct mana_cq_ring *ring)
+{
+	if (ring->reserved || load_relaxed(&ring->tenant) != &srq->tenant)
+		return;
+	LIST_REMOVE(ring, tenant_link);
+	mana_lock(&ring->cq->lock);
+	store_release(&ring->tenant, NULL);
+	mana_unlock(&ring->cq->lock);
+}
+
+static void release(struct mana_qp *qp)
+{
+	struct mana_srq_member *member = mana_srq_member(qp);
+
+	mana_control_lock(qp->ctx);
+	leave_ring_if_last(member->srq, qp->recv_seat.ring);
+	mana_srq_buffers_free(member);
+	LIST_REMOVE(member, link);
+	member->srq->member_count--;
+	mana_control_unlock_and_run_deferred(qp->ctx);
+	free(member);
+}
+
+static const struct mana_recv_ops member_ops = {
+	.prepare_modify = prepare_modify,
+	.entered_error = mana_srq_entered_error,
+	.mute = mute,
+	.rewind = rewind_member,
+	.release = release,
+};
 
 static int refuse_post(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
@@ -19,148 +131,44 @@ static int refuse_post(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_re
 			    qp->verbs.ibv.qp_num);
 }
 
-/* Messages that the QP has received are as good as in the CQ: the next poll finds them. */
-static void raise_last_wqe(struct mana_qp *qp)
+static int take_seat(struct mana_srq *srq, struct mana_qp *qp)
 {
-	mana_qp_raise_event(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
-}
+	struct mana_cq_seat *seat = &qp->recv_seat;
+	int err = mana_cq_seat_take(mana_recv_cq(qp), &srq->tenant,
+				    mana_srq_likely_depth(srq) + MANA_RECV_ERROR_CQES, seat);
 
-static const struct mana_recv_ops member_ops = {
-	.take_plain = mana_srq_take_plain,
-	.take = mana_srq_take,
-	.take_error = mana_srq_take_error,
-	.ring = mana_srq_ring,
-	.flush = mana_srq_release_held,
-	.start = mana_srq_start,
-	.entered_error = raise_last_wqe,
-	.rewind = mana_srq_rewind,
-	.release = mana_srq_leave,
-};
+	if (!err && !load_relaxed(&seat->ring->tenant)) {
+		LIST_INSERT_HEAD(&srq->rings, seat->ring, tenant_link);
+		store_release(&seat->ring->tenant, &srq->tenant);
+	}
+	return err;
+}
 
 int mana_srq_join(struct mana_qp *qp)
 {
+	struct mana_srq_member *member = mana_zalloc_aligned(sizeof(*member));
 	struct mana_srq *srq = to_srq(qp->verbs.ibv.srq);
-	uint32_t depth = depth_for(qp), buffers = roundup_pow2(depth);
-	struct mana_srq_member *member;
-
-	member = mana_zalloc_aligned(sizeof(*member) + buffers * sizeof(member->held[0]));
-	if (!member)
-		return verbs_refuse(srq->ibv.context, ENOMEM, "create QP");
-	member->srq = srq;
-	member->qp = qp;
-	member->depth = depth;
-	member->buffer_mask = buffers - 1;
-	LIST_INSERT_HEAD(&srq->members, member, link);
-	qp->recv_ops = &member_ops;
-	qp->recv_state = member;
-	qp->soft_receives = depth;
-	qp->rq.post = refuse_post;
-	qp->rq.source.poll = mana_srq_poll_held;
-	return 0;
-}
-
-static void count_filled(struct mana_srq *srq, int change)
-{
-	mana_lock(&srq->lock);
-	srq->filled += change;
-	mana_unlock(&srq->lock);
-}
-
-/* The ring holds a whole number of rounds of the buffers, so its WQEs never have to change. */
-static int make_buffers(struct mana_srq_member *member)
-{
-	const struct mana_ring *ring = &member->qp->rq.ring;
-	struct mana_buf *buffers = &member->buffers;
-	struct mana_srq *srq = member->srq;
-	uint32_t position = MANA_FIRST_POSITION;
 	int err;
 
-	/* This also holds buffer_bytes still. */
-	count_filled(srq, 1);
-	member->buffer_stride = roundup(srq->buffer_bytes, CACHE_LINE_BYTES);
-	err = mana_buf_alloc_registered(
-		buffers, (member->buffer_mask + 1UL) * member->buffer_stride, MANADV_RES_TYPE_SRQ,
-		to_pd(member->qp->verbs.ibv.pd), IBV_ACCESS_LOCAL_WRITE);
+	if (!member)
+		return verbs_refuse(srq->ibv.context, ENOMEM, "create QP");
+	err = take_seat(srq, qp);
 	if (err) {
-		count_filled(srq, -1);
-		return verbs_refuse(
-			srq->ibv.context, err, "QP %u: no %u private buffers of %u bytes",
-			member->qp->verbs.ibv.qp_num, member->depth, member->buffer_stride);
-	}
-
-	for (uint32_t i = 0; i <= ring->mask / GDMA_UNIT_BYTES; i++) {
-		struct ibv_sge sge = { (uintptr_t)mana_srq_buffer(member, i), srq->buffer_bytes,
-				       buffers->mr->lkey };
-
-		position = mana_put_recv_wqe(ring, position, &sge);
-	}
-	return 0;
-}
-
-static int fill(struct mana_srq_member *member)
-{
-	struct mana_cq *cq = mana_recv_cq(member->qp);
-	int err = member->buffers.data ? 0 : make_buffers(member);
-
-	member->unfilled = false;
-	if (err)
+		free(member);
 		return err;
-	mana_lock(&cq->lock);
-	member->posted = member->depth;
-	mana_srq_ring(member->qp);
-	mana_unlock(&cq->lock);
+	}
+	member->srq = srq;
+	member->qp = qp;
+	member->finish.run = mana_srq_finish_later;
+	member->shorten_rnr_timer.run = mana_srq_rnr_shorten;
+	STAILQ_INIT(&member->handed_over);
+	LIST_INSERT_HEAD(&srq->members, member, link);
+	srq->member_count++;
+
+	qp->recv_ops = &member_ops;
+	qp->recv_state = member;
+	qp->soft_receives = MIN(MANA_SRQ_MAX_DEPTH, qp->ctx->attr.orig_attr.max_qp_wr);
+	qp->rq.post = refuse_post;
+	qp->rq.source.poll = mana_srq_poll_handed_over;
 	return 0;
-}
-
-/* On the way to RTR. An SRQ declares no message size, so we may have to wait for its first WR. */
-int mana_srq_start(struct mana_qp *qp)
-{
-	struct mana_srq_member *member = mana_srq_member(qp);
-
-	member->unfilled = !member->srq->sized;
-	return member->unfilled ? 0 : fill(member);
-}
-
-/*
- * Ends an SRQ's first post. It cannot be deferred work, which may run after the post has returned:
- * by then the program may have told its peers to send. Any post that races with it comes here too.
- */
-void mana_srq_fill_members(struct mana_srq *srq)
-{
-	struct mana_srq_member *member;
-
-	mana_control_lock(srq->ctx);
-	/* A QP with no buffers could never receive. The WR is posted, so an event must tell. */
-	LIST_FOREACH(member, &srq->members, link)
-		if (member->unfilled && !mana_qp_is_stopped(member->qp) && fill(member))
-			mana_qp_fail_later(member->qp, 0, false);
-	mana_lock(&srq->lock);
-	srq->sized = true;
-	mana_unlock(&srq->lock);
-	mana_control_unlock_and_run_deferred(srq->ctx);
-}
-
-/* Drops the QP's messages, which have taken no WR of the SRQ. Needs the receive CQ's lock too. */
-void mana_srq_rewind(struct mana_qp *qp)
-{
-	struct mana_srq_member *member = mana_srq_member(qp);
-
-	mana_lock(&member->srq->lock);
-	mana_srq_unstarve(member);
-	mana_unlock(&member->srq->lock);
-	member->posted = member->rung = member->arrived = member->delivered = 0;
-	member->unfilled = false;
-}
-
-void mana_srq_leave(struct mana_qp *qp)
-{
-	struct mana_srq_member *member = mana_srq_member(qp);
-
-	mana_control_lock(qp->ctx);
-	if (member->buffers.data)
-		count_filled(member->srq, -1);
-	LIST_REMOVE(member, link);
-	mana_control_unlock_and_run_deferred(qp->ctx);
-	mana_buf_free(&member->buffers);
-	free(member);
 }

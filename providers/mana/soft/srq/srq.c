@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "core/event.h"
+#include "soft/srq/intake.h"
+#include "soft/srq/wr.h"
 
 static void report_limit(struct mana_deferred *work)
 {
@@ -13,26 +15,15 @@ static void report_limit(struct mana_deferred *work)
 	mana_event_raise(srq->ctx, &srq->ibv, &srq->async_events, IBV_EVENT_SRQ_LIMIT_REACHED);
 }
 
-/* The memory may be freed next, so WRs that point into it now fail, as they would on the device. */
-static void forget_mr(struct mana_mr_observer *observer, const struct mana_mr_view *view)
+/* The memory may be freed next. Taking the lock waits for any copy into it. */
+static void note_deregistration(struct mana_mr_observer *observer, uint64_t mr_time)
 {
 	struct mana_srq *srq = container_of(observer, struct mana_srq, observer);
 
 	mana_lock(&srq->lock);
 	srq->view = (struct mana_mr_view){ 0 };
-	for (uint32_t index = srq->tail; index != srq->head; index++) {
-		struct mana_srq_wr *wr = mana_srq_wr(srq, index);
-
-		for (uint32_t i = 0; i < wr->count; i++)
-			if (wr->pieces[i].lkey == view->lkey)
-				wr->count = 0;
-	}
+	srq->last_deregistration = srq->mr_time = mr_time;
 	mana_unlock(&srq->lock);
-}
-
-static char *alloc_wrs(const struct mana_srq *srq, uint32_t max_wr)
-{
-	return mana_zalloc_aligned(roundup_pow2(max_wr) * srq->wr_bytes);
 }
 
 struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init_attr)
@@ -51,68 +42,67 @@ struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 	if (!srq)
 		return verbs_refuse_null(pd->context, ENOMEM, "create SRQ");
 	srq->ctx = ctx;
+	srq->ibv.pd = pd;
 	srq->max_wr = attr->max_wr;
 	srq->max_sge = attr->max_sge = MAX(attr->max_sge, 1);
-	srq->wr_mask = roundup_pow2(srq->max_wr) - 1;
-	srq->wr_bytes = sizeof(struct mana_srq_wr) + srq->max_sge * sizeof(struct mana_srq_piece);
 	srq->buffer_bytes = to_soft(ctx)->srq_config.min_bytes;
+	srq->tenant.poll = mana_srq_poll_ring;
 	srq->report_limit.run = report_limit;
-	TAILQ_INIT(&srq->starved);
-	srq->wrs = alloc_wrs(srq, srq->max_wr);
-	if (!srq->wrs) {
+	srq->observer.deregistered = note_deregistration;
+	STAILQ_INIT(&srq->posted);
+	TAILQ_INIT(&srq->holding);
+	TAILQ_INIT(&srq->to_review);
+	if (mana_srq_wrs_reserve(srq, srq->max_wr)) {
 		free(srq);
 		return verbs_refuse_null(pd->context, ENOMEM, "create SRQ");
 	}
 
 	mana_pd_hold(to_pd(pd));
 	mana_control_lock(ctx);
-	srq->observer.deregistered = forget_mr;
+	LIST_INSERT_HEAD(&to_soft(ctx)->srqs.all, srq, link);
 	LIST_INSERT_HEAD(&ctx->mr_observers, &srq->observer, link);
 	mana_control_unlock_and_run_deferred(ctx);
 	return &srq->ibv;
 }
 
-/* Moves the WRs to the array at @wrs, and leaves the old one there. */
-static void resize(struct mana_srq *srq, char **wrs, uint32_t max_wr)
+static bool apply(struct mana_srq *srq, const struct ibv_srq_attr *attr, int mask)
 {
-	uint32_t mask = roundup_pow2(max_wr) - 1;
-	char *old = srq->wrs;
+	uint32_t max_wr, limit;
+	bool fits;
 
-	for (uint32_t index = srq->tail; index != srq->head; index++)
-		memcpy(*wrs + (index & mask) * srq->wr_bytes, mana_srq_wr(srq, index),
-		       srq->wr_bytes);
-	srq->wrs = *wrs;
-	srq->wr_mask = mask;
-	srq->max_wr = max_wr;
-	*wrs = old;
+	mana_lock(&srq->lock);
+	max_wr = mask & IBV_SRQ_MAX_WR ? attr->max_wr : srq->max_wr;
+	limit = mask & IBV_SRQ_LIMIT ? attr->srq_limit : srq->limit;
+	fits = limit <= max_wr && (max_wr >= srq->max_wr || srq->available <= max_wr);
+	if (fits && (mask & IBV_SRQ_MAX_WR))
+		srq->max_wr = max_wr;
+	if (fits)
+		srq->limit = limit;
+	mana_unlock(&srq->lock);
+	return fits;
 }
 
 int mana_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask)
 {
 	struct mana_srq *srq = to_srq(ibv);
 	bool resizes = mask & IBV_SRQ_MAX_WR, fits;
-	uint32_t max_wr, limit;
-	char *wrs = NULL;
+	int err = 0;
 
 	if ((mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT)) ||
 	    (resizes && (!attr->max_wr || attr->max_wr > MANA_MAX_SRQ_WR)))
 		return verbs_refuse(ibv->context, EINVAL,
 				    "modify SRQ: unknown mask, or max_wr is not from 1 to %d",
 				    MANA_MAX_SRQ_WR);
-	if (resizes && !(wrs = alloc_wrs(srq, attr->max_wr)))
-		return verbs_refuse(ibv->context, ENOMEM, "modify SRQ");
+	if (resizes) {
+		mana_control_lock(srq->ctx);
+		err = mana_srq_wrs_reserve(srq, attr->max_wr);
+	}
+	fits = !err && apply(srq, attr, mask);
+	if (resizes)
+		mana_control_unlock_and_run_deferred(srq->ctx);
 
-	mana_lock(&srq->lock);
-	max_wr = resizes ? attr->max_wr : srq->max_wr;
-	limit = mask & IBV_SRQ_LIMIT ? attr->srq_limit : srq->limit;
-	fits = limit <= max_wr && srq->head - srq->tail <= max_wr;
-	if (fits && resizes)
-		resize(srq, &wrs, max_wr);
-	if (fits)
-		srq->limit = limit;
-	mana_unlock(&srq->lock);
-
-	free(wrs);
+	if (err)
+		return verbs_refuse(ibv->context, err, "modify SRQ");
 	if (!fits)
 		return verbs_refuse(ibv->context, EINVAL,
 				    "modify SRQ: the limit, or the WRs posted, exceed max_wr");
@@ -136,8 +126,9 @@ int mana_destroy_srq(struct ibv_srq *ibv)
 	bool busy;
 
 	mana_control_lock(ctx);
-	busy = !LIST_EMPTY(&srq->members);
+	busy = srq->member_count || srq->other_users;
 	if (!busy) {
+		LIST_REMOVE(srq, link);
 		LIST_REMOVE(&srq->observer, link);
 		mana_deferred_cancel(ctx, &srq->report_limit);
 		mana_events_recall(ctx, ibv, &srq->async_events);
@@ -148,7 +139,29 @@ int mana_destroy_srq(struct ibv_srq *ibv)
 
 	mana_events_await(&ibv->mutex, &ibv->cond, &ibv->events_completed, srq->async_events);
 	mana_pd_release(to_pd(ibv->pd));
-	free(srq->wrs);
+	mana_srq_wrs_free(srq);
 	free(srq);
 	return 0;
+}
+
+void mana_srq_count_user(struct ibv_srq *ibv, int sign)
+{
+	to_srq(ibv)->other_users += sign;
+}
+
+bool mana_srq_receive(struct ibv_srq *ibv, const void *data, uint32_t length, uint64_t *wr_id,
+		      uint32_t *vendor_err)
+{
+	struct mana_srq *srq = to_srq(ibv);
+	struct mana_srq_wr *wr;
+
+	mana_lock(&srq->lock);
+	wr = srq->available ? mana_srq_wr_take(srq) : NULL;
+	if (wr) {
+		*wr_id = wr->wr_id;
+		*vendor_err = mana_srq_wr_scatter(srq, wr, data, length);
+		mana_srq_wr_recycle(srq, wr);
+	}
+	mana_unlock(&srq->lock);
+	return wr;
 }

@@ -13,11 +13,11 @@
 #include "soft/ud/state.h"
 
 /* The receiver holds its lock from finding an MR until it has written there, so wait for it. */
-static void mr_deregistered(struct mana_mr_observer *observer, const struct mana_mr_view *view)
+static void mr_deregistered(struct mana_mr_observer *observer, uint64_t mr_time)
 {
 	struct mana_ud_qp *ud = container_of(observer, struct mana_ud_qp, mr_observer);
 
-	(void)view;
+	(void)mr_time;
 	mana_ud_lock_receiver(ud);
 	mana_ud_unlock_receiver(ud);
 }

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Posts to an SRQ. WRs of one SGE in the MR last used take a loop that calls nothing, and the first
+ * other WR hands the rest of its list to the general path.
+ */
+#include "soft/srq/post.h"
+
+#include "soft/srq/deliver.h"
+#include "soft/srq/member.h"
+#include "soft/srq/refill.h"
+
+enum refusal {
+	ACCEPTED,
+	FULL,
+	TOO_MANY_SGES,
+	NOT_CPU_MEMORY,
+	ABOVE_MAX_BYTES,
+	ABOVE_BUFFERS,
+};
+
+static inline bool view_holds(const struct mana_mr_view *view, const struct ibv_sge *sge)
+{
+	uint64_t offset = sge->addr - view->iova;
+
+	return sge->lkey == view->lkey && offset < view->length &&
+	       sge->length <= view->length - offset;
+}
+
+static inline struct mana_srq_piece piece_of(const struct mana_mr_view *view,
+					     const struct ibv_sge *sge)
+{
+	return (struct mana_srq_piece){ view->data + (sge->addr - view->iova), sge->length,
+					sge->lkey };
+}
+
+static inline bool is_full(const struct mana_srq *srq)
+{
+	return srq->available >= srq->max_wr || !srq->free;
+}
+
+/* Posts the first free WR, whose pieces are filled in. */
+static inline void commit(struct mana_srq *srq, uint64_t wr_id, uint32_t length, uint32_t count)
+{
+	struct mana_srq_wr *wr = srq->free;
+
+	srq->free = STAILQ_NEXT(wr, link);
+	wr->wr_id = wr_id;
+	wr->mr_time = srq->mr_time;
+	wr->length = length;
+	wr->count = count;
+	STAILQ_INSERT_TAIL(&srq->posted, wr, link);
+	srq->available++;
+}
+
+static enum refusal fit_buffers(struct mana_srq *srq, uint64_t length)
+{
+	if (length > to_soft(srq->ctx)->srq_config.max_bytes)
+		return ABOVE_MAX_BYTES;
+	if (length <= srq->buffer_bytes)
+		return ACCEPTED;
+	if (srq->members_with_buffers)
+		return ABOVE_BUFFERS;
+	srq->buffer_bytes = length;
+	return ACCEPTED;
+}
+
+/* A bad key or range is accepted, and fails when the WR is used, as on the device. */
+static enum refusal append_any(struct mana_srq *srq, const struct ibv_recv_wr *wr)
+{
+	enum refusal refusal;
+	uint64_t length = 0;
+	uint32_t count = 0;
+	bool valid = true;
+
+	if (is_full(srq))
+		return FULL;
+	if ((uint32_t)wr->num_sge > srq->max_sge)
+		return TOO_MANY_SGES;
+	for (int i = 0; i < wr->num_sge; i++) {
+		const struct ibv_sge *sge = &wr->sg_list[i];
+		struct mana_mr_view view = srq->view;
+
+		length += sge->length;
+		if (!sge->length)
+			continue;
+		if (!view_holds(&view, sge) &&
+		    (!mana_mr_view(to_pd(srq->ibv.pd), sge->lkey, &view) ||
+		     !view_holds(&view, sge))) {
+			valid = false;
+			continue;
+		}
+		if (!view.data)
+			return NOT_CPU_MEMORY;
+		srq->view = view;
+		srq->mr_time = MAX(srq->mr_time, view.registered_at);
+		srq->free->pieces[count++] = piece_of(&view, sge);
+	}
+	refusal = fit_buffers(srq, length);
+	if (!refusal)
+		commit(srq, wr->wr_id, length, valid ? count : 0);
+	return refusal;
+}
+
+static int refuse(struct mana_srq *srq, enum refusal refusal, uint32_t buffer_bytes)
+{
+	struct ibv_context *ibv = srq->ibv.context;
+
+	switch (refusal) {
+	case FULL:
+		return verbs_refuse(ibv, ENOMEM, "post to SRQ: it is full");
+	case TOO_MANY_SGES:
+		return verbs_refuse(ibv, EINVAL, "post to SRQ: more SGEs than max_sge");
+	case NOT_CPU_MEMORY:
+		return verbs_refuse_limit(
+			ibv, EINVAL,
+			"post to SRQ: the CPU cannot copy to a dma-buf or to device memory; post such buffers to a QP's own receive queue");
+	case ABOVE_MAX_BYTES:
+		return verbs_refuse_limit(
+			ibv, EINVAL,
+			"post to SRQ: the buffer is larger than MANA_SRQ_MAX_BYTES, which is %u and may be up to 16M",
+			to_soft(srq->ctx)->srq_config.max_bytes);
+	default:
+		return verbs_refuse_limit(
+			ibv, EINVAL,
+			"post to SRQ: the buffer is larger than the %u bytes that its QPs were set up for; set MANA_SRQ_MIN_BYTES to the largest size that the program posts",
+			buffer_bytes);
+	}
+}
+
+/* Needs the lock, and drops it. The SRQ had @available_before WRs when this post began. */
+static inline_never int post_rest(struct mana_srq *srq, struct ibv_recv_wr *wr,
+				  struct ibv_recv_wr **bad_wr, uint32_t available_before)
+{
+	enum refusal refusal = ACCEPTED;
+	uint32_t buffer_bytes;
+	bool is_first;
+
+	while (wr && !(refusal = append_any(srq, wr)))
+		wr = wr->next;
+	is_first = !srq->sized && srq->available;
+	if (!available_before && srq->available)
+		mana_srq_share_out(srq);
+	else
+		mana_srq_refill_all(srq, available_before);
+	buffer_bytes = srq->buffer_bytes;
+	mana_unlock(&srq->lock);
+
+	if (is_first)
+		mana_srq_open_members(srq);
+	mana_run_deferred(srq->ctx);
+	if (!refusal)
+		return 0;
+	*bad_wr = wr;
+	return refuse(srq, refusal, buffer_bytes);
+}
+
+static inline_never int lock_and_post(struct mana_srq *srq, struct ibv_recv_wr *wr,
+				      struct ibv_recv_wr **bad_wr)
+{
+	mana_lock(&srq->lock);
+	return post_rest(srq, wr, bad_wr, srq->available);
+}
+
+static inline_never int refill_and_unlock(struct mana_srq *srq, uint32_t available_before)
+{
+	mana_srq_refill_all(srq, available_before);
+	mana_unlock(&srq->lock);
+	mana_run_deferred(srq->ctx);
+	return 0;
+}
+
+int mana_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	struct mana_srq *srq = to_srq(ibv);
+	uint32_t available_before;
+
+	if (unlikely(!wr || !mana_grab(&srq->lock)))
+		return lock_and_post(srq, wr, bad_wr);
+	available_before = srq->available;
+	do {
+		const struct ibv_sge *sge = wr->sg_list;
+
+		if (unlikely(wr->num_sge != 1 || is_full(srq) || sge->length > srq->buffer_bytes ||
+			     !view_holds(&srq->view, sge)))
+			return post_rest(srq, wr, bad_wr, available_before);
+		srq->free->pieces[0] = piece_of(&srq->view, sge);
+		commit(srq, wr->wr_id, sge->length, 1);
+	} while ((wr = wr->next));
+
+	if (unlikely(!available_before || !srq->sized))
+		return post_rest(srq, NULL, bad_wr, available_before);
+	if (available_before < MANA_SRQ_MAX_DEPTH)
+		return refill_and_unlock(srq, available_before);
+	mana_unlock(&srq->lock);
+	return 0;
+}
