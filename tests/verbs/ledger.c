@@ -238,3 +238,11 @@ bool mana_seam_find(void *page, struct mana_seam *seam)
 		abort();
 	return false;
 }
+
+const char *__lsan_default_suppressions(void);
+
+/* LeakSanitizer excuses the dynamic linker's blocks by their caller, which our malloc() hides. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:ld-linux";
+}
