@@ -57,4 +57,5 @@ on_device() {
 make_host_b
 configure_host "$ip_a" "$ipv6_a"
 configure_host "$ip_b" "$ipv6_b" "${on_b[@]}"
+# shellcheck disable=SC2034 # The callers read it.
 ip=$ip_a
