@@ -7,7 +7,7 @@ foreach(subject blocking cancel handle removal srq)
   mana_test(drain-${subject} COMMAND drain-${subject})
 endforeach()
 
-mana_test_program(drain-device device.c LIBS test_support ibverbs-drain)
+mana_test_program(drain-device backlog.c device.c LIBS test_support ibverbs-drain)
 foreach(kernel 6.12 7.3 next)
   mana_sim_test(drain-device-${kernel} PROGRAM drain-device
     SIM --kernel=${kernel})

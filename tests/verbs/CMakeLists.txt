@@ -2,7 +2,7 @@
 mana_test_program(verbs-test main.c
   bad_input.c child.c cq_rings.c cq_size.c cqes.c device.c domains.c errors.c extended_api.c flush.c
   format.c inline.c logging.c memory.c newer_flags.c notices.c qp.c queues.c reregister.c reset.c
-  srq.c threads.c transfer.c wakeup.c
+  srq.c srq_buffers.c srq_order.c srq_progress.c threads.c transfer.c unpolled.c wakeup.c
   LIBS test_support ${CMAKE_DL_LIBS})
 # Optimising the tests themselves would only double the time that they take to build.
 target_compile_options(verbs-test PRIVATE -O0)
@@ -53,9 +53,15 @@ mana_sim_test(verbs-long-legacy-wrap PROGRAM verbs-long
   ENV MANA_WQE_FORMAT=legacy MANA_TEST_API=extended MANA_TEST_FAULTS=near-wrap,nak-cqes
       RDMAV_DRIVERS=${PROJECT_BINARY_DIR}/tests/wrap/libmana)
 
+# Thousands of QPs. In the second run, firmware takes no CQ ring beyond max_cqe.
+mana_test_program(verbs-scale main.c cq_scale.c srq_scale.c LIBS test_support)
+mana_sim_test(scale PROGRAM verbs-scale)
+mana_sim_test(scale-small-rings PROGRAM verbs-scale SIM --kernel=7.3
+              ENV MANA_TEST_FAULTS=max-cqe=2048 MANA_TEST_API=extended)
+
 # ThreadSanitizer must be the first to see allocations and threads.
 if(NOT MANA_SANITIZE MATCHES thread)
-  mana_test_program(verbs-resources main.c cq_arm.c exhaustion.c ledger.c locks.c no_rc.c
+  mana_test_program(verbs-resources main.c cq_arm.c exhaustion.c ledger.c locks.c no_rc.c srq_keys.c
                     LIBS test_support ${CMAKE_DL_LIBS})
   set_target_properties(verbs-resources PROPERTIES ENABLE_EXPORTS ON)
   set_source_files_properties(ledger.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The software SRQ: order, held messages, checks, events and limits. */
+/* The software SRQ: delivery, checks, events and limits. */
 #include "tests/support/support.h"
 
 static struct ibv_srq *srq;
@@ -112,25 +112,6 @@ TEST(a_buffer_is_found_by_its_iova, 0)
 	expect_copied(a, b, 50, 100);
 }
 
-TEST(messages_wait_for_buffers_and_a_post_wakes_the_sleeper, 0)
-{
-	struct end *a = start(8), *b = a->peer;
-	struct end *plain = make_unequal_pair(NULL, &(struct end_attr){ .recv_cq = b->recv_cq });
-
-	expect_usable(a);
-	send_many(a, 0, 5);
-	expect_empty(b->recv_cq);
-	expect_usable(plain);
-	for (uint64_t id = 0; id < 5; id++) {
-		assert_ok(ibv_req_notify_cq(b->recv_cq, 0));
-		expect_empty(b->recv_cq);
-		post_many_recvs(b, id, 1);
-		expect_cq_event(b->recv_cq);
-		expect_success(b->recv_cq, id);
-	}
-	expect_copied(a, b, 0, 5 * SLOT_BYTES);
-}
-
 TEST(a_burst_longer_than_the_private_queue_arrives_whole, 0)
 {
 	struct end *a;
@@ -205,23 +186,22 @@ TEST(a_bad_post_is_refused_and_those_before_it_stand, 0)
 	expect_successes(b->recv_cq, 0, room);
 }
 
-TEST(the_first_buffers_set_the_size_and_a_larger_one_is_then_refused, 0)
+TEST(a_wr_above_the_greatest_size_that_is_set_is_refused, 0)
 {
 	struct end *pool, *a;
 
-	set_variable("MANA_SRQ_MIN_BYTES", "1k");
 	set_variable("MANA_SRQ_MAX_BYTES", "12 KiB");
 	reopen_device();
+	catch_notices();
 	srq = make_srq(4, 1);
 	pool = make_end(&(struct end_attr){ .srq = srq });
 	assert_int_equal(try_post_recv(pool, 0, 0, 12 * 1024 + 1), EINVAL);
-	post_recv(pool, 1, 0, 4096);
+	post_recv(pool, 1, 0, 12 * 1024);
 	a = make_end(NULL);
 	connect_ends(a, pool);
-	post(a, IBV_WR_SEND, 1, 0, 4096);
+	post(a, IBV_WR_SEND, 1, 0, 12 * 1024);
 	expect_success(pool->recv_cq, 1);
-	expect_copied(a, pool, 0, 4096);
-	assert_int_equal(try_post_recv(pool, 2, 0, 12 * 1024), EINVAL);
+	expect_copied(a, pool, 0, 12 * 1024);
 }
 
 TEST(a_bad_setting_stops_the_device_from_opening, 0)
