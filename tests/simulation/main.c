@@ -5,7 +5,6 @@
  */
 #include "tests/simulation/world.h"
 
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -17,7 +16,7 @@
 
 static uint64_t first_seed, seed_count = 1;
 static char replay_advice[256];
-static uint64_t outcomes[ABANDONED + 1];
+static uint64_t outcomes[ABANDONED + 1], srq_messages, drains, discards;
 
 static void count_outcomes(const struct queue *queue)
 {
@@ -49,12 +48,18 @@ static void every_seed_keeps_the_rules(void **state)
 			count_outcomes(&party->sends);
 			count_outcomes(&party->receives);
 		}
+		srq_messages += world.srq.receives.finished;
+		drains += world.drains;
+		discards += world.discards;
 		if (seed % REPLAY_EVERY == 0 && !tracing && run_seed(seed) != digest)
 			stop("a second run differed from the first");
 	}
 	print_message("%" PRIu64 " seeds: %" PRIu64 " WRs succeeded, %" PRIu64
 		      " failed or were flushed, %" PRIu64 " were reset or destroyed\n",
 		      seed_count, outcomes[SUCCEEDED], outcomes[FAILED], outcomes[ABANDONED]);
+	print_message("%" PRIu64 " messages went through an SRQ, %" PRIu64
+		      " QPs reported a discard, %" PRIu64 " were drained\n",
+		      srq_messages, discards, drains);
 	replay_advice[0] = '\0';
 }
 
@@ -86,6 +91,7 @@ int main(int argc, char **argv)
 		fputs("Usage: tests/simulation/run [--trace] FIRST-SEED [COUNT]\n", stderr);
 		return 2;
 	}
+	listen_to_stderr();
 	signal(SIGABRT, advise_and_die);
 	signal(SIGALRM, advise_and_die);
 	failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,8 +2,6 @@
 /* Makes up work requests, posts them by either API, and tells the reference. */
 #include "tests/simulation/world.h"
 
-#include <inttypes.h>
-
 #define MAX_LIST 5
 /* The rest are kept for winding down. */
 #define RANDOM_WRS (MAX_WRS - 96)
@@ -140,6 +138,8 @@ static bool post_sends(struct party *party, struct send *list, uint32_t count)
 		taken = classic ? (struct send *)bad - list : 0;
 	trace("%s took %u of those\n", classic ? "ibv_post_send" : "ibv_wr_complete", taken);
 	note_post(party, &party->sends, classic && error ? taken + 1 : count, taken, error);
+	if (uses_srq(party->peer))
+		srq_note_sends(party->peer, taken);
 	return !error;
 }
 
@@ -176,7 +176,7 @@ bool post_marker(struct party *party)
 	return post_sends(party, &marker, 1);
 }
 
-static void post_receives(struct party *party, uint32_t count, bool careless)
+static bool post_receives(struct party *party, uint32_t count, bool careless)
 {
 	struct queue *queue = &party->receives;
 	struct recv list[MAX_LIST];
@@ -212,7 +212,12 @@ static void post_receives(struct party *party, uint32_t count, bool careless)
 	if (error)
 		taken = (struct recv *)bad - list;
 	trace("the queue took %u of those\n", taken);
-	note_post(party, queue, error ? taken + 1 : count, taken, error);
+	if (uses_srq(party))
+		srq_note_post(error ? taken + 1 : count, taken, error, world.now_ns);
+	else
+		note_post(party, queue, error ? taken + 1 : count, taken, error);
+	take_notices();
+	return !error;
 }
 
 static struct party *receiver_for(struct party *party)
@@ -223,16 +228,18 @@ static struct party *receiver_for(struct party *party)
 void post_random_receives(struct party *party)
 {
 	uint32_t count = 1 + random_below(MAX_LIST);
-	bool careless = world.careless && party->end->attr.type == IBV_QPT_RC && !uses_srq(party);
+	bool careless = world.careless && party->end->attr.type == IBV_QPT_RC;
 
 	party = receiver_for(party);
 	if (party->receives.posted + count <= RANDOM_WRS)
 		post_receives(party, count, careless);
 }
 
-void post_roomy_receive(struct party *party)
+bool post_roomy_receive(struct party *party)
 {
 	party = receiver_for(party);
-	if (outstanding(&party->receives) < party->end->cap.max_recv_wr)
-		post_receives(party, 1, false);
+	if (uses_srq(party) ? srq_is_full() :
+			      outstanding(&party->receives) == party->end->cap.max_recv_wr)
+		return false;
+	return post_receives(party, 1, false);
 }

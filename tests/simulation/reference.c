@@ -2,8 +2,6 @@
 /* Judges posts, completions and memory by the rules of the verbs. */
 #include "tests/simulation/reference.h"
 
-#include <inttypes.h>
-
 #define BLANK 0x00
 /* What a program does with memory that it has been given back. */
 #define REUSED 0xee
@@ -11,11 +9,12 @@
 #define ID_RECEIVE (1 << 15)
 #define ID_PARTY_SHIFT 16
 
-#define rule(request, holds, broken)                                                               \
-	do {                                                                                       \
-		if (!(holds))                                                                      \
-			stop("WR %#" PRIx64 " %s", (request)->id, broken);                         \
-	} while (0)
+uint64_t next_moment(void)
+{
+	static uint64_t moment;
+
+	return ++moment;
+}
 
 uint64_t request_id(const struct party *party, const struct queue *queue, uint32_t index)
 {
@@ -28,12 +27,17 @@ unsigned int party_number_of(uint64_t id)
 	return id >> ID_PARTY_SHIFT;
 }
 
+uint32_t index_of(uint64_t id)
+{
+	return id % ID_RECEIVE;
+}
+
 static bool is_reliable(const struct party *party)
 {
 	return party->end->attr.type == IBV_QPT_RC;
 }
 
-static bool is_write(const struct request *send)
+bool is_write(const struct request *send)
 {
 	return send->opcode == IBV_WR_RDMA_WRITE || send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 }
@@ -142,20 +146,27 @@ void note_post(struct party *party, struct queue *queue, uint32_t offered, uint3
 	rule(first, !error || error == ENOMEM, "was refused");
 	rule(first, !error || outstanding(queue) + offered > depth,
 	     "found no room where there was");
-	for (; taken; taken--)
-		if (queue->requests[queue->posted++].flaw != SOUND)
+	for (; taken; taken--) {
+		struct request *request = &queue->requests[queue->posted++];
+
+		request->posted_at = next_moment();
+		if (request->flaw != SOUND)
 			add_hazard(party, MISUSED);
+	}
 	rule(first, certainly_held(queue) <= depth, "found room where there was none");
 	if (is_reliable(party))
 		pair_up(sending ? party : party->peer);
 }
 
-static void finish(struct queue *queue, enum outcome outcome)
+void end_request(struct request *request, enum outcome outcome)
 {
-	struct request *request = &queue->requests[queue->finished++];
-
 	request->outcome = outcome;
 	memset(request->local, REUSED, ROOM_BYTES);
+}
+
+static void finish(struct queue *queue, enum outcome outcome)
+{
+	end_request(&queue->requests[queue->finished++], outcome);
 }
 
 static void check_delivered(const struct party *party, const struct request *send)
@@ -169,7 +180,7 @@ static void check_delivered(const struct party *party, const struct request *sen
 		rule(send, holds_payload(send->local, send), "read the wrong bytes");
 	if (is_write(send))
 		rule(send, holds_payload(send->remote, send), "succeeded but wrote wrongly");
-	/* An SRQ may hold a message until it has a buffer. */
+	/* The rules for an SRQ are in srq_reference.c. */
 	if (!takes_a_receive(send) || uses_srq(party->peer))
 		return;
 	rule(send, receive && receive->outcome != FAILED, "succeeded with no receive");
@@ -191,8 +202,7 @@ static void check_send_fields(const struct request *send, const struct ibv_wc *w
 	rule(send, send->signalled, "completed though it was not signalled");
 }
 
-static bool describes(const struct ibv_wc *wc, const struct request *receive,
-		      const struct request *send)
+bool describes(const struct ibv_wc *wc, const struct request *receive, const struct request *send)
 {
 	unsigned int flags = has_immediate(send) ? IBV_WC_WITH_IMM : 0;
 
@@ -207,6 +217,12 @@ static bool describes(const struct ibv_wc *wc, const struct request *receive,
 	return wc->opcode == IBV_WC_RECV && holds_payload(receive->local, send);
 }
 
+void forget_rest(const struct request *receive, uint32_t bytes)
+{
+	if (bytes < ROOM_BYTES)
+		memset(receive->local + bytes, BLANK, ROOM_BYTES - bytes);
+}
+
 static void check_received(struct party *party, const struct request *receive,
 			   const struct ibv_wc *wc)
 {
@@ -218,8 +234,7 @@ static void check_received(struct party *party, const struct request *receive,
 		return;
 	}
 	/* UC may lose a message, or the start of one may dirty the receive that the next takes. */
-	memset(receive->local + wc->byte_len % ROOM_BYTES, BLANK,
-	       ROOM_BYTES - wc->byte_len % ROOM_BYTES);
+	forget_rest(receive, wc->byte_len);
 	if (party->hazards & SCRAMBLED)
 		sends->matched = 0;
 	while (sends->matched < sends->posted)
@@ -251,7 +266,7 @@ static bool send_may_fail(const struct party *party, const struct request *send,
 	case IBV_WC_REM_OP_ERR:
 		return (send->match && send->match->flaw != SOUND) || (party->hazards & INJECTED);
 	case IBV_WC_RNR_RETRY_EXC_ERR:
-		return takes_a_receive(send) && (party->hazards & IMPATIENT);
+		return takes_a_receive(send) && (party->hazards & IMPATIENT) && !send->has_wr;
 	case IBV_WC_RETRY_EXC_ERR:
 		return party->hazards & ~SCRAMBLED;
 	default:
@@ -292,21 +307,26 @@ static void check_failure(struct party *party, struct queue *queue, const struct
 	queue->failed = party->in_err = true;
 }
 
+/* The next WR has ended with no completion. */
+static void finish_silently(struct party *party, struct queue *queue)
+{
+	const struct request *silent = &queue->requests[queue->finished];
+
+	rule(silent, !silent->signalled && !queue->failed, "was lost");
+	check_delivered(party, silent);
+	finish(queue, SUCCEEDED);
+}
+
 void note_completion(struct party *party, const struct ibv_wc *wc)
 {
 	struct queue *queue = wc->wr_id & ID_RECEIVE ? &party->receives : &party->sends;
-	uint32_t index = wc->wr_id % ID_RECEIVE;
+	uint32_t index = index_of(wc->wr_id);
 	const struct request *request = &queue->requests[index % MAX_WRS];
 
 	if (index < queue->finished || index >= queue->posted)
 		stop("WR %#" PRIx64 " completed, but is not outstanding", wc->wr_id);
-	while (queue->finished < index) {
-		const struct request *silent = &queue->requests[queue->finished];
-
-		rule(silent, !silent->signalled && !queue->failed, "was lost");
-		check_delivered(party, silent);
-		finish(queue, SUCCEEDED);
-	}
+	while (queue->finished < index)
+		finish_silently(party, queue);
 	if (wc->status != IBV_WC_SUCCESS) {
 		check_failure(party, queue, request, wc);
 		finish(queue, FAILED);
@@ -322,22 +342,12 @@ void note_completion(struct party *party, const struct ibv_wc *wc)
 	finish(queue, SUCCEEDED);
 }
 
-void note_srq_completion(struct party *srq, struct party *member, const struct ibv_wc *wc)
+void note_drained(struct party *party)
 {
-	struct queue *queue = &srq->receives;
-	const struct request *receive = &queue->requests[queue->finished % MAX_WRS];
-	const struct request *send = unmatched_message(member->peer);
-
-	if (!outstanding(queue) || wc->wr_id != receive->id)
-		stop("WR %#" PRIx64 " completed, but is not the SRQ's oldest", wc->wr_id);
-	rule(receive, send, "was taken with no message");
-	member->peer->sends.matched++;
-	if (wc->status == IBV_WC_SUCCESS)
-		rule(receive, describes(wc, receive, send), "did not get the next message");
-	else
-		rule(receive, wc->vendor_err == INJECTED_ERROR,
-		     "failed, or was flushed from an SRQ");
-	finish(queue, wc->status == IBV_WC_SUCCESS ? SUCCEEDED : FAILED);
+	while (outstanding(&party->sends))
+		finish_silently(party, &party->sends);
+	while (outstanding(&party->receives))
+		finish_silently(party, &party->receives);
 }
 
 void note_state(struct party *party, bool in_err)
@@ -361,6 +371,7 @@ void note_reset(struct party *party)
 	abandon(&party->receives);
 	party->hazards &= ~(MISUSED | STOPPED);
 	party->in_err = false;
+	party->membership = (struct membership){};
 }
 
 /* A WRITE that did not succeed may have been carried out in part. */

@@ -2,10 +2,9 @@
 /* Draws the QPs, CQs and faults of a run from its seed. */
 #include "tests/simulation/world.h"
 
-#include <poll.h>
 #include <stdio.h>
 
-#define NS_PER_SECOND 1000000000ULL
+#define FEW_CONNECTIONS 3
 
 struct world world;
 bool tracing;
@@ -32,34 +31,52 @@ uint8_t *room_of(const struct party *party, enum area area, uint32_t index)
 	return memory[party->number][area][index];
 }
 
-/*
- * Real time has no place in a run, so this takes the timeout from the provider's own thread. The
- * search for unpolled errors that it would start is the one that ibv_query_qp() makes.
- */
-int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
-{
-	return ppoll(fds, count, timeout_ms ? NULL : &(struct timespec){}, NULL);
-}
-
 /* If the provider's own thread happened to be awake, a verb may have left it some work. */
 void await_provider(void)
 {
 	state_of(world.idle);
 }
 
-void pass_time(uint64_t ns)
+/* Returns the time until the next timer. */
+static uint64_t advance(uint64_t ns)
 {
-	await_provider();
-	mana_sim_advance(ns);
+	uint64_t next_ns = mana_sim_advance(ns);
+
+	world.now_ns += ns;
 	/*
 	 * The provider's own thread may be acting on a QP_FATAL. A reset, of any QP, sees to all
 	 * such events before it returns, which keeps a run the same each time.
 	 */
-	while (!world.removed && world.qp_errors != counted("qp_errors")) {
+	while (world.raises_fatal && !world.removed && world.qp_errors != counted("qp_errors")) {
 		world.qp_errors = counted("qp_errors");
 		move(world.idle, IBV_QPS_RESET);
-		mana_sim_advance(0);
+		next_ns = mana_sim_advance(0);
 	}
+	take_notices();
+	return next_ns;
+}
+
+void pass_time(uint64_t ns)
+{
+	uint64_t step_ns = 0;
+
+	await_provider();
+	/* No timer may run until that thread has seen to a QP_FATAL from before it. */
+	while (world.raises_fatal && ns > step_ns) {
+		ns -= step_ns;
+		step_ns = advance(step_ns);
+	}
+	advance(ns);
+}
+
+void pass_to_next_timer(void)
+{
+	uint64_t ns;
+
+	await_provider();
+	ns = advance(0);
+	if (ns != UINT64_MAX)
+		advance(ns);
 }
 
 __attribute__((format(printf, 2, 3))) static void append(char spec[256], const char *format, ...)
@@ -80,16 +97,16 @@ static void choose_quirks(void)
 						"reuse-ids",	   "legacy-fence-waits" };
 	static const char *const reports[] = { "no-error-cqes", "fatal-before-cqe",
 					       "fatal-after-cqe" };
-	bool raises_fatal = one_in(2);
 
+	world.raises_fatal = one_in(2);
 	append(world.quirks, "invalidate-any");
 	FOR_EACH(name, switches)
 		if (one_in(3))
 			append(world.quirks, ",%s", *name);
-	if (raises_fatal)
+	if (world.raises_fatal)
 		append(world.quirks, ",%s", reports[random_below(COUNT_OF(reports))]);
 	/* An event must not come in the middle of a verb, where the thread would race with it. */
-	set_pace(raises_fatal || one_in(2) ? MANA_SIM_MANUAL_STEP : MANA_SIM_MANUAL_CLOCK);
+	set_pace(world.raises_fatal || one_in(2) ? MANA_SIM_MANUAL_STEP : MANA_SIM_MANUAL_CLOCK);
 }
 
 /* Returns the hazards that they bring. */
@@ -131,17 +148,33 @@ static void make_qp(struct party *party, const struct end_attr *attr)
 {
 	party->end = make_end(attr);
 	party->end->mr = make_mr(attr->pd, memory[party->number], sizeof(memory[0]), ALL_ACCESS);
+	party->qp_num = party->end->qp->qp_num;
+}
+
+static struct ibv_cq *any_heeded_cq(void)
+{
+	return world.cqs[random_below(world.cq_count - world.cqs[world.cq_count - 1].ignored)].cq;
+}
+
+/* The first connection's first QP is always on the SRQ, if there is one. */
+static bool joins_srq(const struct party *party)
+{
+	if (!world.srq.end || !party->number)
+		return world.srq.end;
+	return !world.lone_member && (party->number % 2 ? one_in(6) : !one_in(6));
 }
 
 static void add_connection(struct ibv_pd *pd, unsigned int hazards)
 {
 	struct party *pair = &world.parties[world.party_count];
+	const struct watched_cq *last_cq = &world.cqs[world.cq_count - 1];
 	struct end_attr attr = {
-		.type = one_in(4) ? IBV_QPT_UC : IBV_QPT_RC,
+		.type = one_in(4) && (world.party_count || !world.srq.end) ? IBV_QPT_UC :
+									     IBV_QPT_RC,
 		.buffer_bytes = 1,
 		.pd = pd,
 		.mtu = IBV_MTU_256 + random_below(3),
-		.impatient = one_in(10),
+		.impatient = one_in(world.lone_member ? 3 : 10),
 	};
 
 	for (int i = 0; i < 2; i++) {
@@ -154,47 +187,73 @@ static void add_connection(struct ibv_pd *pd, unsigned int hazards)
 		attr.recv_sge = 1 + random_below(one_in(3) ? MAX_RECV_SGE : 3);
 		attr.inline_bytes = one_in(2) ? random_below(MAX_INLINE_BYTES + 1) : 0;
 		attr.signal_all = one_in(5);
-		attr.send_cq = world.cqs[random_below(world.cq_count)].cq;
-		attr.recv_cq = world.cqs[random_below(world.cq_count)].cq;
 		attr.psn = random_psn();
-		attr.srq = world.srq.end && !i && attr.type == IBV_QPT_RC ?
+		attr.srq = attr.type == IBV_QPT_RC && joins_srq(&pair[i]) ?
 				   world.srq.end->attr.srq :
 				   NULL;
+		attr.send_cq = any_heeded_cq();
+		attr.recv_cq = attr.srq && last_cq->ignored ? last_cq->cq : any_heeded_cq();
 		make_qp(&pair[i], &attr);
+		if (attr.srq)
+			srq_add_member(&pair[i]);
 	}
 	connect_ends(pair[0].end, pair[1].end);
 }
 
-static void add_srq(void)
+static struct ibv_mr *register_srq_memory(void)
 {
+	return make_mr(dut.pd, memory[SRQ_NUMBER][RECEIVE_AREA], sizeof(memory[0][0]), ALL_ACCESS);
+}
+
+void renew_srq_key(void)
+{
+	destroy(world.srq.end->mr);
+	srq_note_deregistration();
+	world.srq.end->mr = register_srq_memory();
+}
+
+static void add_srq(bool deep)
+{
+	uint32_t max_wr = 1 + random_below(one_in(2) ? 3 : 32);
 	struct end *end = own(calloc(1, sizeof(*end)));
 	struct ibv_srq_attr granted;
 
 	end->attr.type = IBV_QPT_RC;
-	end->attr.srq = make_srq(1 + random_below(16), 1 + random_below(4));
-	end->mr =
-		make_mr(dut.pd, memory[SRQ_NUMBER][RECEIVE_AREA], sizeof(memory[0][0]), ALL_ACCESS);
+	end->attr.srq = make_srq(max_wr, 1 + random_below(4));
+	end->mr = register_srq_memory();
 	assert_ok(ibv_query_srq(end->attr.srq, &granted));
 	end->cap = (struct ibv_qp_cap){ .max_recv_wr = granted.max_wr,
 					.max_recv_sge = granted.max_sge };
 	world.srq.end = end;
 	world.srq.peer = &world.srq;
 	world.srq.number = SRQ_NUMBER;
+	world.lone_member = one_in(3);
+	world.cqs[world.cq_count - 1].ignored = world.cq_count > 1 && one_in(3);
+	srq_begin(&world.srq, deep);
 }
 
 void renew_connection(struct party *party, bool new_qps)
 {
 	struct party *pair[] = { party, party->peer };
 
+	take_async_events();
 	FOR_EACH(each, pair) {
 		if (new_qps)
 			destroy((*each)->end->qp);
 		else
 			move((*each)->end, IBV_QPS_RESET);
-		note_reset(*each);
 	}
+	/* Whatever is unread by now is about the connection that has ended. */
+	take_async_events();
+	FOR_EACH(each, pair)
+		if (uses_srq(*each))
+			srq_note_reset(*each);
+	FOR_EACH(each, pair)
+		note_reset(*each);
+	if (world.srq.end)
+		srq_note_new_life();
 	/* The PSNs may be the same again, so the old packets must be off the wire first. */
-	pass_time(NS_PER_SECOND / 1000);
+	pass_time(NS_PER_MS);
 	FOR_EACH(each, pair) {
 		if (one_in(2))
 			(*each)->end->attr.psn = random_psn();
@@ -206,7 +265,9 @@ void renew_connection(struct party *party, bool new_qps)
 
 void build_world(uint64_t seed)
 {
-	bool lock_free;
+	static const char *const srq_depths[] = { NULL, NULL, "1", "3" };
+	bool lock_free, crowded;
+	const char *srq_depth;
 	unsigned int hazards;
 	char faults[256] = "";
 	struct ibv_pd *pd;
@@ -218,9 +279,9 @@ void build_world(uint64_t seed)
 	set_variable("MANA_WQE_FORMAT", one_in(2) ? "legacy" : "auto");
 	/* Both kinds of call work on what the extended ones create. */
 	set_variable("MANA_TEST_API", "extended");
-	/* Small rings wrap sooner. */
-	set_variable("MANA_CQ_SPARE", "32");
-	set_variable("MANA_SRQ_DEPTH", one_in(2) ? "1" : "8");
+	set_variable("MANA_CQ_SPARE", one_in(2) ? "32" : NULL);
+	srq_depth = srq_depths[random_below(COUNT_OF(srq_depths))];
+	set_variable("MANA_SRQ_DEPTH", srq_depth);
 	set_variable("MANA_SRQ_MIN_BYTES", "2k");
 	choose_quirks();
 	device_setup(NULL);
@@ -233,12 +294,15 @@ void build_world(uint64_t seed)
 
 	pd = lock_free ? make_thread_domain() : dut.pd;
 	world.cq_count = 1 + random_below(MAX_CQS);
-	for (unsigned int i = 0; i < world.cq_count; i++)
-		world.cqs[i].cq = make_cq_in(lock_free ? pd : NULL, 200, make_channel(),
-					     lock_free ? IBV_CREATE_CQ_ATTR_SINGLE_THREADED : 0);
-	if (one_in(4))
-		add_srq();
-	for (uint32_t left = 1 + random_below(MAX_PARTIES / 2); left; left--)
+	crowded = one_in(8);
+	FOR_EACH_CQ(watched)
+		watched->cq =
+			make_cq_in(lock_free ? pd : NULL, crowded ? 1000 : 200, make_channel(),
+				   lock_free ? IBV_CREATE_CQ_ATTR_SINGLE_THREADED : 0);
+	if (crowded ? !one_in(4) : one_in(3))
+		add_srq(!srq_depth);
+	for (uint32_t left = 1 + random_below(crowded ? MAX_PARTIES / 2 : FEW_CONNECTIONS); left;
+	     left--)
 		add_connection(pd, hazards);
 	world.idle = make_end(&(struct end_attr){ .buffer_bytes = 1, .send_wr = 1, .recv_wr = 1 });
 }
