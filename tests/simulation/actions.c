@@ -9,6 +9,16 @@ static struct party *any_party(void)
 	return &world.parties[random_below(world.party_count)];
 }
 
+/* Where there is an SRQ, most of the traffic goes to it. */
+static struct party *any_sender(void)
+{
+	struct party *party = any_party();
+
+	for (int tries = 0; world.srq.end && tries < 3 && !uses_srq(party->peer); tries++)
+		party = any_party();
+	return party;
+}
+
 static void attend_to_a_cq(void)
 {
 	struct watched_cq *watched = &world.cqs[random_below(world.cq_count)];
@@ -136,9 +146,9 @@ void act_at_random(void)
 	uint32_t draw = random_below(100);
 
 	if (draw < 22) {
-		post_random_sends(any_party());
+		post_random_sends(any_sender());
 	} else if (draw < 34) {
-		post_random_receives(any_party());
+		post_random_receives(any_sender()->peer);
 	} else if (draw < 69) {
 		attend_to_a_cq();
 	} else if (draw < 71) {
