@@ -16,6 +16,7 @@ foreach(ucx debian conda)
   mpi_script(${ucx}-two-hosts two-hosts)
 endforeach()
 mpi_script(conda-mpich no-settings mpich)
+mpi_script(conda-mpich-libfabric mpich-libfabric)
 mpi_script(debian-libfabric libfabric)
 mpi_app(debian-hpcc hpcc)
 
