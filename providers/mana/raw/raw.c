@@ -115,10 +115,10 @@ static int create_rss(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr
 	return err;
 }
 
-static int refuse_send(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+static int refuse_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	*bad_wr = wr;
-	return verbs_refuse_limit(qp->verbs.ibv.context, EOPNOTSUPP,
+	return verbs_refuse_limit(ibv->context, EOPNOTSUPP,
 				  "post send: raw packet queues are driven through manadv");
 }
 

@@ -168,6 +168,8 @@ int mana_qp_make_queues(struct mana_qp *qp, struct ibv_qp_cap cap, bool extended
 		return err;
 	}
 	sq->ring = ring_of(&layout, SQ);
+	sq->ring_end = mana_ring_end(&sq->ring);
+	sq->max_sges = cap.max_send_sge;
 	sq->read_ring = ring_of(&layout, READ_RQ);
 	sq->psn_doorbell = gdma_doorbell_word(sq->read_ring.id, 1, 0);
 	sq->mmq = ring_of(&layout, MMQ);

@@ -48,7 +48,7 @@ enum mana_refusal mana_sq_open(struct mana_qp *qp, enum ibv_wr_opcode opcode, ui
 	if (refusal)
 		return refusal;
 	flags |= sq->next.flags;
-	*draft = mana_wqe_open(sq, opcode, mana_op_flags(flags), wr_id, operands);
+	*draft = mana_wqe_open(sq, opcode, flags & MANA_OP_FLAGS, &wr_id, operands);
 	mana_wqe_fence(sq, *draft, flags);
 	sq->next.flags &= ~MANA_SEND_AFTER_MMQ;
 	return MANA_ACCEPTED;

@@ -39,7 +39,7 @@ static inline_always bool mana_sq_is_full(struct mana_qp *qp)
 /* Whether mana_wqe_open() does all that @flags ask for. They include those of the cursor. */
 static inline bool mana_flags_are_routine(uint32_t flags)
 {
-	return !(flags & ~(IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE));
+	return !(flags & ~(MANA_OP_FLAGS | IBV_SEND_INLINE));
 }
 
 /*
@@ -57,16 +57,14 @@ enum mana_refusal mana_sq_append_local_inv(struct mana_qp *qp, uint32_t flags, u
 enum mana_refusal mana_sq_close(struct mana_qp *qp, struct mana_draft draft,
 				const struct ibv_sge *sges, size_t count);
 
-/* Gives a draft the PSNs for @length bytes. Returns false if that needs more care. */
-static inline_always bool mana_sq_fit(struct mana_sq *sq, struct mana_draft draft, uint64_t length)
+/* Gives a draft the PSNs for @length bytes, if it can. Call it for other than one packet's worth.
+ */
+static inline_always bool mana_sq_try_packets(struct mana_sq *sq, struct mana_draft draft,
+					      uint64_t length)
 {
 	uint32_t more_psns;
 
-	if (unlikely(!length))
-		return false;
-	if (likely(length <= sq->mtu_bytes))
-		return true;
-	if (length > GDMA_MAX_MESSAGE_BYTES)
+	if (!length || length > GDMA_MAX_MESSAGE_BYTES)
 		return false;
 	more_psns = mana_more_psns(sq, length);
 	if (is_before(sq->psn_limit, sq->next.psn + more_psns))
@@ -75,26 +73,30 @@ static inline_always bool mana_sq_fit(struct mana_sq *sq, struct mana_draft draf
 	return true;
 }
 
+/* Makes a draft ready for one SGE of @length. Returns false if that takes mana_sq_close(). */
+static inline_always bool mana_sq_fit(struct mana_sq *sq, struct mana_draft draft, uint32_t length)
+{
+	return likely(length - 1 < sq->mtu_bytes) || mana_sq_try_packets(sq, draft, length);
+}
+
 /* Closes a draft with SGEs that are not empty and do not wrap. Returns false for any others. */
-static inline_always bool mana_sq_try_list(struct mana_qp *qp, struct mana_draft draft,
+static inline_always bool mana_sq_try_list(struct mana_sq *sq, struct mana_draft draft,
 					   const struct ibv_sge *sges, size_t count)
 {
-	struct mana_sq *sq = &qp->sq;
-	struct gdma_sge *slot = draft.slot;
-	uint64_t length = 0;
+	struct gdma_sge *slot = draft.slot, *end = slot + count;
+	uint64_t length = count;
 
-	if (unlikely(draft.kind != MANA_DRAFT_SEND || count > qp->cap.max_send_sge || !count ||
-		     slot + count > mana_ring_end(&sq->ring)))
+	if (unlikely(draft.kind != MANA_DRAFT_SEND || count - 1 >= sq->max_sges ||
+		     end > sq->ring_end))
 		return false;
-	for (const struct ibv_sge *end = sges + count; sges != end; sges++) {
-		if (unlikely(!sges->length))
-			return false;
-		length += sges->length;
-		mana_put_sge(slot++, sges);
-	}
-	if (unlikely(!mana_sq_fit(sq, draft, length)))
+	do {
+		/* An empty SGE counts as 4 GiB here, which spares the loop a test. */
+		length += sges->length - 1;
+		mana_put_sge(slot++, sges++);
+	} while (slot != end);
+	if (unlikely(length > sq->mtu_bytes) && !mana_sq_try_packets(sq, draft, length))
 		return false;
-	mana_wqe_close_list(sq, draft, (struct mana_payload){ length, count, slot });
+	mana_wqe_close_list(sq, draft, (struct mana_payload){ length, count, end });
 	return true;
 }
 

@@ -16,28 +16,22 @@ static struct mana_cq *from_ex(struct ibv_cq_ex *ex)
 	return container_of(ex, struct mana_cq, ex);
 }
 
-static inline int show_current(struct mana_cq *cq)
-{
-	cq->ex.wr_id = cq->current.wr_id;
-	cq->ex.status = cq->current.status;
-	return 0;
-}
-
 static int next_poll(struct ibv_cq_ex *ex)
 {
-	int taken = mana_poll_cq_in_session(from_ex(ex));
+	struct mana_cq *cq = from_ex(ex);
+	int taken = mana_poll_cq_in_session(cq);
 
 	if (taken <= 0)
 		return taken ? -taken : ENOENT;
-	return show_current(from_ex(ex));
+	ex->wr_id = cq->current.wr_id;
+	ex->status = cq->current.status;
+	return 0;
 }
 
 static void end_poll(struct ibv_cq_ex *ex)
 {
 	struct mana_cq *cq = from_ex(ex);
 
-	if (cq->session.elided)
-		return;
 	mana_unlock(&cq->session);
 	mana_polls_open--;
 	mana_run_deferred(cq->ctx);
@@ -49,19 +43,19 @@ static inline_never int open_session(struct mana_cq *cq)
 
 	if (unlikely(load_relaxed(&cq->slow_path) & MANA_CQ_FEEDS))
 		mana_cq_fetch(cq);
-	if (!cq->session.elided) {
-		mana_lock(&cq->session);
-		mana_polls_open++;
-	}
+	if (cq->session.elided)
+		return next_poll(&cq->ex);
+	mana_lock(&cq->session);
+	mana_polls_open++;
 	err = next_poll(&cq->ex);
 	if (err)
 		end_poll(&cq->ex);
 	return err;
 }
 
-static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
+static inline_always int start(struct mana_cq *cq, const struct ibv_poll_cq_attr *attr,
+			       bool single_threaded)
 {
-	struct mana_cq *cq = from_ex(ex);
 	struct gdma_cqe *cqe;
 	struct mana_qp *qp;
 	uint32_t info;
@@ -72,10 +66,27 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 		return open_session(cq);
 	if (!mana_cq_ring_glance(&cq->first, &cqe, &info))
 		return ENOENT;
-	qp = cq->lock.elided ? mana_shortcut_qp(cq, &cq->first, cqe, info) : NULL;
-	if (qp && mana_shortcut_take(cq, &cq->first, qp, cqe, &cq->current))
-		return show_current(cq);
-	return open_session(cq);
+	qp = single_threaded ? mana_shortcut_qp(cq, &cq->first, cqe, info) : NULL;
+	if (!qp || !mana_shortcut_take(cq, &cq->first, qp, cqe, &cq->current))
+		return open_session(cq);
+	cq->ex.wr_id = cq->current.wr_id;
+	cq->ex.status = IBV_WC_SUCCESS;
+	return 0;
+}
+
+static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
+{
+	return start(from_ex(ex), attr, false);
+}
+
+static int start_poll_single_threaded(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
+{
+	return start(from_ex(ex), attr, true);
+}
+
+static void end_poll_single_threaded(struct ibv_cq_ex *ex)
+{
+	(void)ex;
 }
 
 #define READER(type, field)                                                                        \
@@ -99,9 +110,9 @@ void mana_cq_offer_ex(struct mana_cq *cq)
 {
 	struct ibv_cq_ex *ex = &cq->ex;
 
-	ex->start_poll = start_poll;
+	ex->start_poll = cq->session.elided ? start_poll_single_threaded : start_poll;
 	ex->next_poll = next_poll;
-	ex->end_poll = end_poll;
+	ex->end_poll = cq->session.elided ? end_poll_single_threaded : end_poll;
 	ex->read_opcode = read_opcode;
 	ex->read_vendor_err = read_vendor_err;
 	ex->read_byte_len = read_byte_len;

@@ -37,6 +37,11 @@ static inline void *mana_ring_at(const struct mana_ring *ring, uint32_t position
 	return ring->base + (position & ring->mask);
 }
 
+static inline struct gdma_sge *mana_ring_end(const struct mana_ring *ring)
+{
+	return (struct gdma_sge *)(ring->base + ring->mask + 1);
+}
+
 struct mana_send_record {
 	uint64_t wr_id;
 	/*
@@ -85,7 +90,7 @@ struct mana_draft {
 	} kind;
 };
 
-typedef int mana_post_fn(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
+typedef int mana_post_fn(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
 
 /* The verbs' opcodes that take an SQ WQE are all below this. */
 #define MANA_SQ_OPCODES (IBV_WR_SEND_WITH_INV + 1)
@@ -141,6 +146,8 @@ struct mana_sq {
 
 	/* More constants: first for gathers, inline data and messages of several packets. */
 	own_cache_line uint64_t growth_mask; /* Rounds the slots that a WQE grows by. */
+	size_t max_sges;
+	struct gdma_sge *ring_end;
 	uint64_t inline_address;
 	uint32_t inline_stride;
 	uint32_t inline_lkey;

@@ -22,10 +22,28 @@ static inline const struct mana_send_record *skip_unsignalled(const struct mana_
 }
 
 /*
- * Completes the records from @record up to @end, in one stretch of the array. Returns the first
- * that needs a completion and cannot have it yet, or @end. Clears @finished if that is for want of
- * room.
+ * Completes a record that acked_psn covers. Returns false if it has to wait, and clears @finished
+ * if that is for want of room.
  */
+static inline_always bool complete_any(struct mana_qp *qp, const struct mana_send_record *record,
+				       struct mana_wcs *wcs, bool *finished)
+{
+	uint32_t op = record->op;
+
+	if ((op & MANA_RECORD_MMQ) && !mmq_wr_is_done(&qp->sq, op))
+		return false;
+	if (op & GDMA_OP_SIGNALED) {
+		*finished = wcs->next != wcs->end;
+		if (!*finished)
+			return false;
+		mana_wc_send(wcs->next++, qp, record, op);
+	}
+	if (op & MANA_RECORD_MMQ)
+		qp->sq.retired_fsn += SEQ_ONE;
+	return true;
+}
+
+/* Completes records that lie one after the other. Returns the first that has to wait, or @end. */
 static inline_always const struct mana_send_record *
 complete_stretch(struct mana_qp *qp, const struct mana_send_record *record,
 		 const struct mana_send_record *end, struct mana_wcs *wcs, bool *finished)
@@ -42,19 +60,11 @@ complete_stretch(struct mana_qp *qp, const struct mana_send_record *record,
 		}
 		if (!mana_psn_covers(acked, op))
 			break;
-		if (unlikely(op & MANA_RECORD_MMQ)) {
-			if (!mmq_wr_is_done(sq, op))
-				break;
-			if (!(op & GDMA_OP_SIGNALED) || wcs->next != wcs->end)
-				sq->retired_fsn += SEQ_ONE;
-			if (!(op & GDMA_OP_SIGNALED))
-				continue;
-		}
-		if (unlikely(wcs->next == wcs->end)) {
-			*finished = false;
+		/* SENDs and WRITEs need nothing more. */
+		if (likely((op & GDMA_OP_TYPE) < IBV_WC_RDMA_READ && wcs->next != wcs->end))
+			mana_wc_start(wcs->next++, qp, record->wr_id, op & GDMA_OP_TYPE);
+		else if (!complete_any(qp, record, wcs, finished))
 			break;
-		}
-		mana_wc_send(wcs->next++, qp, record, op);
 	}
 	return record;
 }

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * ibv_post_send(). One fast loop serves both WQE formats. It has the encoder inlined for what
- * programs usually post, and calls nothing, so it saves few registers. The first other WR hands the
- * rest of its list to the general path.
+ * ibv_post_send(), for both WQE formats.
+ *
+ * The fast loop has the encoder inlined and calls nothing. It is compiled twice, since gathers and
+ * inline data need registers that a WR of one SGE should not have to save. The first WR that a loop
+ * cannot take hands the rest of its list on: to the loop for gathers, and then to the general path.
  */
 #include "qp/data/send.h"
 
@@ -60,20 +62,27 @@ static enum mana_refusal append_any(struct mana_qp *qp, const struct ibv_send_wr
 }
 
 static inline_always bool try_opcode(struct mana_qp *qp, const struct ibv_send_wr *wr,
-				     enum ibv_wr_opcode opcode, uint32_t flags)
+				     enum ibv_wr_opcode opcode, uint32_t flags, bool gathers)
 {
 	struct mana_sq *sq = &qp->sq;
-	struct mana_draft draft =
-		mana_wqe_open(sq, opcode, mana_op_flags(flags), wr->wr_id, operands_of(wr));
-	const struct ibv_sge *sge = wr->sg_list;
 	struct mana_inline_slot slot;
+	const struct ibv_sge *sge;
+	struct mana_draft draft;
 	uint32_t length;
 
-	if (flags & IBV_SEND_INLINE)
-		return (uint32_t)wr->num_sge <= qp->cap.max_send_sge &&
-		       copy_inline(qp, &slot, wr) && mana_sq_try_inline(sq, draft, slot);
-	if (wr->num_sge != 1)
-		return mana_sq_try_list(qp, draft, sge, (uint32_t)wr->num_sge);
+	if (gathers && (flags & IBV_SEND_INLINE)) {
+		if (unlikely((uint32_t)wr->num_sge > sq->max_sges || !copy_inline(qp, &slot, wr)))
+			return false;
+		draft = mana_wqe_open(sq, opcode, flags & MANA_OP_FLAGS, &wr->wr_id,
+				      operands_of(wr));
+		return mana_sq_try_inline(sq, draft, slot);
+	}
+	draft = mana_wqe_open(sq, opcode, flags, &wr->wr_id, operands_of(wr));
+	sge = wr->sg_list;
+	if (gathers && opcode != IBV_WR_RDMA_READ)
+		return mana_sq_try_list(sq, draft, sge, (uint32_t)wr->num_sge);
+	if (gathers && wr->num_sge != 1)
+		return false;
 	length = sge->length;
 	if (unlikely(!mana_sq_fit(sq, draft, length)))
 		return false;
@@ -82,23 +91,26 @@ static inline_always bool try_opcode(struct mana_qp *qp, const struct ibv_send_w
 	return true;
 }
 
-/* Returns false, having appended nothing, if the WR takes the general path. */
-static inline_always bool try_append(struct mana_qp *qp, const struct ibv_send_wr *wr)
+/* Returns false, having appended nothing, if the WR is not for this loop. */
+static inline_always bool try_append(struct mana_qp *qp, const struct ibv_send_wr *wr, bool gathers)
 {
 	uint32_t flags = wr->send_flags | qp->sq.next.flags;
 
-	if (unlikely(!mana_flags_are_routine(flags) || mana_sq_is_full(qp)))
+	if (unlikely(gathers ? !mana_flags_are_routine(flags) :
+			       wr->num_sge != 1 || (flags & ~MANA_OP_FLAGS)))
+		return false;
+	if (unlikely(mana_sq_is_full(qp)))
 		return false;
 	if (wr->opcode == IBV_WR_RDMA_WRITE)
-		return try_opcode(qp, wr, IBV_WR_RDMA_WRITE, flags);
+		return try_opcode(qp, wr, IBV_WR_RDMA_WRITE, flags, gathers);
 	if (wr->opcode == IBV_WR_SEND)
-		return try_opcode(qp, wr, IBV_WR_SEND, flags);
+		return try_opcode(qp, wr, IBV_WR_SEND, flags, gathers);
 	if (wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
-		return try_opcode(qp, wr, IBV_WR_RDMA_WRITE_WITH_IMM, flags);
+		return try_opcode(qp, wr, IBV_WR_RDMA_WRITE_WITH_IMM, flags, gathers);
 	if (wr->opcode == IBV_WR_SEND_WITH_IMM)
-		return try_opcode(qp, wr, IBV_WR_SEND_WITH_IMM, flags);
+		return try_opcode(qp, wr, IBV_WR_SEND_WITH_IMM, flags, gathers);
 	if (wr->opcode == IBV_WR_RDMA_READ && (qp->sq.opcodes & BIT(IBV_WR_RDMA_READ)))
-		return try_opcode(qp, wr, IBV_WR_RDMA_READ, flags);
+		return try_opcode(qp, wr, IBV_WR_RDMA_READ, flags, gathers);
 	return false;
 }
 
@@ -121,15 +133,27 @@ static inline_never int post_contended(struct mana_qp *qp, struct ibv_send_wr *w
 	return post_any(qp, wr, bad_wr);
 }
 
-int mana_sq_post(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+static inline_never int post_gathers(struct mana_qp *qp, struct ibv_send_wr *wr,
+				     struct ibv_send_wr **bad_wr)
 {
+	do {
+		if (unlikely(!try_append(qp, wr, true)))
+			return post_any(qp, wr, bad_wr);
+	} while ((wr = wr->next));
+	return mana_sq_finish(qp, MANA_ACCEPTED);
+}
+
+int mana_sq_post(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	struct mana_qp *qp = to_qp(ibv);
+
 	if (unlikely(!mana_trylock(&qp->sq.lock)))
 		return post_contended(qp, wr, bad_wr);
 	if (unlikely(load_relaxed(&qp->state) != IBV_QPS_RTS))
 		return post_any(qp, wr, bad_wr);
 	do {
-		if (unlikely(!try_append(qp, wr)))
-			return post_any(qp, wr, bad_wr);
+		if (!try_append(qp, wr, false))
+			return post_gathers(qp, wr, bad_wr);
 	} while ((wr = wr->next));
 	return mana_sq_finish(qp, MANA_ACCEPTED);
 }
@@ -138,5 +162,5 @@ int mana_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_w
 {
 	if (unlikely(!wr))
 		return 0;
-	return to_qp(ibv)->sq.post(to_qp(ibv), wr, bad_wr);
+	return to_qp(ibv)->sq.post(ibv, wr, bad_wr);
 }

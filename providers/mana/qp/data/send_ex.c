@@ -13,6 +13,11 @@ static struct mana_qp *from_ex(struct ibv_qp_ex *ex)
 	return to_qp(&ex->qp_base);
 }
 
+static inline bool awaits_data(const struct mana_qp *qp)
+{
+	return qp->batch.draft.kind != MANA_DRAFT_NONE;
+}
+
 /* The first refusal is the batch's. */
 static void note(struct mana_qp *qp, enum mana_refusal refusal)
 {
@@ -39,31 +44,43 @@ static inline_never void close_any(struct mana_qp *qp, const struct ibv_sge *sge
 		note(qp, mana_sq_close(qp, draft, sges, count));
 }
 
-static inline_never void close_any_sge(struct mana_qp *qp, uint32_t lkey, uint64_t addr,
-				       uint32_t length)
-{
-	close_any(qp, &(struct ibv_sge){ addr, length, lkey }, 1);
-}
-
-static void set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr, uint32_t length)
+static inline_never void set_any_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr,
+				     uint32_t length)
 {
 	struct mana_qp *qp = from_ex(ex);
 	struct mana_draft draft = qp->batch.draft;
 
-	if (unlikely(draft.kind != MANA_DRAFT_SEND || !mana_sq_fit(&qp->sq, draft, length))) {
-		close_any_sge(qp, lkey, addr, length);
+	if (!awaits_data(qp) || !mana_sq_fit(&qp->sq, draft, length)) {
+		close_any(qp, &(struct ibv_sge){ addr, length, lkey }, 1);
 		return;
 	}
-	qp->batch.draft.kind = MANA_DRAFT_NONE;
 	*draft.slot = (struct gdma_sge){ addr, lkey, length };
 	mana_wqe_close(&qp->sq, draft, length);
+	qp->batch.draft.kind = MANA_DRAFT_NONE;
+}
+
+/* The same, for the SEND or WRITE of one packet that most calls bring. */
+static void set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr, uint32_t length)
+{
+	struct mana_qp *qp = from_ex(ex);
+	struct mana_draft *draft = &qp->batch.draft;
+
+	if (unlikely(draft->kind != MANA_DRAFT_SEND || length - 1 >= qp->sq.mtu_bytes)) {
+		set_any_sge(ex, lkey, addr, length);
+		return;
+	}
+	*draft->slot = (struct gdma_sge){ addr, lkey, length };
+	mana_wqe_close(&qp->sq,
+		       (struct mana_draft){ draft->wqe, NULL, draft->record, MANA_DRAFT_SEND },
+		       length);
+	draft->kind = MANA_DRAFT_NONE;
 }
 
 static void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *sges)
 {
 	struct mana_qp *qp = from_ex(ex);
 
-	if (likely(mana_sq_try_list(qp, qp->batch.draft, sges, count)))
+	if (likely(mana_sq_try_list(&qp->sq, qp->batch.draft, sges, count)))
 		qp->batch.draft.kind = MANA_DRAFT_NONE;
 	else
 		close_any(qp, sges, count);
@@ -91,11 +108,6 @@ static void set_inline_data_list(struct ibv_qp_ex *ex, size_t count,
 static void set_inline_data(struct ibv_qp_ex *ex, void *addr, size_t length)
 {
 	set_inline_data_list(ex, 1, &(struct ibv_data_buf){ addr, length });
-}
-
-static inline bool awaits_data(const struct mana_qp *qp)
-{
-	return qp->batch.draft.kind != MANA_DRAFT_NONE;
 }
 
 /* A WR that was given no data has none. */
@@ -126,7 +138,8 @@ static inline_always void build(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode,
 		build_any(ex, opcode, operands);
 		return;
 	}
-	qp->batch.draft = mana_wqe_open(&qp->sq, opcode, mana_op_flags(flags), ex->wr_id, operands);
+	qp->batch.draft =
+		mana_wqe_open(&qp->sq, opcode, flags & MANA_OP_FLAGS, &ex->wr_id, operands);
 }
 
 static void wr_send(struct ibv_qp_ex *ex)
@@ -215,7 +228,7 @@ static int wr_complete(struct ibv_qp_ex *ex)
 {
 	struct mana_qp *qp = from_ex(ex);
 
-	if (unlikely(awaits_data(qp) || qp->batch.refusal ||
+	if (unlikely((qp->batch.draft.kind | qp->batch.refusal) ||
 		     qp->sq.next.head == qp->batch.start.head || !mana_sq_takes_wrs(qp)))
 		return complete_any(ex);
 	return mana_sq_finish(qp, MANA_ACCEPTED);

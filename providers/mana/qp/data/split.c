@@ -87,13 +87,13 @@ static void append_message(struct mana_sq *sq, struct long_wr *wr)
 		is_last || wr->opcode == IBV_WR_RDMA_READ ? wr->opcode : IBV_WR_RDMA_WRITE;
 	struct ibv_sge sges[GDMA_MAX_SEND_SGE];
 	uint32_t count = take_sges(wr, sges, length);
-	struct mana_draft draft = mana_wqe_open(sq, opcode, is_last ? mana_op_flags(wr->flags) : 0,
-						wr->wr_id, wr->operands);
+	struct mana_draft draft = mana_wqe_open(sq, opcode, is_last ? wr->flags & MANA_OP_FLAGS : 0,
+						&wr->wr_id, wr->operands);
 
 	mana_wqe_fence(sq, draft, wr->flags);
 	mana_wqe_add_psns(sq, draft, mana_more_psns(sq, length));
 	mana_wqe_close_list(sq, draft, mana_wqe_put_list(sq, draft, sges, count));
-	wr->flags = mana_op_flags(wr->flags);
+	wr->flags = wr->flags & MANA_OP_FLAGS;
 	wr->operands.remote_addr += length;
 	wr->length -= length;
 	if (is_last)

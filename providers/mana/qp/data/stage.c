@@ -65,6 +65,7 @@ static void encode_to(struct mana_sq *sq, const struct mana_ring *ring,
 {
 	sq->ring.base = ring->base;
 	sq->ring.mask = ring->mask;
+	sq->ring_end = mana_ring_end(ring);
 	sq->read_ring.base = read_ring->base;
 	sq->read_ring.mask = read_ring->mask;
 }

@@ -18,10 +18,7 @@ static_assert(IBV_SEND_FENCE << MANA_SEND_FLAGS_SHIFT == GDMA_OP_FENCE &&
 	      "the verbs' flags lie in the device's order");
 
 /* The flags that every op word takes as they are. */
-static inline uint32_t mana_op_flags(uint32_t flags)
-{
-	return flags & (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
-}
+#define MANA_OP_FLAGS (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
 
 /* What a WR has besides its data. Its opcode says which of these count. */
 struct mana_operands {
@@ -64,11 +61,6 @@ static inline_always void mana_put_sge(struct gdma_sge *slot, const struct ibv_s
 #else
 	*(four_words *)slot = __builtin_shuffle(words, (four_words){ 0, 1, 3, 2 });
 #endif
-}
-
-static inline struct gdma_sge *mana_ring_end(const struct mana_ring *ring)
-{
-	return (struct gdma_sge *)(ring->base + ring->mask + 1);
 }
 
 /*
@@ -202,27 +194,30 @@ static inline_always struct gdma_sge *open_read_scatter(struct mana_sq *sq)
  * IBV_SEND_SOLICITED; mana_wqe_fence() adds fences.
  */
 static inline_always struct mana_draft mana_wqe_open(struct mana_sq *sq, enum ibv_wr_opcode opcode,
-						     uint32_t flags, uint64_t wr_id,
+						     uint32_t flags, const uint64_t *wr_id,
 						     struct mana_operands operands)
 {
 	const struct mana_sq_cursor *next = &sq->next;
-	uint32_t op = next->psn + (flags << MANA_SEND_FLAGS_SHIFT), head = next->head;
-	struct gdma_send_tail *second_unit;
 	struct mana_draft draft = {
 		.kind = opcode == IBV_WR_RDMA_READ ? MANA_DRAFT_READ : MANA_DRAFT_SEND,
-		.record = mana_send_record(sq, head),
+		.wqe = mana_ring_at(&sq->ring, next->position),
 	};
-
-	draft.record->wr_id = wr_id;
-	draft.record->op = op + mana_wc_opcode(opcode);
-	draft.wqe = mana_ring_at(&sq->ring, next->position);
 	/* A legacy WQE can wrap round the ring after any unit. */
-	second_unit = mana_ring_at(&sq->ring, next->position + GDMA_UNIT_BYTES);
+	struct gdma_send_tail *second_unit =
+		mana_ring_at(&sq->ring, next->position + GDMA_UNIT_BYTES);
+	uint32_t op, head;
 
+	/* Each word is stored as soon as it is known, or the compiler would run out of registers.
+	 */
 	put_operands(draft.wqe, opcode, operands);
-	draft.wqe->op = op + mana_wqe_type(opcode);
-	draft.wqe->ssn = mana_ssn(next, head);
 	draft.wqe->header = mana_header(sq, opcode);
+	op = next->psn + (flags << MANA_SEND_FLAGS_SHIFT) + mana_wqe_type(opcode);
+	draft.wqe->op = op;
+	head = next->head;
+	draft.record = mana_send_record(sq, head);
+	draft.wqe->ssn = mana_ssn(next, head);
+	draft.record->op = op - mana_wqe_type(opcode) + mana_wc_opcode(opcode);
+	draft.record->wr_id = *wr_id;
 
 	/* This unit holds the long OOB's tail and an SGE, or an SGE and a slot of padding. */
 	memset(second_unit, 0, GDMA_UNIT_BYTES);

@@ -220,8 +220,9 @@ int mana_ud_send_finish(struct mana_ud_qp *ud, int err, const char *refusal)
 	return 0;
 }
 
-int mana_ud_post_send(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+int mana_ud_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
+	struct mana_qp *qp = to_qp(ibv);
 	struct mana_ud_qp *ud = to_ud(qp);
 	const char *refusal = NULL;
 	int err = 0;
