@@ -24,9 +24,9 @@ SINGLES = [
     Line("empty", "1/2", "An empty poll"),
 ]
 LOCK_FREE = [
-    Line("write.td", "1/3", "One WRITE, classic calls"),
+    Line("write.td", "0.365", "One WRITE, classic calls"),
     Line("write.td.ex", "2/5", "One WRITE, new calls"),
-    Line("write.32list.td", "1/4", "32 WRITEs, classic calls"),
+    Line("write.32list.td", "0.27", "32 WRITEs, classic calls"),
     Line("write.32list.td.ex", "1/3", "32 WRITEs, new calls"),
     Line("recv.td", "1/2", "One receive, classic calls"),
     Line("recv.td.ex", "1/2", "One receive, new poll"),
