@@ -187,8 +187,13 @@ int mana_destroy_qp(struct ibv_qp *ibv)
 	return 0;
 }
 
-static void explain_failure_to_connect(struct ibv_context *ibv, int err)
+static void explain_failure_to_connect(struct mana_qp *qp, int err)
 {
+	struct ibv_context *ibv = qp->verbs.ibv.context;
+
+	/* The owner of a hidden QP tries other ways, and says so itself if none works. */
+	if (!qp->verbs.ibv.send_cq || mana_send_cq(qp)->stands_for)
+		return;
 	/* A QP on an SRQ pins its receive buffers now. */
 	mana_explain_memlock(ibv, err);
 	if (err == EPROTO)
@@ -207,7 +212,7 @@ int mana_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	mana_control_unlock_and_run_deferred(qp->ctx);
 	mana_run_deferred(qp->ctx);
 	if (err && (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR)
-		explain_failure_to_connect(ibv->context, err);
+		explain_failure_to_connect(qp, err);
 	if (err)
 		errno = err;
 	return err;

@@ -116,6 +116,23 @@ TEST(a_vm_without_guest_rdma_is_told_so, MODEL)
 	assert_int_equal(try_move(a, IBV_QPS_RTR), EPROTO);
 }
 
+TEST(a_wake_up_that_falls_back_on_two_qps_is_quiet, MODEL)
+{
+	struct end *a;
+
+	if (!is_child()) {
+		run_child(__func__, NULL, NULL);
+		expect_lines(0);
+		return;
+	}
+	set_faults("no-self-connect");
+	a = make_pair(&(struct end_attr){ .channel = make_channel() });
+	post_recv(a, 1, 0, 1);
+	assert_ok(ibv_req_notify_cq(a->recv_cq, 0));
+	move(a, IBV_QPS_ERR);
+	expect_cq_event(a->recv_cq);
+}
+
 /* What UCX, libfabric and perftest try as they start. */
 static void probe(struct ibv_cq *cq)
 {

@@ -92,9 +92,9 @@ static int make_queues(struct mana_qp *qp, uint64_t send_ops)
 				  "create QP: extended WQEs were refused (%s); trying legacy ones",
 				  strerror(err));
 	} else if (!may_be_legacy) {
-		return verbs_refuse(
+		return verbs_refuse_probe(
 			qp->verbs.ibv.context, err,
-			"create QP: it needs extended WQEs, which are off or not offered");
+			"create QP: it needs extended WQEs, which MANA_WQE_FORMAT turns off or the kernel does not offer");
 	}
 	if (err && may_be_legacy)
 		err = mana_qp_make_queues(qp, cap, false);
