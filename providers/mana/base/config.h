@@ -8,7 +8,7 @@
 
 #define MANA_MAX_INLINE_BYTES 256
 #define MANA_MAX_LONG_BYTES (UINT32_C(1) << 30) /* A WRITE or READ that is split. */
-/* The kernel's max_cqe binds one ring, and a CQ may have many. */
+/* The kernel's max_cqe limits one ring, and a CQ may have many rings. */
 #define MANA_MAX_CQE (1 << 20)
 
 enum mana_format {

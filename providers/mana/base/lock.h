@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 
-/* All zero is a working lock. */
+/* A zeroed struct is an unlocked lock. One that is elided is never taken. */
 struct mana_lock {
 	atomic_bool held;
 	bool elided;
@@ -36,9 +36,9 @@ static inline void mana_unlock(struct mana_lock *lock)
 }
 
 /*
- * mana_fence_threads() acts as a full barrier in every thread of the process, so that the rare side
- * of a race can pay for both. It returns false if the kernel does not allow that, which
- * mana_fence_threads_init() tells in advance.
+ * mana_fence_threads() acts as a full barrier in every thread of the process. Where two threads
+ * race and one path is rare, that path calls it, and the common path needs no barrier. It returns
+ * false if the kernel does not allow that, which mana_fence_threads_init() tells in advance.
  */
 bool mana_fence_threads_init(void);
 bool mana_fence_threads(void);

@@ -23,10 +23,10 @@ int mana_buf_alloc(struct mana_buf *buf, size_t size_bytes, uint64_t resource, s
 int mana_buf_alloc_registered(struct mana_buf *buf, size_t size_bytes, uint64_t resource,
 			      struct mana_pd *pd, int access);
 
-/* Takes a buffer that was never allocated, too. */
+/* Does nothing for a buffer that was never allocated. */
 void mana_buf_free(struct mana_buf *buf);
 
-/* Zeroed memory from the heap, for a struct whose members claim cache lines. */
+/* Zeroed memory from the heap, aligned for a struct that uses own_cache_line. */
 void *mana_zalloc_aligned(size_t size_bytes);
 
 static inline uint64_t mana_ring_bytes(uint64_t needed_bytes)

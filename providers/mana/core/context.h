@@ -41,7 +41,7 @@
 struct mana_context {
 	struct verbs_context verbs;
 
-	/* Set at open, but for the pending flags, which the lock of deferred work guards. */
+	/* Set when the device is opened. Only the pending flags change, under deferred_lock. */
 	char *doorbells;
 	struct mana_seam seam;
 	atomic_uint pending; /* MANA_PENDING_* */
@@ -77,7 +77,7 @@ struct mana_context {
 	int thread_kick_fd;
 	pthread_t thread;
 	struct mana_timer error_scan;
-	uint32_t events_to_come; /* They keep the stream open after the device has gone. */
+	uint32_t events_to_come; /* Async events yet to be raised, even after a removal. */
 	bool timers_running;
 	bool device_gone;
 	bool closing;
@@ -86,7 +86,7 @@ struct mana_context {
 	TAILQ_HEAD(, mana_deferred) deferred;
 
 	struct mana_lock mr_lock;
-	_Atomic uint64_t mr_clock; /* Ticks when an MR comes or goes. */
+	_Atomic uint64_t mr_clock; /* Counts registrations and deregistrations. */
 	LIST_HEAD(mana_mr_list, mana_mr) mrs[MANA_MR_BUCKETS];
 };
 

@@ -91,7 +91,10 @@ void mana_control_unlock_and_run_deferred(struct mana_context *ctx)
 	struct mana_deferred *work;
 	bool outermost;
 
-	/* Work may come after our last look, from a thread whose trylock then fails. */
+	/*
+	 * Another thread may defer work after our last look, and then fail to get the lock because
+	 * we still hold it. So look once more after unlocking.
+	 */
 	do {
 		outermost = ctx->control_depth == 1;
 		while (outermost && (work = first_deferred(ctx))) {

@@ -6,8 +6,9 @@
 #include "core/context.h"
 
 /*
- * Work that the datapath finds but may not do, because it needs a system call. It runs under the
- * control lock, as soon as the finder has dropped its own locks.
+ * Work that a post or poll may not do under its spinlocks, because it needs a system call. It runs
+ * under the control lock, as soon as the thread that deferred it has dropped its locks. If another
+ * thread holds the control lock then, that thread runs it.
  */
 struct mana_deferred {
 	void (*run)(struct mana_deferred *work);
@@ -15,7 +16,7 @@ struct mana_deferred {
 	bool queued;
 };
 
-/* What a verb must see to once it has dropped its locks. */
+/* What mana_run_deferred() has to do. */
 enum {
 	MANA_PENDING_SEAM = 1 << 0,
 	MANA_PENDING_DEFERRED = 1 << 1,

@@ -5,7 +5,9 @@
 
 #include "core/context.h"
 
-/* For a doorbell that announces nothing in memory. The caller has ruled out the seam. */
+/*
+ * For a doorbell that does not depend on earlier stores. The context must not use the model's seam.
+ */
 static inline void mana_doorbell_store(char *page, enum gdma_doorbell which, uint64_t word)
 {
 	*(volatile uint64_t *)(page + which) = word;

@@ -22,7 +22,10 @@ void mana_event_raise(struct mana_context *ctx, void *object, uint32_t *raised,
 		eventfd_write(ctx->thread_kick_fd, 1);
 }
 
-/* Leaves in @raised the events that the application did read, and so has to acknowledge. */
+/*
+ * Takes back an object's unread events. @raised then counts those that the application did read,
+ * and so has to acknowledge.
+ */
 void mana_events_recall(struct mana_context *ctx, void *object, uint32_t *raised)
 {
 	if (*raised)

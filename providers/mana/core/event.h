@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Async events. Each object counts in a @raised of its own the events that name it. */
+/*
+ * Async events. Each QP, CQ and SRQ keeps a count, @raised, of the events that name it, because
+ * destroying it has to wait until they are acknowledged.
+ */
 #ifndef MANA_CORE_EVENT_H
 #define MANA_CORE_EVENT_H
 

@@ -10,8 +10,9 @@ struct mana_mr_view {
 	uint32_t lkey;
 	uint64_t iova;
 	uint64_t length;
-	uint64_t registered_at; /* By the MR clock. Firmware gives a key out again. */
-	char *data;		/* NULL for a dma-buf or device memory. */
+	/* The context's mr_clock then. It tells two MRs apart that firmware gave the same key. */
+	uint64_t registered_at;
+	char *data; /* NULL for a dma-buf or device memory. */
 };
 
 struct mana_mr {
@@ -29,7 +30,10 @@ struct mana_mr_observer {
 	LIST_ENTRY(mana_mr_observer) link; /* In the context, under the control lock. */
 };
 
-/* Finds an MR of @pd that the device could write to. Its end is reported to every observer. */
+/*
+ * Finds an MR of @pd that has IBV_ACCESS_LOCAL_WRITE, and marks it as viewed, so that the observers
+ * are told when it is deregistered.
+ */
 bool mana_mr_view(struct mana_pd *pd, uint32_t lkey, struct mana_mr_view *view);
 
 /*

@@ -13,11 +13,12 @@ struct mana_td {
 /* A protection domain, or a parent domain, which the kernel knows only as its base. */
 struct mana_pd {
 	struct ibv_pd ibv;
-	struct mana_pd *base; /* Itself, in a protection domain. */
+	struct mana_pd *base; /* The protection domain; in one of those, itself. */
 	uint32_t number;
 	atomic_uint users;
-	struct mana_mr_list abandoned;		   /* Under the context's MR lock. */
-	struct ibv_parent_domain_init_attr parent; /* With what comp_mask leaves out zeroed. */
+	struct mana_mr_list abandoned; /* Under the context's MR lock. */
+	/* Fields that comp_mask left out are zero. */
+	struct ibv_parent_domain_init_attr parent;
 };
 
 static inline struct mana_pd *to_pd(struct ibv_pd *ibv)

@@ -9,7 +9,7 @@ static void copy_device_attr(struct ibv_device_attr *attr,
 {
 	*attr = (struct ibv_device_attr){
 		.node_guid = resp->node_guid,
-		/* The driver leaves it 0. An adapter is a system of its own. */
+		/* The driver leaves it 0. Each adapter is its own system image. */
 		.sys_image_guid = resp->sys_image_guid ? resp->sys_image_guid : resp->node_guid,
 		.max_mr_size = resp->max_mr_size,
 		.page_size_cap = resp->page_size_cap,

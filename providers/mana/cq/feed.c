@@ -25,7 +25,7 @@ void mana_cq_remove_feed(struct mana_cq *cq, struct mana_cq_feed *feed)
 	mana_cq_flag(cq, MANA_CQ_FEEDS, !TAILQ_EMPTY(&cq->feeds));
 }
 
-/* Gives one feed its turn, so that the cost of a poll is bounded however many are busy. */
+/* Lets just one feed look, so that the cost of a poll is bounded however many are busy. */
 void mana_cq_fetch(struct mana_cq *cq)
 {
 	struct mana_cq_feed *feed;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Completions that take a system call to find. */
+/*
+ * A feed is something that a poll has to ask for completions, with a system call, such as a socket.
+ * A completion source, by contrast, already has them in memory.
+ */
 #ifndef MANA_CQ_FEED_H
 #define MANA_CQ_FEED_H
 

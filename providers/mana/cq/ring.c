@@ -24,7 +24,10 @@ static void start_lap(struct mana_cq_ring *ring, uint64_t index)
 {
 	ring->owner = owner_at(ring, index);
 	store_release(&ring->next, ring->base);
-	/* A reader with no lock must not pair these with the last lap's final CQE. */
+	/*
+	 * These two come after next. A reader with no lock that sees the new lap must not still see
+	 * next pointing at the old lap's last CQE.
+	 */
 	store_release(&ring->lap_start, index);
 	store_release(&ring->stale_owner, owner_at(ring, index - 1));
 }
@@ -86,9 +89,9 @@ void mana_cq_ring_wrap(struct mana_cq_ring *ring)
 	mana_lock(&ring->cq->source_lock);
 	start_lap(ring, head);
 	/*
-	 * The device's idea of our index must stay within four laps, or it loses events. Looking
-	 * once a lap is enough if we ring at three. One short of the head leaves that index free
-	 * for an arm, since the device ignores a repeat.
+	 * The device loses events if the index in our last doorbell falls four laps behind. We look
+	 * once a lap, so we ring when it is three behind. The doorbell names head - 1, because the
+	 * device ignores a repeated index and an arm may need the head.
 	 */
 	if (head >= ring->rung + 3 * entries)
 		ring_doorbell(ring, head - 1, false);
@@ -100,7 +103,10 @@ struct gdma_cqe *mana_cq_ring_peek(struct mana_cq_ring *ring, uint64_t index)
 	if (index - mana_cq_ring_head(ring) >= ring->kernel.entries ||
 	    owner_in_slot(ring, index) != owner_at(ring, index))
 		return NULL;
-	/* The owner comes first, or we could pair it with the body from the previous lap. */
+	/*
+	 * The device writes the owner bits last. Load them before the body, or we could pair a new
+	 * owner with the body from the previous lap.
+	 */
 	dma_read_barrier();
 	return mana_cq_ring_slot(ring, index);
 }

@@ -35,7 +35,7 @@ static int kernel_destroy(struct mana_cq *cq, struct mana_kernel_cq *kernel)
 	err = uverbs_destroyed(uverbs_cmd(&cq->ctx->kernel, IB_USER_VERBS_CMD_DESTROY_CQ,
 					  .request = UVERBS_SPAN(req),
 					  .response = UVERBS_SPAN(resp)));
-	/* The application acknowledges a hidden CQ's events on its own. */
+	/* A hidden CQ's events name the application's CQ, so they are acknowledged there. */
 	(cq->stands_for ? cq->stands_for : cq)->comp_events += resp.comp_events_reported;
 	if (!err)
 		kernel->handle = NO_HANDLE;
@@ -146,8 +146,8 @@ static int add_ring(struct mana_cq *cq, bool for_tenants, uint32_t wanted, uint3
 }
 
 /*
- * A ring that polls read holds the completions that the application asked for too, as far as that
- * is cheap, so that most CQs need only one.
+ * The size of a ring that polls read. It has room for the @asked completions too, up to the size
+ * that the firmware surely takes, so that most CQs need only one ring.
  */
 static uint32_t modest_entries(const struct mana_cq *cq, uint32_t asked)
 {

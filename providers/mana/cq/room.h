@@ -5,7 +5,7 @@
 
 #include "cq/cq.h"
 
-/* A QP's room in a ring. */
+/* The entries of a ring that are set aside for one QP's CQEs. */
 struct mana_cq_seat {
 	struct mana_cq_ring *ring;
 	uint32_t entries;
@@ -26,7 +26,7 @@ int mana_cq_seat_take(struct mana_cq *cq, struct mana_cq_tenant *tenant, uint32_
 /* Adds @entries to a seat, if its ring has them. */
 bool mana_cq_seat_grow(struct mana_cq_seat *seat, uint32_t entries);
 
-/* Takes a seat that was never reserved, too. */
+/* Does nothing for a seat that was never made. */
 void mana_cq_seat_leave(struct mana_cq_seat *seat);
 
 /* Makes the first ring before a QP needs it, as near to @entries as the firmware allows. */

@@ -111,7 +111,10 @@ void mana_cq_remove_source(struct mana_cq *cq, struct mana_cq_source *source)
 	update_and_unlock(cq);
 }
 
-/* Only the consumer can find a ring's tail, so a poller does that for the flushes added lately. */
+/*
+ * Notes where each new flush stands among its ring's CQEs. The thread that added it could not,
+ * because only the holder of the CQ's lock can find the ring's tail.
+ */
 static void set_dues(struct mana_cq *cq)
 {
 	struct mana_cq_source *source = TAILQ_LAST(&cq->flushing, mana_cq_sources);

@@ -14,7 +14,10 @@ void mana_cq_add_source(struct mana_cq *cq, struct mana_cq_source *source);
 /* The same, for completions that do not wake a sleeper who asked only for solicited ones. */
 void mana_cq_add_unsolicited_source(struct mana_cq *cq, struct mana_cq_source *source);
 
-/* The same, if the completions come from CQEs of this CQ, which have woken any sleeper. */
+/*
+ * The same, but raises no event: the completions come from CQEs of this CQ, for which the device
+ * has raised one.
+ */
 void mana_cq_add_announced_source(struct mana_cq *cq, struct mana_cq_source *source);
 
 /*

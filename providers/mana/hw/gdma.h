@@ -36,7 +36,7 @@ static inline uint32_t seq_to_number(uint32_t seq)
 	return seq >> 8;
 }
 
-/* PSNs compare rightly only within half their range, so fewer may be outstanding. */
+/* Two PSNs can be ordered only if they are less than this apart, so fewer may be outstanding. */
 #define GDMA_PSN_WINDOW (UINT32_C(1) << 23)
 
 #define GDMA_SSN_MASK ((uint32_t)GENMASK(23, 0))
@@ -114,7 +114,7 @@ struct gdma_send_head {
 
 /* With GDMA_OOB_LONG, this takes the place of a first SGE. */
 struct gdma_send_tail {
-	uint64_t operands; /* An immediate or an RSN; above it, the fence's bound. */
+	uint64_t operands; /* An immediate or an RSN in the low half, and GDMA_TAIL_BOUND. */
 	uint64_t reserved;
 };
 
@@ -149,7 +149,7 @@ static inline uint32_t gdma_send_wqe_bytes(uint32_t sges, bool long_oob)
 		       GDMA_UNIT_BYTES);
 }
 
-/* The kernel tells the device this size, but not us. */
+/* The kernel computes this size for the device and does not return it, so we must agree. */
 static inline uint32_t gdma_extended_wqe_bytes(uint32_t max_send_sge)
 {
 	return roundup_pow2(roundup(40 + max_send_sge * sizeof(struct gdma_sge), GDMA_UNIT_BYTES));
@@ -204,7 +204,7 @@ struct gdma_cqe {
 /* The queues of one QP and one kind have ids that differ in these bits alone. */
 #define GDMA_QUEUE_ROLE GENMASK(1, 0)
 
-/* Compares a CQE's position with ours, as far as the device is known to keep it. */
+/* Compares a CQE's position with ours, in those bits that the device is known to report. */
 static inline bool gdma_same_position(uint32_t a_bytes, uint32_t b_bytes)
 {
 	return !((a_bytes ^ b_bytes) & GENMASK(28, 5));

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Stands for every leaf not yet made, which spares the poller a test. */
+/* Every slot that has no leaf yet points here, so that a lookup need not test for NULL. */
 static struct mana_qp_leaf empty_leaf;
 
 void mana_qp_table_init(struct mana_qp_table *table)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Finds the QP that a CQE names. Pollers read it under their CQ's lock alone, so a leaf stays until
- * the context closes, and a QP leaves only under the locks of both of its CQs.
+ * Finds the QP that a CQE names, in a table of two levels. A poller reads it with only its CQ's
+ * lock. Therefore a leaf is not freed until the context closes, and a QP is removed only under the
+ * locks of both of its CQs.
  */
 #ifndef MANA_QP_TABLE_H
 #define MANA_QP_TABLE_H
@@ -25,7 +26,7 @@ static inline struct mana_qp *mana_qp_table_find(struct mana_qp_table *table, ui
 {
 	struct mana_qp_leaf *leaf = load_acquire(&table->leaf[field_get(MANA_QP_TABLE_TOP, queue)]);
 
-	/* The index, without shifting it down only for the address to shift it up. */
+	/* This is index * sizeof(pointer). Scaling the bits where they lie saves a shift. */
 	size_t offset =
 		(queue & MANA_QP_TABLE_LEAF) * (sizeof(leaf->qp[0]) / (GDMA_QUEUE_ROLE + 1));
 

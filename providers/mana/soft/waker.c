@@ -21,10 +21,12 @@
 
 struct mana_waker {
 	struct mana_wakers *all;
-	/* Stays as long as the application's CQ: destroying it would take back its events. */
+	/*
+	 * Lives as long as the application's CQ, since destroying it would drop its unread events.
+	 */
 	struct mana_cq *cq;
 	struct ibv_qp *writer;
-	struct ibv_qp *target; /* NULL if the writer is its own. */
+	struct ibv_qp *target; /* NULL if the writer is connected to itself. */
 	TAILQ_ENTRY(mana_waker) link;
 	bool connected;
 	unsigned int in_flight;
@@ -217,7 +219,7 @@ static int trigger(struct mana_waker *waker, struct mana_cq *cq)
 		err = connect_near(waker, cq);
 	if (!err)
 		err = ibv_req_notify_cq(&waker->cq->ibv, 0);
-	/* A full queue is as good: the WRITEs in it have yet to complete. */
+	/* If the queue is full, the WRITEs in it have yet to complete, and will raise the event. */
 	if (err || waker->in_flight == WAKER_DEPTH)
 		return err;
 	err = ibv_post_send(waker->writer, &wr, &bad_wr);

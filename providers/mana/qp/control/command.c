@@ -45,7 +45,9 @@ int mana_qp_kernel_destroy(struct mana_qp *qp)
 	struct ib_uverbs_destroy_qp req = { .qp_handle = qp->verbs.ibv.handle };
 	struct ib_uverbs_destroy_qp_resp resp = { 0 };
 
-	/* The kernel's count of events read is our thread's. We keep the application's ourselves.
+	/*
+	 * The response counts the events that our thread read from the kernel, which is of no use.
+	 * qp->async_events counts those that the application has to acknowledge.
 	 */
 	return uverbs_destroyed(uverbs_cmd(&qp->ctx->kernel, IB_USER_VERBS_CMD_DESTROY_QP,
 					   .request = UVERBS_SPAN(req),

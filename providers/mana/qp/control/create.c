@@ -16,8 +16,9 @@
 #include "qp/data/send_ex.h"
 
 /*
- * An RC QP leaves at most three ACK CQEs unread: one that is half consumed, the one that was armed
- * after it, and the one that we ask for before a move to ERR.
+ * An RC QP leaves at most three ACK CQEs unread: one whose completions the application has only
+ * partly taken, the answer to the PSN that was armed after it, and the one that we ask for before a
+ * move to ERR.
  */
 #define ACK_CQES 3
 
@@ -101,7 +102,7 @@ static int make_queues(struct mana_qp *qp, uint64_t send_ops)
 	return err ? verbs_refuse(qp->verbs.ibv.context, err, "create QP: no queues for it") : 0;
 }
 
-/* The QP stays whole until the kernel has agreed. */
+/* Frees nothing until the kernel has agreed, so that the QP still works if it refuses. */
 static int destroy_connected(struct mana_qp *qp)
 {
 	int err;

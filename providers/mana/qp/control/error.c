@@ -25,12 +25,16 @@ void mana_qp_raise_event(struct mana_qp *qp, enum ibv_event_type type)
 	pass_event(qp, type);
 }
 
-/* Pairs with mana_qp_is_direct(): afterwards a post either shows, or will see that we stopped. */
+/*
+ * A post publishes its WRs and then reads the STOPPED flag, in mana_qp_is_direct(). We set that
+ * flag and then read the WRs. This is the full barrier between the two steps, for both threads.
+ * Either we see the WRs and flush them, or the poster sees the flag and does.
+ */
 static void fence_posters(struct mana_qp *qp)
 {
 	if (qp->ctx->can_fence_threads && mana_fence_threads())
 		return;
-	/* Without the kernel's help, creation left the locks on. */
+	/* Without membarrier(2) a QP's locks are never elided, so taking them is enough. */
 	mana_lock(&qp->sq.lock);
 	mana_unlock(&qp->sq.lock);
 	mana_lock(&qp->rq.lock);
@@ -70,7 +74,10 @@ int mana_qp_force_error(struct mana_qp *qp)
 	return 0;
 }
 
-/* The device has said that it stopped the QP. The command only waits for its last CQEs. */
+/*
+ * The device has said that it stopped the QP, so we may flush even if the move to ERR fails. We
+ * still send that command, because it returns only after the device has written its last CQEs.
+ */
 void mana_qp_halted(struct mana_qp *qp)
 {
 	kernel_error(qp);
@@ -79,7 +86,7 @@ void mana_qp_halted(struct mana_qp *qp)
 
 void mana_qp_fatal_event(struct mana_qp *qp)
 {
-	/* An event from before a reset must not fail the QP's next life. */
+	/* This event is from before a reset, and must not fail the QP's next connection. */
 	if (mana_qp_is_raw(qp) || load_relaxed(&qp->state) == IBV_QPS_RESET) {
 		pass_event(qp, IBV_EVENT_QP_FATAL);
 		return;

@@ -20,8 +20,9 @@ static uint8_t read_once(const uint8_t *byte)
 }
 
 /*
- * Copies the unread CQE at @index, as far as an error needs. Meanwhile a poller may move it, or
- * consume it so that the device overwrites it. Returns false unless the copy is whole.
+ * Copies the fields of the unread CQE at @index that describe an error. Meanwhile a poller may move
+ * the CQE, or consume it so that the device overwrites it. Returns false unless the copy is
+ * consistent.
  */
 static bool copy_cqe(struct mana_cq_ring *ring, uint64_t index, struct gdma_cqe *copy)
 {

@@ -64,7 +64,10 @@ static void rewind_rq(struct mana_rq *rq, uint32_t index)
 /* Makes the QP as new. */
 void mana_qp_rewind(struct mana_qp *qp)
 {
-	/* The device never sees the records' counters, so they may as well wrap early. */
+	/*
+	 * The device never sees the records' counters. Starting them just below their wrap exposes
+	 * a mistake there after 16 WRs, and not after four billion.
+	 */
 	const uint32_t first_record = -16;
 
 	mana_sq_rewind(qp, first_record);
@@ -78,7 +81,10 @@ void mana_qp_rewind(struct mana_qp *qp)
 	store_relaxed(&qp->slow_path, qp->ctx->seam.doorbell ? MANA_QP_SEAM : 0);
 }
 
-/* Holds the QP's doorbells back. One that came after a reset or a destroy would hit a stranger. */
+/*
+ * Holds the QP's doorbells back during a reset or a destroy. After that command, a doorbell could
+ * reach a new QP that has been given the same queue ids.
+ */
 void mana_qp_mute(struct mana_qp *qp)
 {
 	if (qp->recv_ops)
@@ -102,7 +108,7 @@ void mana_qp_unmute(struct mana_qp *qp)
 		qp->recv_ops->mute(qp, false);
 }
 
-/* Makes the QP's ids lead pollers to @entry. */
+/* Enters the QP in the table under the ids of its queues, or removes it if @entry is NULL. */
 void mana_qp_set_in_table(struct mana_qp *qp, struct mana_qp *entry)
 {
 	mana_qp_table_set(&qp->ctx->qps, GDMA_CQE_IS_SEND | qp->sq.ring.id, entry);
@@ -138,7 +144,10 @@ static int reset(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
 		return err;
 	}
 	mana_qp_discard(qp, false);
-	/* While the state is RESET, a late QP_FATAL is known for what it is. */
+	/*
+	 * Read any QP_FATAL now. While the state is RESET, we can tell that it is from the old
+	 * connection.
+	 */
 	mana_kernel_events_read(qp->ctx);
 	return 0;
 }
@@ -155,7 +164,9 @@ static void ask_for_progress(struct mana_qp *qp)
 	if (qp->verbs.ibv.qp_type != IBV_QPT_RC || load_relaxed(&qp->state) != IBV_QPS_RTS ||
 	    qp->progress_asked || load_acquire(&qp->sq.posted) == load_acquire(&qp->sq.retired))
 		return;
-	/* The QP's seat has room for one answer, however often the kernel refuses the move. */
+	/*
+	 * Ask only once, however often the kernel refuses the move: the CQ has room for one answer.
+	 */
 	qp->progress_asked = true;
 	mana_lock(&cq->lock);
 	mana_sq_ring_psn(qp);

@@ -77,8 +77,9 @@ bool mana_rq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
 }
 
 /*
- * Finds the WR that holds @sequence, an FSN if @on_mmq and else a PSN. What ends before it on the
- * same queue succeeded, and so did whatever it was fenced behind on the other.
+ * Finds the failed WR from the sequence number in an error CQE, which is an FSN if @on_mmq and a
+ * PSN otherwise. Earlier WRs on the same queue have succeeded. If the failed WR was fenced, so have
+ * the WRs that it waited for on the other queue.
  */
 static bool find_failed_wr(struct mana_sq *sq, uint32_t sequence, bool on_mmq)
 {
@@ -113,7 +114,10 @@ static bool assign_send_error(struct mana_qp *qp, const struct gdma_cqe *cqe, bo
 	if (sq->error_assigned)
 		return true;
 	sq->error_assigned = true;
-	/* On UC, whose error CQEs may have no PSN, or if the PSN fits no WR, it is the oldest. */
+	/*
+	 * The error goes to the oldest WR on UC, whose CQEs may have no valid PSN, and if the PSN
+	 * fits no WR.
+	 */
 	if (qp->verbs.ibv.qp_type != IBV_QPT_RC ||
 	    !find_failed_wr(sq, seq_from_number(cqe->sequence), on_mmq))
 		sq->failed_wr = load_relaxed(&sq->retired);

@@ -25,7 +25,7 @@ static inline bool is_reset(struct mana_qp *qp)
 	return unlikely(load_relaxed(&qp->state) == IBV_QPS_RESET) && !mana_qp_is_stopped(qp);
 }
 
-/* At its limit, this sees how far the poller has come. */
+/* Reads the poller's counter only when the room that we last saw is used up. */
 static inline bool is_full(struct mana_qp *qp)
 {
 	struct mana_rq *rq = &qp->rq;

@@ -69,7 +69,7 @@ static inline void mana_sq_release(struct mana_sq *sq, uint32_t index,
 
 static inline uint64_t mana_psn_doorbell_word(const struct mana_sq *sq, uint32_t psn)
 {
-	/* The low bits of a sequence number are zero, so one shift does for two. */
+	/* We keep a PSN shifted left by eight, so this moves it to its field with one shift. */
 	return sq->psn_doorbell | psn * (field_put(GDMA_DB_VALUE, 1) / SEQ_ONE);
 }
 

@@ -10,7 +10,10 @@ static inline uint64_t mana_sq_release_wqes(struct mana_sq *sq, const struct man
 {
 	uint32_t position = end->position;
 
-	/* A retransmission walks up to this word at any time, so the WQEs must be there first. */
+	/*
+	 * The device may retransmit at any time, and then reads WQEs up to the position in this
+	 * word. So the WQEs must be in memory before it is.
+	 */
 	dma_write_barrier();
 	__atomic_store_n(sq->right_units, end->newest_position / GDMA_UNIT_BYTES, __ATOMIC_RELEASE);
 	sq->rung_position = position;
@@ -26,7 +29,10 @@ static inline_always void ring_queue(struct mana_qp *qp, bool direct, enum gdma_
 		mana_doorbell(qp->ctx, which, word);
 }
 
-/* Each format rings the requester RQ as its one known driver does: once per READ, or per batch. */
+/*
+ * Rings the requester RQ as the driver that is known to use the QP's format does: rdma-core once
+ * for each READ on a legacy QP, and the kernel once for each batch on an extended one.
+ */
 static inline_always void ring_reads(struct mana_qp *qp, uint32_t position, bool direct)
 {
 	struct mana_sq *sq = &qp->sq;

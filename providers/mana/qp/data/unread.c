@@ -32,9 +32,10 @@ static uint32_t psn_at(struct mana_cq_ring *ring, uint64_t index)
 }
 
 /*
- * An ACK CQE has used up the QP's armed PSN, so no later send could wake a sleeper until that is
- * armed again. A program may arm many times and never poll. ACKs are cumulative, so keeping only
- * the furthest bounds what the QP leaves in the ring.
+ * Each ACK CQE uses up the QP's armed PSN, and no later send could wake a sleeper until we arm it
+ * again, so we do that here. A program may arm its CQ many times and never poll, and each time
+ * brings another ACK CQE. ACKs are cumulative, so we remove all but the furthest, which bounds what
+ * the QP leaves in the ring.
  */
 static void index_ack(struct mana_qp *qp, struct mana_cq_seat *seat, uint64_t index)
 {

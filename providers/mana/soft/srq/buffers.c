@@ -2,8 +2,9 @@
 /*
  * Members' private buffers.
  *
- * Every member has a few. What it has beyond those comes out of a budget that the context's SRQs
- * share: the first members start deep, later ones with less and less, and a busy one grows.
+ * Every member gets a few buffers in any case. More come out of a budget of pinned memory that the
+ * context's SRQs share. The first members start with many, later ones with fewer and fewer, and a
+ * busy member is given more.
  */
 #include "soft/srq/buffers.h"
 
@@ -16,7 +17,7 @@
 #define BUDGET_BYTES (UINT64_C(32) << 20)
 #define FEW_BUFFERS 4
 #define FEW_BUFFERS_MAX_BYTES (256 << 10)
-/* A member starts with this fraction of what is left for starting. */
+/* A new member takes one part in so many of the budget that is left for new members. */
 #define STARTING_SHARE 8
 #define GROWTH 4
 
@@ -49,7 +50,9 @@ static uint32_t few_buffers(const struct mana_srq *srq)
 	return MAX(MIN(FEW_BUFFERS, FEW_BUFFERS_MAX_BYTES / stride_bytes(srq)), 1);
 }
 
-/* More buffers than the SRQ has WRs could never be posted. Changing max_wr needs the control lock.
+/*
+ * More buffers than the SRQ has WRs could never be posted. The control lock keeps max_wr from
+ * changing.
  */
 static uint32_t most_buffers(const struct mana_srq *srq)
 {
@@ -121,7 +124,7 @@ static int add_block(struct mana_srq_member *member, uint32_t buffers)
 	return 0;
 }
 
-/* Returns the count before the change. While that is not 0, buffer_bytes holds still. */
+/* Returns the count before the change. While the count is not 0, buffer_bytes cannot change. */
 static uint32_t count_members_with_buffers(struct mana_srq *srq, int change)
 {
 	uint32_t before;

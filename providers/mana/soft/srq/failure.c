@@ -50,7 +50,10 @@ static void finish(struct mana_srq_member *member)
 	vendor_err = mana_srq_discard_held(member);
 	member->failed = true;
 	discarded = stop_waiting(member);
-	/* A drain now polls until the CQ is empty, or has given as much as it can hold. */
+	/*
+	 * After the event, a drain polls until the CQ is empty or has given as many completions as
+	 * it can hold. These must be among them, so they go to the front.
+	 */
 	if (!STAILQ_EMPTY(&member->handed_over))
 		mana_cq_add_flush(mana_recv_cq(qp), &qp->rq.source, NULL);
 	mana_unlock(&member->srq->lock);
@@ -59,7 +62,7 @@ static void finish(struct mana_srq_member *member)
 	report_discards(member, discarded,
 			failed ? "an earlier receive failed" :
 				 "the QP failed and its SRQ stayed empty");
-	/* No completion will carry that error. */
+	/* A held message had failed, and no completion will now carry its error. */
 	if (vendor_err)
 		mana_qp_raise_event(qp, IBV_EVENT_QP_FATAL);
 	mana_qp_raise_event(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
@@ -87,7 +90,7 @@ void mana_srq_entered_error(struct mana_qp *qp)
 	mana_srq_take_in(qp->recv_cq_ring);
 	member->awaits_last_wqe = true;
 	holds = mana_srq_member_holds(member);
-	/* The others can wait longer. */
+	/* It gets the next WRs, since members that have not failed can wait for theirs. */
 	if (holds) {
 		TAILQ_REMOVE(&srq->holding, member, holding_link);
 		TAILQ_INSERT_HEAD(&srq->holding, member, holding_link);
@@ -96,7 +99,10 @@ void mana_srq_entered_error(struct mana_qp *qp)
 
 	if (holds)
 		return;
-	/* If we have just come upon an error, its event goes first. */
+	/*
+	 * If reading the ring has just found an error, let the deferred work raise that event
+	 * before Last WQE Reached.
+	 */
 	if (qp->failure != failure)
 		mana_defer(qp->ctx, &member->finish);
 	else

@@ -8,7 +8,7 @@
 /* The QP is in ERR, and the device has written its last CQE. */
 void mana_srq_entered_error(struct mana_qp *qp);
 
-/* The member's finish. */
+/* The deferred work that discards what a failed member still holds, and raises Last WQE Reached. */
 void mana_srq_finish_later(struct mana_deferred *work);
 
 /* Finishes the members that have waited too long for WRs. */

@@ -59,7 +59,10 @@ void mana_srq_open_members(struct mana_srq *srq)
 	struct mana_srq_member *member;
 
 	mana_control_lock(srq->ctx);
-	/* A QP with no buffers could never receive. The WR is posted, so an event must tell. */
+	/*
+	 * A QP with no buffers could never receive. The post has succeeded, so an async event has
+	 * to report it.
+	 */
 	LIST_FOREACH(member, &srq->members, link)
 		if (member->started && !member->depth && !mana_qp_is_stopped(member->qp) &&
 		    open_member(member))

@@ -13,7 +13,7 @@
 
 /* 10.24 ms. Six retries then outlast the longest sleep of the context's thread. */
 #define SHORT_TIMER 20
-/* So that a review of thousands of members does not flood the firmware. */
+/* Each takes a firmware command, and there may be thousands of members. */
 #define MAX_RESTORED_AT_ONCE 16
 
 /* The codes rise with the time, but for 0, which is the longest. */

@@ -8,7 +8,7 @@
 /* Changes the timer in attributes that are on their way to the kernel. */
 void mana_srq_rnr_adjust(struct mana_srq_member *member, struct ibv_qp_attr *attr);
 
-/* The member's shorten_rnr_timer. */
+/* The deferred work that shortens a member's timer, once the SRQ has WRs for it again. */
 void mana_srq_rnr_shorten(struct mana_deferred *work);
 
 /* For an SRQ that has been empty for a while. Returns whether there may be more to do. */

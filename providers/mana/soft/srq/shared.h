@@ -39,7 +39,8 @@ struct mana_srq_piece {
 struct mana_srq_wr {
 	STAILQ_ENTRY(mana_srq_wr) link;
 	uint64_t wr_id;
-	uint64_t mr_time; /* Its MRs were registered, and alive, at this time of the MR clock. */
+	/* A value of the context's mr_clock at which all of its MRs were registered. */
+	uint64_t mr_time;
 	uint32_t length;
 	uint32_t count;			 /* 0 if a piece lies outside its MR. */
 	struct mana_srq_message message; /* Once it is handed over. */
@@ -55,8 +56,8 @@ struct mana_srq {
 
 	/* Under the lock. */
 	own_cache_line struct mana_lock lock;
-	bool sized; /* A WR has been posted, and no member waits for buffers. Set under both locks.
-		     */
+	/* A WR has been posted, and no member still waits for buffers. Set under both locks. */
+	bool sized;
 	uint32_t available; /* The WRs in posted. */
 	uint32_t max_wr;
 	uint32_t limit;
@@ -101,13 +102,15 @@ struct mana_srq_member {
 	uint32_t arrived;
 	uint32_t delivered; /* From here to arrived, messages are held. */
 	uint32_t depth;	    /* How many buffers it has. Set under both locks. */
-	uint32_t review_at; /* When delivered gets here, the context's thread is to look at it. */
-	bool open;	    /* It posts private receives. */
-	bool failed;	    /* A receive has failed, so nothing more may be delivered. */
-	bool error_seen;    /* An error CQE has come. */
+	/* When delivered gets here, it becomes a candidate for more buffers. */
+	uint32_t review_at;
+	bool open;	 /* It posts private receives. */
+	bool failed;	 /* A receive has failed, so nothing more may be delivered. */
+	bool error_seen; /* An error CQE has come. */
 	bool in_review;
 	bool rnr_timer_is_long; /* Set under both locks. See rnr.c. */
-	bool awaits_last_wqe;	/* It is in ERR, and the event is still to come. Likewise. */
+	/* It is in ERR, and Last WQE Reached is still to come. Set under both locks. */
+	bool awaits_last_wqe;
 	struct mana_srq *srq;
 	struct mana_qp *qp;
 	struct mana_srq_wrs handed_over;

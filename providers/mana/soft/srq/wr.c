@@ -12,8 +12,8 @@ struct mana_srq_slab {
 };
 
 /*
- * A WR that is handed over keeps its memory until it is polled. There is as much again for those,
- * so that a program can refill the SRQ before it polls.
+ * A WR that is handed over keeps its memory until it is polled. So we allocate twice max_wr, which
+ * lets a program refill the SRQ before it polls.
  */
 int mana_srq_wrs_reserve(struct mana_srq *srq, uint32_t max_wr)
 {
@@ -56,9 +56,9 @@ struct mana_srq_wr *mana_srq_wr_take(struct mana_srq *srq)
 }
 
 /*
- * Deregistering an MR does not search the WRs, which would be quadratic. A WR that is older than
- * the last deregistration looks its keys up again. An MR that is younger than the WR only happens
- * to have the same key.
+ * Deregistering an MR does not search the WRs, which would be quadratic. Instead, a WR that is
+ * older than the last deregistration looks its keys up again. If it finds an MR that is newer than
+ * itself, firmware has reused the key, and its own MR is gone.
  */
 static bool mrs_are_alive(struct mana_srq *srq, const struct mana_srq_wr *wr)
 {

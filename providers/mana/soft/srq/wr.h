@@ -20,7 +20,7 @@ static inline bool mana_srq_wr_is_plain(const struct mana_srq *srq, const struct
 	return wr->count == 1 && length <= wr->length && wr->mr_time >= srq->last_deregistration;
 }
 
-/* The SRQ is not empty. The caller sees to the limit. */
+/* The SRQ must not be empty. This does not check whether the limit event is due. */
 static inline struct mana_srq_wr *mana_srq_wr_pop(struct mana_srq *srq)
 {
 	struct mana_srq_wr *wr = STAILQ_FIRST(&srq->posted);

@@ -14,7 +14,7 @@ static struct mana_ud_qp *from_ex(struct ibv_qp_ex *ex)
 	return to_ud(to_qp(&ex->qp_base));
 }
 
-/* The first error is the batch's. */
+/* ibv_wr_complete() reports the batch's first error. */
 static void fail(struct mana_ud_qp *ud, int err, const char *why)
 {
 	struct mana_ud_batch *batch = &ud->sq.batch;

@@ -11,7 +11,7 @@ struct mana_ud_watch {
 	int fd;
 };
 
-/* One for each context. All zero is one with no users, and so no thread. */
+/* One for each context. A zeroed struct has no users, and so no thread. */
 struct mana_ud_watcher {
 	struct mana_context *ctx;
 	uint32_t users; /* Under the control lock. */
