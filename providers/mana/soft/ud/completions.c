@@ -14,7 +14,7 @@ static bool poll_queue(struct mana_cq_source *source, struct mana_wcs *wcs)
 
 	for (uint32_t i = 0; i < count; i++)
 		*wcs->next++ = queue->ring[(polled + i) & queue->mask];
-	source->completions -= count;
+	store_relaxed(&source->completions, waiting - count);
 	store_release(&queue->polled, polled + count);
 	return count == waiting;
 }
@@ -34,16 +34,15 @@ void mana_ud_completions_free(struct mana_ud_completions *queue)
 	free(queue->ring);
 }
 
-/* There must be room. The caller runs the deferred work, which wakes a sleeper. */
-void mana_ud_completions_add(struct mana_ud_completions *queue, const struct ibv_wc *wc,
-			     bool solicited)
+/* Adds the completion that was filled in. The caller runs the deferred work, which may wake. */
+void mana_ud_completions_add(struct mana_ud_completions *queue, bool solicited)
 {
-	uint32_t added = load_relaxed(&queue->added);
+	bool failed = mana_ud_completions_next(queue)->status != IBV_WC_SUCCESS;
 
-	queue->ring[added & queue->mask] = *wc;
-	queue->source.completions++;
-	store_release(&queue->added, added + 1);
-	if (solicited || wc->status != IBV_WC_SUCCESS)
+	store_release(&queue->added, load_relaxed(&queue->added) + 1);
+	/* This count only guards a resize, so it may be off while a poll races with us. */
+	store_relaxed(&queue->source.completions, mana_ud_completions_waiting(queue));
+	if (solicited || failed)
 		mana_cq_add_source(queue->cq, &queue->source);
 	else
 		mana_cq_add_unsolicited_source(queue->cq, &queue->source);

@@ -18,9 +18,14 @@ struct mana_ud_completions {
 
 int mana_ud_completions_init(struct mana_ud_completions *queue, struct mana_cq *cq, uint32_t depth);
 void mana_ud_completions_free(struct mana_ud_completions *queue);
-void mana_ud_completions_add(struct mana_ud_completions *queue, const struct ibv_wc *wc,
-			     bool solicited);
+void mana_ud_completions_add(struct mana_ud_completions *queue, bool solicited);
 void mana_ud_completions_discard(struct mana_ud_completions *queue);
+
+/* Where the producer fills in the next completion. There must be room. */
+static inline struct ibv_wc *mana_ud_completions_next(struct mana_ud_completions *queue)
+{
+	return &queue->ring[load_relaxed(&queue->added) & queue->mask];
+}
 
 static inline uint32_t mana_ud_completions_waiting(struct mana_ud_completions *queue)
 {

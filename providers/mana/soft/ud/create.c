@@ -66,7 +66,7 @@ static struct mana_ud_qp *ud_alloc(struct mana_qp *qp, bool extended)
 	ud->watcher = &to_soft(qp->ctx)->ud.watcher;
 	ud->socket = MANA_UD_SOCKET_CLOSED;
 	ud->sq.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	ud->sq.recent_since_ns = mana_ud_now_ns();
+	ud->sq.recent_since_ns = mana_ud_rough_now_ns();
 	ud->mr_observer.deregistered = mr_deregistered;
 	ud->report_last_wqe.run = report_last_wqe;
 	if (mana_ud_completions_init(&ud->sq.completions, mana_send_cq(qp), qp->cap.max_send_wr) ||

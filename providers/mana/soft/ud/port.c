@@ -55,21 +55,6 @@ void mana_ud_port_free(struct mana_ud_port *port)
 	port->gids = NULL;
 }
 
-/* Returns zero unless the port has exactly one IPv4 address. */
-struct in6_addr mana_ud_port_only_ipv4(const struct mana_ud_port *port)
-{
-	const struct in6_addr *found = NULL;
-
-	for (uint32_t i = 0; i < port->gid_count; i++) {
-		if (!IN6_IS_ADDR_V4MAPPED(&port->gids[i]))
-			continue;
-		if (found)
-			return in6addr_any;
-		found = &port->gids[i];
-	}
-	return found ? *found : in6addr_any;
-}
-
 static bool is_known(const struct mana_ud_port *port, const struct in6_addr *address)
 {
 	for (uint32_t i = 0; i < port->gid_count; i++)

@@ -23,7 +23,6 @@ struct mana_ud_port {
 
 int mana_ud_port_read(struct mana_ud_port *port, struct ibv_context *context, uint8_t number);
 void mana_ud_port_free(struct mana_ud_port *port);
-struct in6_addr mana_ud_port_only_ipv4(const struct mana_ud_port *port);
 bool mana_ud_port_has_address(struct mana_ud_port *port, const struct in6_addr *address,
 			      uint64_t now_ns);
 

@@ -60,7 +60,8 @@ struct mana_ud_rq {
 	struct mana_ud_watch watch;
 	struct mana_ud_datagram *datagrams;
 	bool listening;
-	uint64_t last_arrival_ns;
+	uint64_t last_arrival_ns; /* Roughly. */
+	uint64_t quiet_since_ns;  /* When a poller next found nothing, or 0. */
 	uint64_t next_loss_check_ns;
 };
 
@@ -105,12 +106,18 @@ static inline void mana_ud_unlock_receiver(struct mana_ud_qp *ud)
 	pthread_mutex_unlock(&mana_recv_cq(ud->qp)->feed_lock);
 }
 
-static inline uint64_t mana_ud_now_ns(void)
+static inline uint64_t mana_ud_clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+/* Up to 10 ms behind, but cheap enough to read for every datagram. */
+static inline uint64_t mana_ud_rough_now_ns(void)
+{
+	return mana_ud_clock_ns(CLOCK_MONOTONIC_COARSE);
 }
 
 #endif

@@ -15,6 +15,8 @@
 
 /* Several round trips, so that the pollers keep the socket through an exchange of messages. */
 #define QUIET_NS 200000
+/* More than the rough clock can be behind. */
+#define LONG_AGO_NS 20000000
 #define LOSS_CHECK_PERIOD_NS (NS_PER_SECOND / 10)
 
 static void notice_if_lost(struct mana_ud_qp *ud)
@@ -57,7 +59,8 @@ static bool read_batch(struct mana_ud_qp *ud)
 
 	if (!count)
 		return false;
-	rq->last_arrival_ns = mana_ud_now_ns();
+	rq->last_arrival_ns = mana_ud_rough_now_ns();
+	rq->quiet_since_ns = 0;
 	for (unsigned int i = 0; i < count && rq->listening; i++)
 		take(ud, &rq->datagrams[i]);
 	if (rq->last_arrival_ns >= rq->next_loss_check_ns) {
@@ -76,6 +79,15 @@ static void hand_to_watcher(struct mana_cq_feed *feed)
 		mana_ud_watch_again(ud->watcher, &ud->rq.watch);
 }
 
+static bool has_fallen_quiet(struct mana_ud_rq *rq)
+{
+	uint64_t now_ns = mana_ud_clock_ns(CLOCK_MONOTONIC);
+
+	if (!rq->quiet_since_ns)
+		rq->quiet_since_ns = now_ns;
+	return now_ns - rq->quiet_since_ns > QUIET_NS || now_ns - rq->last_arrival_ns > LONG_AGO_NS;
+}
+
 static void read_for_poller(struct mana_cq_feed *feed)
 {
 	struct mana_ud_qp *ud = container_of(feed, struct mana_ud_qp, rq.feed);
@@ -83,7 +95,7 @@ static void read_for_poller(struct mana_cq_feed *feed)
 	/* The program has yet to see these, and so to post their buffers again. */
 	if (mana_ud_completions_waiting(&ud->rq.completions))
 		return;
-	if (read_batch(ud) || mana_ud_now_ns() - ud->rq.last_arrival_ns < QUIET_NS)
+	if (read_batch(ud) || !has_fallen_quiet(&ud->rq))
 		return;
 	notice_if_lost(ud);
 	hand_to_watcher(feed);

@@ -85,21 +85,20 @@ uint32_t mana_ud_rq_room(struct mana_ud_qp *ud)
 
 static void fail_receive(struct mana_ud_qp *ud, uint64_t wr_id, uint32_t vendor_err)
 {
-	struct ibv_wc wc = {
+	*mana_ud_completions_next(&ud->rq.completions) = (struct ibv_wc){
 		.wr_id = wr_id,
 		.status = mana_vendor_err_status(vendor_err),
 		.opcode = IBV_WC_RECV,
 		.vendor_err = vendor_err,
 		.qp_num = mana_ud_ibv(ud)->qp_num,
 	};
-
-	mana_ud_completions_add(&ud->rq.completions, &wc, false);
+	mana_ud_completions_add(&ud->rq.completions, false);
 }
 
 static void complete_receive(struct mana_ud_qp *ud, uint64_t wr_id, const struct mana_ud_path *path,
 			     const struct mana_ud_header *header)
 {
-	struct ibv_wc wc = {
+	*mana_ud_completions_next(&ud->rq.completions) = (struct ibv_wc){
 		.wr_id = wr_id,
 		.opcode = IBV_WC_RECV,
 		.byte_len = sizeof(struct ibv_grh) + header->payload_bytes,
@@ -109,8 +108,7 @@ static void complete_receive(struct mana_ud_qp *ud, uint64_t wr_id, const struct
 		.wc_flags = IBV_WC_GRH | (header->has_imm ? IBV_WC_WITH_IMM : 0),
 		.sl = mana_ud_service_level(path),
 	};
-
-	mana_ud_completions_add(&ud->rq.completions, &wc, header->solicited);
+	mana_ud_completions_add(&ud->rq.completions, header->solicited);
 }
 
 static bool fits(const struct ibv_sge *sges, uint32_t count, size_t bytes)

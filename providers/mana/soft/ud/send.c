@@ -108,7 +108,7 @@ static void notice_if_bulk(struct mana_ud_qp *ud, uint32_t bytes)
 	sq->recent_bytes += bytes;
 	if (likely(sq->recent_bytes < BULK_BYTES))
 		return;
-	now_ns = mana_ud_now_ns();
+	now_ns = mana_ud_rough_now_ns();
 	if (now_ns - sq->recent_since_ns < BULK_PERIOD_NS)
 		verbs_notice(
 			mana_ud_ibv(ud)->context,
@@ -154,7 +154,7 @@ static uint32_t transmit(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 	const struct mana_ah *ah = to_ah(wr->wr.ud.ah);
 	uint64_t bytes = length_of(wr);
 	struct mana_ud_header header;
-	struct mana_ud_path path;
+	struct mana_ud_route route;
 	struct outgoing out;
 	int err;
 
@@ -169,10 +169,10 @@ static uint32_t transmit(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 
 	header = header_of(ud, wr, bytes);
 	mana_ud_header_write(&header, out.buffer);
-	memcpy(&path.source, &ah->sgid, sizeof(path.source));
-	memcpy(&path.dest, &ah->dgid, sizeof(path.dest));
-	err = mana_ud_socket_send(&ud->socket, &path, mana_ud_qpn_port(header.dest_qpn), out.pieces,
-				  out.count);
+	memcpy(&route.path.source, &ah->sgid, sizeof(ah->sgid));
+	memcpy(&route.path.dest, &ah->dgid, sizeof(ah->dgid));
+	route.port = mana_ud_qpn_port(header.dest_qpn);
+	err = mana_ud_socket_send(&ud->socket, &route, out.pieces, out.count);
 	if (err == EFAULT)
 		return MANA_ERR_SW_UD_BAD_SGE;
 	if (err)
@@ -193,19 +193,21 @@ static void enter_send_error(struct mana_ud_qp *ud)
 /* Sends or flushes a WR that has passed its checks, and for whose completion there is room. */
 void mana_ud_send(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 {
-	struct ibv_wc wc = {
+	uint32_t vendor_err =
+		mana_ud_state(ud) == IBV_QPS_RTS ? transmit(ud, wr) : MANA_ERR_SW_FLUSHED;
+
+	if (vendor_err)
+		enter_send_error(ud);
+	else if (!((wr->send_flags | ud->qp->sq.forced_flags) & IBV_SEND_SIGNALED))
+		return;
+	*mana_ud_completions_next(&ud->sq.completions) = (struct ibv_wc){
 		.wr_id = wr->wr_id,
+		.status = vendor_err ? mana_vendor_err_status(vendor_err) : IBV_WC_SUCCESS,
 		.opcode = IBV_WC_SEND,
+		.vendor_err = vendor_err,
 		.qp_num = mana_ud_ibv(ud)->qp_num,
 	};
-
-	wc.vendor_err = mana_ud_state(ud) == IBV_QPS_RTS ? transmit(ud, wr) : MANA_ERR_SW_FLUSHED;
-	if (wc.vendor_err) {
-		wc.status = mana_vendor_err_status(wc.vendor_err);
-		enter_send_error(ud);
-	}
-	if (wc.vendor_err || ((wr->send_flags | ud->qp->sq.forced_flags) & IBV_SEND_SIGNALED))
-		mana_ud_completions_add(&ud->sq.completions, &wc, false);
+	mana_ud_completions_add(&ud->sq.completions, false);
 }
 
 int mana_ud_send_finish(struct mana_ud_qp *ud, int err, const char *refusal)

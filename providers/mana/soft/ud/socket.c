@@ -21,6 +21,7 @@
 /* A little more than Linux's default, which a short queue should not lower. */
 #define MIN_BUFFER_BYTES (256 << 10)
 #define SINGLE_READS 32
+#define REPEATS_BEFORE_CONNECTING 32
 
 union address {
 	struct sockaddr any;
@@ -56,17 +57,17 @@ static int drop_everything(int fd)
 }
 
 /* Makes a socket that is tied to the interface, and takes nothing in. */
-static int open_fd(const struct mana_ud_socket *sock, int *fd)
+static int open_fd(int *fd, int family, uint32_t ifindex)
 {
 	int err;
 
-	*fd = syscall(SYS_socket, sock->family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	*fd = syscall(SYS_socket, family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (*fd < 0)
 		return errno;
 	err = drop_everything(*fd);
 	if (!err)
-		err = set_option(*fd, SOL_SOCKET, SO_BINDTOIFINDEX, sock->ifindex);
-	if (!err && sock->family == AF_INET6)
+		err = set_option(*fd, SOL_SOCKET, SO_BINDTOIFINDEX, ifindex);
+	if (!err && family == AF_INET6)
 		err = set_option(*fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
 	if (err)
 		close_fd(fd);
@@ -111,12 +112,12 @@ int mana_ud_socket_open(struct mana_ud_socket *sock, uint32_t ifindex, uint16_t 
 {
 	int err;
 
-	*sock = (struct mana_ud_socket){ .family = AF_INET6, .ifindex = ifindex, .spare_fd = -1 };
-	err = open_fd(sock, &sock->fd);
+	*sock = (struct mana_ud_socket){ .family = AF_INET6, .ifindex = ifindex, .direct_fd = -1 };
+	err = open_fd(&sock->fd, sock->family, ifindex);
 	if (err == EAFNOSUPPORT) {
 		/* The host was booted without IPv6. */
 		sock->family = AF_INET;
-		err = open_fd(sock, &sock->fd);
+		err = open_fd(&sock->fd, sock->family, ifindex);
 	}
 	if (!err)
 		err = bind_port(sock, port);
@@ -135,7 +136,7 @@ void mana_ud_socket_release_port(struct mana_ud_socket *sock)
 
 void mana_ud_socket_close(struct mana_ud_socket *sock)
 {
-	close_fd(&sock->spare_fd);
+	close_fd(&sock->direct_fd);
 	close_fd(&sock->fd);
 }
 
@@ -213,60 +214,99 @@ static void name_source(struct msghdr *message, int family, const struct in6_add
 		put_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &v6, sizeof(v6));
 }
 
-static int send_on(int fd, const struct msghdr *message)
+static int send_by_shared(struct mana_ud_socket *sock, const struct mana_ud_route *route,
+			  struct iovec *pieces, size_t count)
 {
-	long sent;
-
-	/* The kernel takes noticeably longer over a message that it has to unpack. */
-	if (message->msg_iovlen == 1 && !message->msg_controllen)
-		sent = syscall(SYS_sendto, fd, message->msg_iov->iov_base,
-			       message->msg_iov->iov_len, 0, message->msg_name,
-			       message->msg_namelen);
-	else
-		sent = syscall(SYS_sendmsg, fd, message, 0);
-	return sent < 0 ? errno : 0;
-}
-
-/*
- * Datagrams for a neighbour that does not answer stay charged to their socket for seconds, so a few
- * absent peers can fill any buffer. We then send from a spare socket, and from a new one whenever
- * that is full too. The kernel bounds what it holds for each neighbour.
- */
-static int send_on_spare(struct mana_ud_socket *sock, const struct msghdr *message)
-{
-	int err = sock->spare_fd < 0 ? EAGAIN : send_on(sock->spare_fd, message);
-
-	if (err != EAGAIN)
-		return err;
-	close_fd(&sock->spare_fd);
-	err = open_fd(sock, &sock->spare_fd);
-	return err ? err : send_on(sock->spare_fd, message);
-}
-
-int mana_ud_socket_send(struct mana_ud_socket *sock, const struct mana_ud_path *path, uint16_t port,
-			struct iovec *pieces, size_t count)
-{
-	bool ipv4 = IN6_IS_ADDR_V4MAPPED(&path->dest);
 	struct packet_info info = { 0 };
 	union address dest;
 	struct msghdr message = {
 		.msg_name = &dest,
-		.msg_namelen = make_address(&dest, sock->family, &path->dest, port),
+		.msg_namelen = make_address(&dest, sock->family, &route->path.dest, route->port),
 		.msg_iov = pieces,
 		.msg_iovlen = count,
 		.msg_control = &info,
 	};
+
+	name_source(&message, sock->family, &route->path.source);
+	return syscall(SYS_sendmsg, sock->fd, &message, 0) < 0 ? errno : 0;
+}
+
+static int send_directly(struct mana_ud_socket *sock, struct iovec *pieces, size_t count)
+{
+	struct msghdr message = { .msg_iov = pieces, .msg_iovlen = count };
+	long sent;
+
+	/* The kernel takes noticeably longer over a message that it has to unpack. */
+	if (count == 1)
+		sent = syscall(SYS_sendto, sock->direct_fd, pieces->iov_base, pieces->iov_len, 0,
+			       NULL, 0);
+	else
+		sent = syscall(SYS_sendmsg, sock->direct_fd, &message, 0);
+	return sent < 0 ? errno : 0;
+}
+
+/* Replaces the direct socket with a new one, whose send buffer is empty. */
+static int connect_directly(struct mana_ud_socket *sock, const struct mana_ud_route *route)
+{
+	int family = IN6_IS_ADDR_V4MAPPED(&route->path.dest) ? AF_INET : AF_INET6;
+	union address source, dest;
+	socklen_t bytes = make_address(&source, family, &route->path.source, 0);
 	int err;
 
-	if (ipv4 != IN6_IS_ADDR_V4MAPPED(&path->source) || (!ipv4 && sock->family == AF_INET))
-		return EAFNOSUPPORT;
-	if (!IN6_ARE_ADDR_EQUAL(&path->source, &sock->implied_source))
-		name_source(&message, sock->family, &path->source);
-	err = send_on(sock->fd, &message);
-	if (err == EAGAIN)
-		return send_on_spare(sock, &message);
-	close_fd(&sock->spare_fd);
+	make_address(&dest, family, &route->path.dest, route->port);
+	close_fd(&sock->direct_fd);
+	sock->direct_route = *route;
+	err = open_fd(&sock->direct_fd, family, sock->ifindex);
+	if (!err && (bind(sock->direct_fd, &source.any, bytes) ||
+		     syscall(SYS_connect, sock->direct_fd, &dest, bytes))) {
+		err = errno;
+		close_fd(&sock->direct_fd);
+	}
 	return err;
+}
+
+static bool is_same_route(const struct mana_ud_route *a, const struct mana_ud_route *b)
+{
+	return a->port == b->port && !memcmp(&a->path, &b->path, sizeof(a->path));
+}
+
+/* A connected socket saves the kernel from finding the route for every datagram. */
+static void connect_if_repeated(struct mana_ud_socket *sock, const struct mana_ud_route *route)
+{
+	sock->repeats = is_same_route(route, &sock->last_route) ? sock->repeats + 1 : 0;
+	sock->last_route = *route;
+	if (sock->repeats == REPEATS_BEFORE_CONNECTING) {
+		sock->repeats = 0;
+		connect_directly(sock, route);
+	}
+}
+
+int mana_ud_socket_send(struct mana_ud_socket *sock, const struct mana_ud_route *route,
+			struct iovec *pieces, size_t count)
+{
+	bool ipv4 = IN6_IS_ADDR_V4MAPPED(&route->path.dest);
+	int err;
+
+	/* A connected socket also fails for an earlier datagram's ICMP error, so we try the other.
+	 */
+	if (sock->direct_fd >= 0 && is_same_route(route, &sock->direct_route) &&
+	    !send_directly(sock, pieces, count))
+		return 0;
+	if (ipv4 != IN6_IS_ADDR_V4MAPPED(&route->path.source) || (!ipv4 && sock->family == AF_INET))
+		return EAFNOSUPPORT;
+
+	err = send_by_shared(sock, route, pieces, count);
+	if (!err)
+		connect_if_repeated(sock, route);
+	if (err != EAGAIN)
+		return err;
+	/*
+	 * Datagrams for a neighbour that does not answer stay charged to their socket for seconds,
+	 * so a few absent peers can fill any buffer. The kernel bounds what it holds for each of
+	 * them.
+	 */
+	err = connect_directly(sock, route);
+	return err ? err : send_directly(sock, pieces, count);
 }
 
 /* The packet's information is the only control message that we ask for. */

@@ -19,6 +19,11 @@ struct mana_ud_path {
 	struct in6_addr dest;
 };
 
+struct mana_ud_route {
+	struct mana_ud_path path;
+	uint16_t port;
+};
+
 struct mana_ud_datagram {
 	struct mana_ud_path path;
 	size_t bytes; /* As sent, which may be more than was kept. */
@@ -38,8 +43,10 @@ struct mana_ud_socket {
 	uint16_t port;
 
 	/* The sender's. */
-	int spare_fd;
-	struct in6_addr implied_source; /* One that the kernel would choose unasked, if not zero. */
+	int direct_fd; /* A second socket, which only sends, and only by direct_route. */
+	struct mana_ud_route direct_route;
+	struct mana_ud_route last_route;
+	unsigned int repeats; /* How often the first socket has used last_route in a row. */
 
 	/* The receiver's. */
 	int wanted_receive_bytes; /* 0 unless the system granted less. */
@@ -47,7 +54,7 @@ struct mana_ud_socket {
 	unsigned int single_reads_left;
 };
 
-#define MANA_UD_SOCKET_CLOSED ((struct mana_ud_socket){ .fd = -1, .spare_fd = -1 })
+#define MANA_UD_SOCKET_CLOSED ((struct mana_ud_socket){ .fd = -1, .direct_fd = -1 })
 
 int mana_ud_socket_open(struct mana_ud_socket *sock, uint32_t ifindex, uint16_t port);
 void mana_ud_socket_release_port(struct mana_ud_socket *sock);
@@ -59,7 +66,7 @@ int mana_ud_socket_listen(struct mana_ud_socket *sock);
 void mana_ud_socket_ignore(struct mana_ud_socket *sock);
 bool mana_ud_socket_lost_to_cap(const struct mana_ud_socket *sock);
 
-int mana_ud_socket_send(struct mana_ud_socket *sock, const struct mana_ud_path *path, uint16_t port,
+int mana_ud_socket_send(struct mana_ud_socket *sock, const struct mana_ud_route *route,
 			struct iovec *pieces, size_t count);
 unsigned int mana_ud_socket_receive(struct mana_ud_socket *sock, struct mana_ud_datagram *datagrams,
 				    unsigned int room);

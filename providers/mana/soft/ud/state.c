@@ -37,7 +37,6 @@ int mana_ud_attach_port(struct mana_ud_qp *ud, uint8_t number, uint16_t udp_port
 	}
 	mana_ud_socket_size(&socket, ud->sq.completions.depth, ud->rq.completions.depth,
 			    port.mtu_bytes);
-	socket.implied_source = mana_ud_port_only_ipv4(&port);
 	mana_ud_port_free(&ud->port);
 	ud->port = port;
 	ud->socket = socket;
