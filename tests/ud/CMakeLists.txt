@@ -2,7 +2,7 @@
 add_library(ud_fixture STATIC fixture.c ../verbs/main.c)
 target_link_libraries(ud_fixture PUBLIC test_support)
 
-mana_test_program(ud-test errors.c life.c notices.c strangers.c transfer.c wakeup.c
+mana_test_program(ud-test errors.c life.c notices.c srq.c strangers.c transfer.c wakeup.c
                   LIBS ud_fixture ibverbs-drain)
 target_compile_options(ud-test PRIVATE -O0)
 

@@ -94,6 +94,19 @@ TEST(a_datagram_too_long_for_its_receive_leaves_it_posted, 0)
 	expect_untouched(b, GRH_BYTES + 10, 200);
 }
 
+TEST(a_datagram_that_finds_no_receive_is_dropped, 0)
+{
+	struct end *b = make_waiting_receiver(200);
+	struct ibv_ah *ah = make_ah();
+
+	send_datagram(b->peer, ah, 100);
+	send_datagram(b->peer, ah, 50);
+	expect_datagram(b, 0, 100);
+	expect_empty(b->recv_cq);
+	post_recv(b, 0, 0, 200);
+	expect_all_dropped(b);
+}
+
 TEST(a_datagram_for_an_address_that_is_no_gid_is_dropped, 0)
 {
 	const union ibv_gid other = { .raw = { [10] = 0xff, 0xff, 127, 0, 0, 77 } };
@@ -112,8 +125,11 @@ TEST(a_send_to_a_qp_that_is_gone_disturbs_no_other, 0)
 
 	build_datagram(&send, a, make_ah(), 1, 0, 100)->wr.ud.remote_qpn = gone->qp->qp_num;
 	destroy(gone->qp);
-	assert_ok(submit(a, &send.wr));
-	expect_success(a->send_cq, 1);
+	/* Enough for the provider to connect a socket, which then hears of the closed port. */
+	for (int i = 0; i < 100; i++) {
+		assert_ok(submit(a, &send.wr));
+		expect_success(a->send_cq, 1);
+	}
 	expect_all_dropped(b);
 }
 

@@ -21,6 +21,23 @@ TEST(every_length_up_to_the_mtu_arrives_without_the_adapter, 0)
 	expect_carried(0, 0);
 }
 
+TEST(a_long_run_to_one_peer_arrives_over_either_family, 0)
+{
+	struct end *a = make_ud_pair(NULL, NULL);
+	struct ibv_ah *const ahs[] = { make_ah(),
+				       make_ah_to(IPV6_GID_INDEX, gid_at(IPV6_GID_INDEX)) };
+
+	FOR_EACH(ah, ahs) {
+		for (uint32_t i = 0; i < 100; i++) {
+			uint32_t bytes = i % 2 ? i : mtu_bytes();
+
+			post_recv(a->peer, i, 0, 8000);
+			send_datagram(a, *ah, bytes);
+			assert_int_equal(expect_datagram(a->peer, i, bytes).sl, ah == ahs ? 2 : 0);
+		}
+	}
+}
+
 TEST(an_immediate_arrives, 0)
 {
 	struct end *a = make_ud_pair(NULL, NULL);

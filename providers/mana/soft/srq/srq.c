@@ -149,6 +149,17 @@ void mana_srq_count_user(struct ibv_srq *ibv, int sign)
 	to_srq(ibv)->other_users += sign;
 }
 
+uint32_t mana_srq_available(struct ibv_srq *ibv)
+{
+	struct mana_srq *srq = to_srq(ibv);
+	uint32_t available;
+
+	mana_lock(&srq->lock);
+	available = srq->available;
+	mana_unlock(&srq->lock);
+	return available;
+}
+
 bool mana_srq_receive(struct ibv_srq *ibv, const void *data, uint32_t length, uint64_t *wr_id,
 		      uint32_t *vendor_err)
 {
@@ -156,7 +167,9 @@ bool mana_srq_receive(struct ibv_srq *ibv, const void *data, uint32_t length, ui
 	struct mana_srq_wr *wr;
 
 	mana_lock(&srq->lock);
-	wr = srq->available ? mana_srq_wr_take(srq) : NULL;
+	wr = srq->available && length <= STAILQ_FIRST(&srq->posted)->length ?
+		     mana_srq_wr_take(srq) :
+		     NULL;
 	if (wr) {
 		*wr_id = wr->wr_id;
 		*vendor_err = mana_srq_wr_scatter(srq, wr, data, length);

@@ -17,9 +17,12 @@ int mana_destroy_srq(struct ibv_srq *ibv);
  */
 void mana_srq_count_user(struct ibv_srq *ibv, int sign);
 
+/* How many WRs are posted. */
+uint32_t mana_srq_available(struct ibv_srq *ibv);
+
 /*
- * Copies such a message to the oldest WR. Returns false if there is none; otherwise @vendor_err is
- * 0, or says why the WR has failed. The caller runs the deferred work.
+ * Copies such a message to the oldest WR. Returns false if there is none, or if it is too short;
+ * otherwise @vendor_err is 0, or says why the WR has failed. The caller runs the deferred work.
  */
 bool mana_srq_receive(struct ibv_srq *ibv, const void *data, uint32_t length, uint64_t *wr_id,
 		      uint32_t *vendor_err);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Creates and destroys UD QPs. That takes no firmware command and pins no memory. */
+/* Creates and destroys UD QPs. They pin no memory. */
 #include "soft/ud/create.h"
 
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 
 #include "core/event.h"
 #include "soft/context.h"
+#include "soft/srq/srq.h"
 #include "soft/ud/recv.h"
 #include "soft/ud/send.h"
 #include "soft/ud/send_ex.h"
@@ -45,12 +46,18 @@ static void ud_free(struct mana_ud_qp *ud)
 static int alloc_rq(struct mana_ud_qp *ud)
 {
 	const struct ibv_qp_cap *cap = &ud->qp->cap;
+	struct ibv_srq *srq = mana_ud_ibv(ud)->srq;
+	struct ibv_srq_attr srq_attr;
 	struct mana_ud_rq *rq = &ud->rq;
 
+	if (srq)
+		mana_query_srq(srq, &srq_attr);
 	rq->datagrams = malloc(MANA_UD_BATCH * sizeof(*rq->datagrams));
-	if (!rq->datagrams ||
-	    mana_ud_completions_init(&rq->completions, mana_recv_cq(ud->qp), cap->max_recv_wr))
+	if (!rq->datagrams || mana_ud_completions_init(&rq->completions, mana_recv_cq(ud->qp),
+						       srq ? srq_attr.max_wr : cap->max_recv_wr))
 		return ENOMEM;
+	if (srq)
+		return 0;
 	rq->wrs = calloc(rq->completions.mask + 1, sizeof(*rq->wrs));
 	rq->sges = calloc(rq->completions.mask + 1, cap->max_recv_sge * sizeof(*rq->sges));
 	return rq->wrs && rq->sges ? 0 : ENOMEM;
@@ -99,6 +106,15 @@ static int attach_any_port(struct mana_ud_qp *ud)
 	return err;
 }
 
+/* Counts the QP among the users of its CQs and SRQ, with a @sign of 1, or no longer, with -1. */
+static void count_as_user(struct mana_qp *qp, int sign)
+{
+	mana_send_cq(qp)->users += sign;
+	mana_recv_cq(qp)->users += sign;
+	if (qp->verbs.ibv.srq)
+		mana_srq_count_user(qp->verbs.ibv.srq, sign);
+}
+
 static enum ibv_qp_state query_state(struct mana_qp *qp)
 {
 	return mana_ud_state(to_ud(qp));
@@ -113,8 +129,7 @@ static int destroy(struct mana_qp *qp)
 	mana_ud_socket_release_port(&ud->socket);
 	LIST_REMOVE(&ud->mr_observer, link);
 	LIST_REMOVE(qp, link);
-	mana_send_cq(qp)->users--;
-	mana_recv_cq(qp)->users--;
+	count_as_user(qp, -1);
 	ud_free(ud);
 	return 0;
 }
@@ -132,8 +147,6 @@ static int check_attr(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr
 
 	if (!to_soft(qp->ctx)->ud.enabled)
 		return verbs_refuse_probe(ibv, EOPNOTSUPP, "create QP: MANA_UD turns UD off");
-	if (attr->srq)
-		return verbs_refuse_probe(ibv, EOPNOTSUPP, "create QP: UD takes no SRQ");
 	if (attr->send_ops_flags & ~MANA_UD_SEND_OPS)
 		return verbs_refuse(ibv, EOPNOTSUPP,
 				    "create QP: UD has only SEND and SEND_WITH_IMM");
@@ -177,8 +190,7 @@ int mana_ud_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 	qp->ops_state = ud;
 	qp->sq.post = mana_ud_post_send;
 	qp->rq.post = mana_ud_post_recv;
-	mana_send_cq(qp)->users++;
-	mana_recv_cq(qp)->users++;
+	count_as_user(qp, 1);
 	LIST_INSERT_HEAD(&qp->ctx->all_qps, qp, link);
 	LIST_INSERT_HEAD(&qp->ctx->mr_observers, &ud->mr_observer, link);
 	verbs_log(ibv, VERBS_LOG_INFO, "UD QP %u is software, on UDP port %u", qp->verbs.ibv.qp_num,

@@ -3,6 +3,7 @@
 #include "soft/ud/recv.h"
 
 #include "hw/vendor_err.h"
+#include "soft/srq/srq.h"
 #include "soft/ud/grh.h"
 
 static struct mana_ud_receive *wr_at(struct mana_ud_qp *ud, uint32_t index)
@@ -80,6 +81,14 @@ int mana_ud_post_recv(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_rec
 /* How many datagrams could be delivered now. */
 uint32_t mana_ud_rq_room(struct mana_ud_qp *ud)
 {
+	struct ibv_srq *srq = mana_ud_ibv(ud)->srq;
+
+	if (srq) {
+		uint32_t available = mana_srq_available(srq);
+		uint32_t room = mana_ud_completions_room(&ud->rq.completions);
+
+		return MIN(available, room);
+	}
 	return load_acquire(&ud->rq.posted) - oldest_index(ud);
 }
 
@@ -140,6 +149,20 @@ static bool scatter(struct mana_ud_qp *ud, const struct ibv_sge *sge, const char
 	return true;
 }
 
+/* What mana_srq_receive() does, for the QP's own queue. */
+static bool receive_on_qp(struct mana_ud_qp *ud, const char *message, uint32_t bytes,
+			  uint64_t *wr_id, uint32_t *vendor_err)
+{
+	uint32_t index = oldest_index(ud);
+	const struct mana_ud_receive *wr = wr_at(ud, index);
+
+	if (!fits(sges_at(ud, index), wr->sge_count, bytes))
+		return false;
+	*wr_id = wr->wr_id;
+	*vendor_err = scatter(ud, sges_at(ud, index), message, bytes) ? 0 : MANA_ERR_SW_UD_BAD_SGE;
+	return true;
+}
+
 /*
  * Gives a datagram to the oldest receive. It is dropped if there is none, or if it does not fit:
  * a stranger must not be able to break the QP. Returns false if the receive failed.
@@ -147,20 +170,24 @@ static bool scatter(struct mana_ud_qp *ud, const struct ibv_sge *sge, const char
 bool mana_ud_rq_deliver(struct mana_ud_qp *ud, struct mana_ud_datagram *datagram,
 			const struct mana_ud_header *header)
 {
-	size_t bytes = sizeof(struct ibv_grh) + header->payload_bytes;
+	uint32_t bytes = sizeof(struct ibv_grh) + header->payload_bytes, vendor_err;
+	struct ibv_srq *srq = mana_ud_ibv(ud)->srq;
 	char *message = datagram->buffer;
-	uint32_t index = oldest_index(ud);
-	const struct mana_ud_receive *wr = wr_at(ud, index);
+	uint64_t wr_id;
+	bool taken;
 
-	if (!mana_ud_rq_room(ud) || !fits(sges_at(ud, index), wr->sge_count, bytes))
+	if (!mana_ud_rq_room(ud))
 		return true;
 	mana_ud_grh_write((struct ibv_grh *)message, &datagram->path, header);
-	if (!scatter(ud, sges_at(ud, index), message, bytes)) {
-		fail_receive(ud, wr->wr_id, MANA_ERR_SW_UD_BAD_SGE);
-		return false;
-	}
-	complete_receive(ud, wr->wr_id, &datagram->path, header);
-	return true;
+	taken = srq ? mana_srq_receive(srq, message, bytes, &wr_id, &vendor_err) :
+		      receive_on_qp(ud, message, bytes, &wr_id, &vendor_err);
+	if (!taken)
+		return true;
+	if (vendor_err)
+		fail_receive(ud, wr_id, vendor_err);
+	else
+		complete_receive(ud, wr_id, &datagram->path, header);
+	return !vendor_err;
 }
 
 /* The QP is in ERR. */

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* UD QPs that take their receives from an SRQ. */
+#include "tests/ud/fixture.h"
+
+#include <infiniband/drain.h>
+
+static struct end *make_receiver(struct ibv_srq *srq)
+{
+	return make_ud_pair(&(struct end_attr){ .srq = srq }, NULL);
+}
+
+TEST(ud_and_rc_qps_take_from_one_srq, 0)
+{
+	struct ibv_srq *srq = make_srq(8, 1);
+	struct end *const uds[] = { make_receiver(srq), make_receiver(srq) };
+	struct end *rc = make_unequal_pair(&(struct end_attr){ .srq = srq }, NULL);
+	struct ibv_ah *ah = make_ah();
+
+	post_recv(uds[0], 1, 0, 200);
+	post_recv(rc, 2, 0, 200);
+	post_recv(uds[1], 3, 0, 200);
+	send_datagram(uds[0]->peer, ah, 100);
+	expect_datagram(uds[0], 1, 100);
+	post(rc->peer, IBV_WR_SEND, 4, 0, 100);
+	expect_success(rc->recv_cq, 2);
+	expect_copied(rc->peer, rc, 0, 100);
+	send_datagram(uds[1]->peer, ah, 50);
+	expect_datagram(uds[1], 3, 50);
+}
+
+TEST(the_qp_holds_its_srq_and_has_no_queue_of_its_own, 0)
+{
+	struct ibv_srq *srq = make_srq(8, 1);
+	struct end *b = make_receiver(srq);
+	struct ibv_recv_wr wr = {}, *bad_wr;
+
+	assert_int_equal(ibv_post_recv(b->qp, &wr, &bad_wr), EINVAL);
+	assert_int_equal(ibv_destroy_srq(srq), EBUSY);
+}
+
+TEST(a_datagram_that_is_too_long_leaves_the_wr_in_the_srq, 0)
+{
+	struct end *b = make_receiver(make_srq(8, 1));
+
+	post_recv(b, 0, 0, GRH_BYTES + 99);
+	send_datagram(b->peer, make_ah(), 100);
+	expect_all_dropped(b);
+}
+
+TEST(a_datagram_can_reach_the_limit, 0)
+{
+	struct ibv_srq *srq = make_srq(8, 1);
+	struct end *b = make_receiver(srq);
+
+	post_recv(b, 1, 0, 200);
+	post_recv(b, 2, 0, 200);
+	assert_ok(ibv_modify_srq(srq, &(struct ibv_srq_attr){ .srq_limit = 2 }, IBV_SRQ_LIMIT));
+	send_datagram(b->peer, make_ah(), 100);
+	expect_datagram(b, 1, 100);
+	expect_async_event(IBV_EVENT_SRQ_LIMIT_REACHED, srq);
+}
+
+TEST(a_bad_wr_fails_only_the_qp_that_took_it, 0)
+{
+	struct ibv_srq *srq = make_srq(8, 1);
+	struct end *b = make_receiver(srq), *other = make_receiver(srq);
+	struct ibv_recv_wr *bad_wr;
+	struct recv recv;
+
+	build_recv(&recv, b, 1, 0, 200)->sg_list->addr--;
+	assert_ok(ibv_post_srq_recv(srq, &recv.wr, &bad_wr));
+	post_recv(other, 0, 0, 200);
+	send_datagram(b->peer, make_ah(), 100);
+	expect_wc(b->recv_cq, 1, IBV_WC_LOC_PROT_ERR);
+	expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, b->qp);
+	expect_untouched(b, 0, 200);
+	expect_all_dropped(other);
+}
+
+static void refuse_wc(const struct ibv_wc *wc, void *qp)
+{
+	stop("WR %d completed", (int)wc->wr_id);
+}
+
+static void check_event(const struct ibv_async_event *event, void *qp)
+{
+	assert_int_equal(event->event_type, IBV_EVENT_QP_LAST_WQE_REACHED);
+	assert_ptr_equal(event->element.qp, qp);
+}
+
+TEST(a_drain_leaves_the_srqs_wrs_to_the_others, 0)
+{
+	struct ibv_srq *srq = make_srq(8, 1);
+	struct end *b = make_receiver(srq), *other = make_receiver(srq);
+	struct ibv_drain_attr attr = { .on_wc = refuse_wc,
+				       .on_async_event = check_event,
+				       .context = b->qp };
+
+	post_recv(other, 0, 0, 200);
+	assert_ok(ibv_drain_qp(b->qp, &attr));
+	send_datagram(b->peer, make_ah(), 100);
+	expect_all_dropped(other);
+	expect_empty(b->recv_cq);
+}
