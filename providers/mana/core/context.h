@@ -8,7 +8,7 @@
  *   2. a CQ's session lock, held from ibv_start_poll() to ibv_end_poll()
  *   3. a QP's SQ, then its RQ
  *   4. a CQ, or two by address
- *   5. a lock of soft/
+ *   5. a lock of soft/, or that of a QP's staged WQEs
  *   6. a CQ's source lock, or the MR table's
  *   7. the list of deferred work
  *
