@@ -187,18 +187,25 @@ int mana_destroy_qp(struct ibv_qp *ibv)
 	return 0;
 }
 
-static void explain_failure_to_connect(struct mana_qp *qp, int err)
+/* Says why a move to RTR has failed with @err, if we can tell. Call it after a success too. */
+static void explain_move_to_rtr(struct mana_qp *qp, int err)
 {
-	struct ibv_context *ibv = qp->verbs.ibv.context;
+	/* Once the firmware has connected any QP, Guest RDMA is known to be on. */
+	static atomic_bool has_connected;
+	struct ibv_qp *ibv = &qp->verbs.ibv;
 
+	if (ibv->qp_type != IBV_QPT_RC && ibv->qp_type != IBV_QPT_UC)
+		return;
+	if (!err)
+		has_connected = true;
 	/* The owner of a hidden QP tries other ways, and says so itself if none works. */
-	if (!qp->verbs.ibv.send_cq || mana_send_cq(qp)->stands_for)
+	if (mana_send_cq(qp)->stands_for)
 		return;
 	/* A QP on an SRQ pins its receive buffers now. */
-	mana_explain_memlock(ibv, err);
-	if (err == EPROTO)
+	mana_explain_memlock(ibv->context, err);
+	if (err == EPROTO && !has_connected)
 		verbs_notice(
-			ibv,
+			ibv->context,
 			"the firmware refused to connect a QP; on Azure, check that the NIC has Guest RDMA enabled, and run mana-check");
 }
 
@@ -211,8 +218,8 @@ int mana_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	err = qp->ops->modify(qp, attr, mask);
 	mana_control_unlock_and_run_deferred(qp->ctx);
 	mana_run_deferred(qp->ctx);
-	if (err && (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR)
-		explain_failure_to_connect(qp, err);
+	if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR)
+		explain_move_to_rtr(qp, err);
 	if (err)
 		errno = err;
 	return err;

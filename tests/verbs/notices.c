@@ -116,7 +116,7 @@ TEST(a_vm_without_guest_rdma_is_told_so, MODEL)
 	assert_int_equal(try_move(a, IBV_QPS_RTR), EPROTO);
 }
 
-TEST(a_wake_up_that_falls_back_on_two_qps_is_quiet, MODEL)
+TEST(a_refusal_to_connect_a_qp_to_itself_is_quiet, MODEL)
 {
 	struct end *a;
 
@@ -131,6 +131,12 @@ TEST(a_wake_up_that_falls_back_on_two_qps_is_quiet, MODEL)
 	assert_ok(ibv_req_notify_cq(a->recv_cq, 0));
 	move(a, IBV_QPS_ERR);
 	expect_cq_event(a->recv_cq);
+
+	/* That wake-up tried it, and now the program does. */
+	a = make_end(NULL);
+	a->peer = a;
+	move(a, IBV_QPS_INIT);
+	assert_int_equal(try_move(a, IBV_QPS_RTR), EPROTO);
 }
 
 /* What UCX, libfabric and perftest try as they start. */
