@@ -55,6 +55,44 @@ TEST(errors_wake_ups_and_resets_leave_the_datapath_unlocked, MODEL | KERNEL_7_3)
 	assert_true(probes_done >= 10);
 }
 
+static _Thread_local bool in_session;
+static atomic_uint commands_in_session;
+
+static void note_command(void)
+{
+	commands_in_session += in_session;
+}
+
+TEST(no_command_is_made_between_start_poll_and_end_poll, MODEL | KERNEL_7_3)
+{
+	struct ibv_poll_cq_attr attr = {};
+	struct ibv_cq_ex *cq;
+	struct end *a;
+
+	set_variable("MANA_TEST_API", "extended");
+	a = make_pair(&(struct end_attr){ .channel = make_channel() });
+	cq = (struct ibv_cq_ex *)a->send_cq;
+	set_pace(MANA_SIM_MANUAL_CLOCK);
+	set_faults("send-error=0x207");
+	assert_ok(ibv_req_notify_cq(a->recv_cq, 0));
+	post(a, IBV_WR_RDMA_WRITE, 1, 0, 100);
+	ledger_before_commands(note_command);
+
+	/* The error asks for a move to ERR, and the receive's flush for a wake-up. */
+	in_session = true;
+	assert_ok(ibv_start_poll(cq, &attr));
+	assert_int_equal(cq->status, IBV_WC_LOC_PROT_ERR);
+	post_recv(a, 2, 0, 100);
+	assert_int_equal(ibv_next_poll(cq), ENOENT);
+	in_session = false;
+	ibv_end_poll(cq);
+
+	ledger_before_commands(NULL);
+	assert_int_equal(commands_in_session, 0);
+	expect_cq_event(a->recv_cq);
+	expect_flushes(a->recv_cq, 2, 1);
+}
+
 static void work_meanwhile(void)
 {
 	ledger_before_commands(NULL);
