@@ -61,7 +61,7 @@ struct mana_cq {
 
 	own_cache_line atomic_uint slow_path; /* MANA_CQ_*; it changes under the source lock. */
 	struct mana_lock lock;
-	uint8_t polls_this_turn;
+	int8_t polls_left_in_turn;
 	struct mana_context *ctx;
 	struct mana_cq_ring *_Atomic turn; /* The ring that the next poll tries first. */
 	struct mana_cq_ring first;	   /* It never has a tenant. */
@@ -129,6 +129,18 @@ static inline struct mana_cq *to_cq(struct ibv_cq *ibv)
 static inline bool mana_cq_is_ethernet(struct mana_cq *cq)
 {
 	return load_relaxed(&cq->slow_path) & MANA_CQ_ETHERNET;
+}
+
+/* Returns the first ring that is not empty, from the one whose turn it is, or NULL. */
+static inline struct mana_cq_ring *mana_cq_find_busy_ring(struct mana_cq *cq)
+{
+	struct mana_cq_ring *start = load_acquire(&cq->turn), *ring = start;
+
+	do {
+		if (!mana_cq_ring_is_empty(ring))
+			return ring;
+	} while ((ring = load_acquire(&ring->following)) != start);
+	return NULL;
 }
 
 /* Call with the last word of a new CQE, before reading the rest. */

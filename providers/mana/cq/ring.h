@@ -18,12 +18,16 @@ struct mana_kernel_cq {
 	uint32_t id;
 };
 
+struct mana_cq;
 struct mana_cq_ring;
 
 /* Software that consumes a ring's CQEs itself, under a lock of its own. */
 struct mana_cq_tenant {
 	/* Runs under the CQ's lock. Returns how many completions it has put in @wc. */
 	int (*poll)(struct mana_cq_ring *ring, int count, struct ibv_wc *wc);
+	/* Takes over a poll that holds the CQ's lock, and whose first CQE is in @ring. */
+	int (*poll_first)(struct mana_cq *cq, int count, struct ibv_wc *wc,
+			  struct mana_cq_ring *ring);
 };
 
 struct mana_cq_ring {

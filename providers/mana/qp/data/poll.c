@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Polls CQs. poll_any() is the poll loop, and shortcut.h may spare a poll from entering it. */
+/* Polls CQs. mana_poll_any() is the poll loop, and shortcut.h may spare a poll from entering it. */
 #include "qp/data/poll.h"
 
 #include "cq/feed.h"
@@ -49,8 +49,10 @@ static inline_always void take_cqes(struct mana_cq *cq, struct mana_cq_ring *rin
 
 static inline void end_turn_if_due(struct mana_cq *cq, struct mana_cq_ring *ring)
 {
-	if (unlikely(++cq->polls_this_turn % POLLS_PER_TURN == 0))
+	if (unlikely(--cq->polls_left_in_turn < 0)) {
+		cq->polls_left_in_turn = POLLS_PER_TURN - 1;
 		ring = load_acquire(&ring->following);
+	}
 	store_release(&cq->turn, ring);
 }
 
@@ -84,8 +86,7 @@ static bool can_take_from_sources(struct mana_cq *cq, const struct mana_wcs *wcs
 	       wcs->next != wcs->end;
 }
 
-/* Goes on with a poll that holds the lock and has @taken completions so far. */
-static inline_never int poll_any(struct mana_cq *cq, int count, struct ibv_wc *wc, int taken)
+inline_never int mana_poll_any(struct mana_cq *cq, int count, struct ibv_wc *wc, int taken)
 {
 	struct mana_wcs wcs = { wc + taken, wc + count };
 
@@ -125,7 +126,7 @@ static inline_never int poll_ack(struct mana_cq *cq, int count, struct ibv_wc *w
 		store_release(&ring->next, cqe + 1);
 	taken = wcs.next - wc;
 	if (taken != count && (!taken || !mana_cq_ring_is_empty(ring)))
-		return poll_any(cq, count, wc, taken);
+		return mana_poll_any(cq, count, wc, taken);
 	mana_unlock(&cq->lock);
 	return taken;
 }
@@ -137,77 +138,57 @@ static inline_always int poll_ring(struct mana_cq *cq, struct mana_cq_ring *ring
 	struct mana_qp *qp = mana_shortcut_qp(cq, ring, cqe, info);
 
 	if (unlikely(!qp))
-		return poll_any(cq, count, wc, 0);
+		return mana_poll_any(cq, count, wc, 0);
 	if (unlikely(!mana_shortcut_take(cq, ring, qp, cqe, wc))) {
 		if (cqe->type == GDMA_CQE_ACK && qp->send_cq_ring == ring &&
 		    qp->verbs.ibv.qp_type == IBV_QPT_RC)
 			return poll_ack(cq, count, wc, qp, ring);
-		return poll_any(cq, count, wc, 0);
+		return mana_poll_any(cq, count, wc, 0);
 	}
 	if (count > 1 && mana_cq_ring_is_new(ring, load_relaxed(&cqe[1].info)))
-		return poll_any(cq, count, wc, 1);
+		return mana_poll_any(cq, count, wc, 1);
 	mana_unlock(&cq->lock);
 	return 1;
-}
-
-/* Returns the first ring that is not empty, from the one whose turn it is, or NULL. */
-static inline struct mana_cq_ring *find_busy_ring(struct mana_cq *cq)
-{
-	struct mana_cq_ring *start = load_acquire(&cq->turn), *ring = start;
-
-	do {
-		if (!mana_cq_ring_is_empty(ring))
-			return ring;
-	} while ((ring = load_acquire(&ring->following)) != start);
-	return NULL;
 }
 
 /* The flags come after the rings: a tenant adds its source before it lets go of the CQE. */
 static inline bool is_idle(struct mana_cq *cq)
 {
-	return !find_busy_ring(cq) && !(load_acquire(&cq->slow_path) &
-					~(MANA_CQ_MANY_RINGS | MANA_CQ_SEAM | MANA_CQ_FEEDS));
+	return !mana_cq_find_busy_ring(cq) &&
+	       !(load_acquire(&cq->slow_path) &
+		 ~(MANA_CQ_MANY_RINGS | MANA_CQ_SEAM | MANA_CQ_FEEDS));
 }
 
 static inline_never int poll_slowly(struct mana_cq *cq, int count, struct ibv_wc *wc)
 {
 	if (count <= 0)
 		return count ? -EINVAL : 0;
-	if ((load_relaxed(&cq->slow_path) & MANA_CQ_SEAM) && !find_busy_ring(cq))
+	if ((load_relaxed(&cq->slow_path) & MANA_CQ_SEAM) && !mana_cq_find_busy_ring(cq))
 		cq->ctx->seam.work();
 	if (is_idle(cq))
 		return 0;
 	mana_lock(&cq->lock);
-	return poll_any(cq, count, wc, 0);
-}
-
-static inline_never int poll_tenant(struct mana_cq_ring *ring, struct ibv_wc *wc)
-{
-	struct mana_cq *cq = ring->cq;
-
-	if (unlikely(!mana_cq_ring_poll_tenant(ring, 1, wc)))
-		return poll_any(cq, 1, wc, 0);
-	mana_unlock(&cq->lock);
-	mana_run_deferred(cq->ctx);
-	return 1;
+	return mana_poll_any(cq, count, wc, 0);
 }
 
 static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ibv_wc *wc)
 {
-	struct mana_cq_ring *ring = find_busy_ring(cq);
+	struct mana_cq_ring *ring = mana_cq_find_busy_ring(cq);
+	struct mana_cq_tenant *tenant;
 	struct gdma_cqe *cqe;
 
 	if (!ring)
 		return load_acquire(&cq->slow_path) == MANA_CQ_MANY_RINGS ?
 			       0 :
 			       poll_slowly(cq, count, wc);
-	if (count != 1 || unlikely(!mana_trylock(&cq->lock)))
+	if (unlikely(count <= 0 || !mana_trylock(&cq->lock)))
 		return poll_slowly(cq, count, wc);
-	if (unlikely(load_relaxed(&cq->slow_path) != MANA_CQ_MANY_RINGS))
-		return poll_any(cq, 1, wc, 0);
 	end_turn_if_due(cq, ring);
-	if (ring->for_tenants)
-		return poll_tenant(ring, wc);
+	tenant = load_acquire(&ring->tenant);
+	if (tenant)
+		return tenant->poll_first(cq, count, wc, ring);
+	if (count > 1)
+		return mana_poll_any(cq, count, wc, 0);
 	cqe = load_relaxed(&ring->next);
 	return poll_ring(cq, ring, 1, wc, cqe, load_acquire(&cqe->info));
 }

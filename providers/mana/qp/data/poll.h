@@ -5,6 +5,9 @@
 
 #include "cq/cq.h"
 
+/* Goes on with a poll that holds the CQ's lock and has @taken completions so far. */
+int mana_poll_any(struct mana_cq *cq, int count, struct ibv_wc *wc, int taken);
+
 int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc);
 
 /* Polls one completion into cq->current. It leaves the feeds out, as they make system calls. */

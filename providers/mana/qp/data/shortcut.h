@@ -36,7 +36,7 @@ static inline_always bool take_lone_ack(struct mana_qp *qp, const struct gdma_cq
 }
 
 /*
- * @cqe is the next of @ring, which has no tenant, and @info is its last word. Returns its QP, or
+ * @cqe is the next of @ring, and @info is its last word. Returns its QP, or
  * NULL if there is none or the ring needs more care. This and the next need the CQ's lock.
  */
 static inline_always struct mana_qp *mana_shortcut_qp(struct mana_cq *cq, struct mana_cq_ring *ring,

@@ -24,13 +24,6 @@ static void count_handed_over(struct mana_srq_member *member, int change)
 	store_relaxed(count, load_relaxed(count) + change);
 }
 
-void mana_srq_ask_for_review(struct mana_srq_member *member)
-{
-	if (!member->in_review)
-		TAILQ_INSERT_TAIL(&member->srq->to_review, member, review_link);
-	member->in_review = true;
-}
-
 uint32_t mana_srq_discard_held(struct mana_srq_member *member)
 {
 	uint32_t vendor_err = 0;

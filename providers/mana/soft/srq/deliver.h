@@ -18,7 +18,12 @@ uint32_t mana_srq_discard_held(struct mana_srq_member *member);
 void mana_srq_take_back_wrs(struct mana_srq_member *member);
 
 /* Asks the context's thread whether the member is busy enough to grow. */
-void mana_srq_ask_for_review(struct mana_srq_member *member);
+static inline void mana_srq_ask_for_review(struct mana_srq_member *member)
+{
+	if (!member->in_review)
+		TAILQ_INSERT_TAIL(&member->srq->to_review, member, review_link);
+	member->in_review = true;
+}
 
 /* The member's completion source. It takes the lock. */
 bool mana_srq_poll_handed_over(struct mana_cq_source *source, struct mana_wcs *wcs);

@@ -4,7 +4,8 @@
 
 #include "cq/source.h"
 #include "qp/data/flush.h"
-#include "qp/data/retire.h"
+#include "qp/data/poll.h"
+#include "qp/data/shortcut.h"
 #include "soft/srq/deliver.h"
 #include "soft/srq/refill.h"
 #include "soft/srq/wr.h"
@@ -71,35 +72,50 @@ void mana_srq_take_in(struct mana_cq_ring *ring)
 		;
 }
 
-/*
- * Delivers a SEND straight to @wc, if the member has nothing older waiting, the WR is plain and no
- * limit event is due. Returns the member, which needs a refill, or NULL having changed nothing.
+/* Whether the member has nothing older waiting, the oldest WR is plain and no limit event is due.
  */
+static inline_always bool can_deliver_directly(const struct mana_srq *srq,
+					       const struct mana_srq_member *member,
+					       const struct gdma_cqe *cqe)
+{
+	return srq->available > srq->limit && member->open && STAILQ_EMPTY(&member->handed_over) &&
+	       is_next(member, cqe) &&
+	       mana_srq_wr_is_plain(srq, STAILQ_FIRST(&srq->posted), cqe->length);
+}
+
+static inline_always void deliver_directly(struct mana_srq *srq, struct mana_qp *qp,
+					   const struct gdma_cqe *cqe, uint32_t type,
+					   struct ibv_wc *wc)
+{
+	struct mana_srq_member *member = mana_srq_member(qp);
+	struct mana_srq_wr *wr = mana_srq_wr_pop(srq);
+	uint32_t length = cqe->length;
+
+	mana_srq_wr_recycle(srq, wr);
+	mana_wc_receive(wc, qp, wr->wr_id, type, length, cqe->operand);
+	if (unlikely(++member->arrived == member->review_at))
+		mana_srq_ask_for_review(member);
+	memcpy(wr->pieces[0].data, mana_srq_rotate(member), length);
+}
+
+/* Delivers a SEND to @wc. Returns the member, which needs a refill, or NULL having done nothing. */
 static inline_always struct mana_srq_member *take_plain(struct mana_srq *srq,
 							struct mana_cq_ring *ring,
 							struct gdma_cqe *cqe, uint32_t info,
 							struct ibv_wc *wc)
 {
 	struct mana_qp *qp = mana_cq_find_qp(ring->cq, info);
-	struct mana_srq_wr *wr = STAILQ_FIRST(&srq->posted);
-	uint32_t length = cqe->length;
 	struct mana_srq_member *member;
 
 	if (unlikely(!qp || !gdma_cqe_is_receive(cqe) || cqe->type == GDMA_CQE_RECV_WRITE_IMM ||
 		     qp->recv_cq_ring != ring))
 		return NULL;
 	member = mana_srq_member(qp);
-	if (unlikely(srq->available <= srq->limit || !member->open ||
-		     !STAILQ_EMPTY(&member->handed_over) || !is_next(member, cqe) ||
-		     !mana_srq_wr_is_plain(srq, wr, length)))
+	if (unlikely(!can_deliver_directly(srq, member, cqe)))
 		return NULL;
 
-	mana_srq_wr_recycle(srq, mana_srq_wr_pop(srq));
-	mana_wc_receive(wc, qp, wr->wr_id, cqe->type, length, cqe->operand);
+	deliver_directly(srq, qp, cqe, cqe->type, wc);
 	mana_cq_ring_advance(ring, cqe);
-	if (unlikely(++member->arrived == member->review_at))
-		mana_srq_ask_for_review(member);
-	memcpy(wr->pieces[0].data, mana_srq_rotate(member), length);
 	return member;
 }
 
@@ -133,4 +149,53 @@ int mana_srq_poll_ring(struct mana_cq_ring *ring, int count, struct ibv_wc *wc)
 		mana_srq_refill(to_refill);
 	mana_unlock(&srq->lock);
 	return taken;
+}
+
+static inline_always int end_poll(struct mana_cq *cq, int count, struct ibv_wc *wc)
+{
+	if (count > 1 && mana_cq_find_busy_ring(cq))
+		return mana_poll_any(cq, count, wc, 1);
+	mana_unlock(&cq->lock);
+	return 1;
+}
+
+static inline_never int refill_and_end_poll(struct mana_cq *cq, int count, struct ibv_wc *wc,
+					    struct mana_srq_member *member)
+{
+	mana_srq_refill(member);
+	mana_unlock(&member->srq->lock);
+	return end_poll(cq, count, wc);
+}
+
+/* The shortcut for a SEND that has no immediate. */
+int mana_srq_poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc, struct mana_cq_ring *ring)
+{
+	struct mana_srq *srq = container_of(load_relaxed(&ring->tenant), struct mana_srq, tenant);
+	struct mana_srq_member *member;
+	struct gdma_cqe *cqe;
+	struct mana_qp *qp;
+	uint32_t info;
+
+	if (unlikely(!mana_grab(&srq->lock)))
+		return mana_poll_any(cq, count, wc, 0);
+	cqe = load_relaxed(&ring->next);
+	info = load_acquire(&cqe->info);
+	qp = mana_shortcut_qp(cq, ring, cqe, info);
+	if (unlikely(!qp || cqe->type != GDMA_CQE_RECV || qp->recv_cq_ring != ring ||
+		     load_relaxed(&qp->slow_path) ||
+		     !can_deliver_directly(srq, mana_srq_member(qp), cqe))) {
+		mana_unlock(&srq->lock);
+		return mana_poll_any(cq, count, wc, 0);
+	}
+
+	member = mana_srq_member(qp);
+	store_release(&ring->next, cqe + 1);
+	deliver_directly(srq, qp, cqe, GDMA_CQE_RECV, wc);
+	srq = member->srq;
+	if (srq->available < member->depth)
+		return refill_and_end_poll(cq, count, wc, member);
+	/* The member was using all of its buffers, and goes on so. */
+	mana_srq_post_private(member, 1, true);
+	mana_unlock(&srq->lock);
+	return end_poll(cq, count, wc);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Posts to an SRQ. WRs of one SGE in the MR last used take a loop that calls nothing, and the first
+ * Posts to an SRQ. WRs of one SGE in the MR last used take a path that calls nothing, and the first
  * other WR hands the rest of its list to the general path.
  */
 #include "soft/srq/post.h"
@@ -23,7 +23,7 @@ static inline bool view_holds(const struct mana_mr_view *view, const struct ibv_
 	uint64_t offset = sge->addr - view->iova;
 
 	return sge->lkey == view->lkey && offset < view->length &&
-	       sge->length <= view->length - offset;
+	       offset + sge->length <= view->length;
 }
 
 static inline struct mana_srq_piece piece_of(const struct mana_mr_view *view,
@@ -38,11 +38,10 @@ static inline bool is_full(const struct mana_srq *srq)
 	return srq->available >= srq->max_wr || !srq->free;
 }
 
-/* Posts the first free WR, whose pieces are filled in. */
-static inline void commit(struct mana_srq *srq, uint64_t wr_id, uint32_t length, uint32_t count)
+/* Posts @wr, which is the first free one and has its pieces filled in. */
+static inline void commit(struct mana_srq *srq, struct mana_srq_wr *wr, uint64_t wr_id,
+			  uint32_t length, uint32_t count)
 {
-	struct mana_srq_wr *wr = srq->free;
-
 	srq->free = STAILQ_NEXT(wr, link);
 	wr->wr_id = wr_id;
 	wr->mr_time = srq->mr_time;
@@ -50,6 +49,21 @@ static inline void commit(struct mana_srq *srq, uint64_t wr_id, uint32_t length,
 	wr->count = count;
 	STAILQ_INSERT_TAIL(&srq->posted, wr, link);
 	srq->available++;
+}
+
+static inline_always bool append_plain(struct mana_srq *srq, const struct ibv_recv_wr *wr)
+{
+	const struct ibv_sge *sge = wr->sg_list;
+	struct mana_srq_wr *to = srq->free;
+	struct mana_srq_piece piece;
+
+	if (unlikely(wr->num_sge != 1 || is_full(srq) || sge->length > srq->buffer_bytes ||
+		     !view_holds(&srq->view, sge)))
+		return false;
+	piece = piece_of(&srq->view, sge);
+	to->pieces[0] = piece;
+	commit(srq, to, wr->wr_id, piece.length, 1);
+	return true;
 }
 
 static enum refusal fit_buffers(struct mana_srq *srq, uint64_t length)
@@ -91,13 +105,15 @@ static enum refusal append_any(struct mana_srq *srq, const struct ibv_recv_wr *w
 		}
 		if (!view.data)
 			return NOT_CPU_MEMORY;
-		srq->view = view;
+		/* Until then, every post must take this path, which sees to the first buffers. */
+		if (srq->sized)
+			srq->view = view;
 		srq->mr_time = MAX(srq->mr_time, view.registered_at);
 		srq->free->pieces[count++] = piece_of(&view, sge);
 	}
 	refusal = fit_buffers(srq, length);
 	if (!refusal)
-		commit(srq, wr->wr_id, length, valid ? count : 0);
+		commit(srq, srq->free, wr->wr_id, length, valid ? count : 0);
 	return refusal;
 }
 
@@ -163,34 +179,42 @@ static inline_never int lock_and_post(struct mana_srq *srq, struct ibv_recv_wr *
 
 static inline_never int refill_and_unlock(struct mana_srq *srq, uint32_t available_before)
 {
-	mana_srq_refill_all(srq, available_before);
+	if (!available_before)
+		mana_srq_share_out(srq);
+	else
+		mana_srq_refill_all(srq, available_before);
 	mana_unlock(&srq->lock);
 	mana_run_deferred(srq->ctx);
 	return 0;
 }
 
-int mana_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+/* While the SRQ has more WRs than a member can have buffers, a post changes nothing for them. */
+static inline_always int end_post(struct mana_srq *srq, uint32_t available_before)
 {
-	struct mana_srq *srq = to_srq(ibv);
-	uint32_t available_before;
-
-	if (unlikely(!wr || !mana_grab(&srq->lock)))
-		return lock_and_post(srq, wr, bad_wr);
-	available_before = srq->available;
-	do {
-		const struct ibv_sge *sge = wr->sg_list;
-
-		if (unlikely(wr->num_sge != 1 || is_full(srq) || sge->length > srq->buffer_bytes ||
-			     !view_holds(&srq->view, sge)))
-			return post_rest(srq, wr, bad_wr, available_before);
-		srq->free->pieces[0] = piece_of(&srq->view, sge);
-		commit(srq, wr->wr_id, sge->length, 1);
-	} while ((wr = wr->next));
-
-	if (unlikely(!available_before || !srq->sized))
-		return post_rest(srq, NULL, bad_wr, available_before);
 	if (available_before < MANA_SRQ_MAX_DEPTH)
 		return refill_and_unlock(srq, available_before);
 	mana_unlock(&srq->lock);
 	return 0;
+}
+
+static inline_never int post_list(struct mana_srq *srq, struct ibv_recv_wr *wr,
+				  struct ibv_recv_wr **bad_wr)
+{
+	uint32_t available_before = srq->available;
+
+	for (; wr; wr = wr->next)
+		if (!append_plain(srq, wr))
+			return post_rest(srq, wr, bad_wr, available_before);
+	return end_post(srq, available_before);
+}
+
+int mana_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	struct mana_srq *srq = to_srq(ibv);
+
+	if (unlikely(!wr || !mana_grab(&srq->lock)))
+		return lock_and_post(srq, wr, bad_wr);
+	if (wr->next || !append_plain(srq, wr))
+		return post_list(srq, wr, bad_wr);
+	return end_post(srq, srq->available - 1);
 }

@@ -12,17 +12,20 @@
 
 #include "soft/srq/shared.h"
 
+static_assert(MANA_SRQ_MAX_DEPTH * GDMA_UNIT_BYTES == GDMA_PAGE_BYTES, "private receives");
+
 static inline uint32_t mana_srq_position(uint32_t index)
 {
 	return MANA_FIRST_POSITION + index * GDMA_UNIT_BYTES;
 }
 
-/* The SGE of a private receive. */
+/* The SGE of a private receive. Its ring is the smallest, and so of a constant size. */
 static inline struct gdma_sge *mana_srq_slot(const struct mana_srq_member *member, uint32_t index)
 {
-	struct gdma_recv_head *wqe = mana_ring_at(&member->qp->rq.ring, mana_srq_position(index));
+	uint32_t offset = mana_srq_position(index) % GDMA_PAGE_BYTES;
 
-	return (struct gdma_sge *)(wqe + 1);
+	return (struct gdma_sge *)(member->qp->rq.ring.base + offset +
+				   sizeof(struct gdma_recv_head));
 }
 
 /*
@@ -31,9 +34,10 @@ static inline struct gdma_sge *mana_srq_slot(const struct mana_srq_member *membe
  */
 static inline const char *mana_srq_rotate(struct mana_srq_member *member)
 {
-	struct gdma_sge sge = *mana_srq_slot(member, member->delivered);
+	uint32_t index = member->delivered++;
+	struct gdma_sge sge = *mana_srq_slot(member, index);
 
-	*mana_srq_slot(member, member->delivered++ + member->depth) = sge;
+	*mana_srq_slot(member, index + member->depth) = sge;
 	return address_to_pointer(sge.address);
 }
 
@@ -54,6 +58,23 @@ static inline void mana_srq_relist(struct mana_srq_member *member)
 		LIST_INSERT_HEAD(&member->srq->short_of_wrs[in_use], member, short_link);
 }
 
+/* @direct says that the QP has no slow-path flag. */
+static inline_always void mana_srq_post_private(struct mana_srq_member *member, uint32_t count,
+						bool direct)
+{
+	struct mana_qp *qp = member->qp;
+	uint64_t word;
+
+	member->posted += count;
+	word = gdma_doorbell_word(qp->rq.ring.id, count, mana_srq_position(member->posted));
+	/* We must have read the buffers before the device may write to them again. */
+	dma_read_barrier();
+	if (likely(direct))
+		mana_doorbell_announce(qp->doorbells, GDMA_DB_RECV, word);
+	else
+		mana_doorbell(qp->ctx, GDMA_DB_RECV, word);
+}
+
 static inline_always void mana_srq_refill(struct mana_srq_member *member)
 {
 	uint32_t in_use = member->posted - member->delivered;
@@ -61,17 +82,7 @@ static inline_always void mana_srq_refill(struct mana_srq_member *member)
 	struct mana_qp *qp = member->qp;
 
 	if (in_use < allowed && likely(member->open)) {
-		uint64_t word;
-
-		member->posted += allowed - in_use;
-		word = gdma_doorbell_word(qp->rq.ring.id, allowed - in_use,
-					  mana_srq_position(member->posted));
-		/* We must have read the buffers before the device may write to them again. */
-		dma_read_barrier();
-		if (likely(!load_relaxed(&qp->slow_path)))
-			mana_doorbell_announce(qp->doorbells, GDMA_DB_RECV, word);
-		else
-			mana_doorbell(qp->ctx, GDMA_DB_RECV, word);
+		mana_srq_post_private(member, allowed - in_use, !load_relaxed(&qp->slow_path));
 		if (unlikely(member->rnr_timer_is_long) && allowed == member->depth)
 			mana_defer(qp->ctx, &member->shorten_rnr_timer);
 	}
