@@ -112,7 +112,7 @@ static void forge_one(const struct subject *subject)
 	cqe.queue = (choice & 4 ? subject->send_queue : subject->end->qp->qp_num) + choice % 4;
 	if (choice >= 0xf0)
 		cqe.queue = take(4) & CQE_QUEUE_MASK;
-	forge(cqs[choice >> 3 & 1], cqe);
+	forge(choice & 16 ? cqs[1]->added : cqs[choice >> 3 & 1], cqe);
 }
 
 static void restart(struct subject *subject)
@@ -177,8 +177,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	setenv("CMOCKA_TEST_ABORT", "1", 1);
-	/* Small rings wrap sooner. */
-	setenv("MANA_CQ_SPARE", "28", 1);
+	/* The SRQ's ring too must hold a CQE for every step. */
+	setenv("MANA_CQ_SPARE", "100", 1);
 	device_setup(NULL);
 	set_pace(MANA_SIM_MANUAL_STEP);
 	mute_adapter();

@@ -10,6 +10,7 @@
 #define OWNER_SHIFT 29
 #define ACK_SYNDROME (0x1fU << 24)
 #define SMALL_RECV_WQE_BYTES 32
+#define MAX_RINGS 4
 
 static uint32_t send_queue;
 
@@ -18,6 +19,9 @@ static void *give_ring(struct ibv_pd *pd, void *context, size_t bytes, size_t al
 {
 	struct forged_cq *cq = context;
 
+	for (; cq->ring; cq++)
+		cq->added = cq + 1;
+	require(cq < (struct forged_cq *)context + MAX_RINGS);
 	cq->next = cq->entries = bytes / CQE_BYTES;
 	return cq->ring = aligned_alloc(alignment, bytes);
 }
@@ -29,7 +33,7 @@ static void take_ring(struct ibv_pd *pd, void *context, void *ring, uint64_t res
 
 struct forged_cq *make_forged_cq(int entries, uint32_t flags)
 {
-	struct forged_cq *cq = own(calloc(1, sizeof(*cq)));
+	struct forged_cq *cq = own(calloc(MAX_RINGS + 1, sizeof(*cq)));
 
 	cq->cq = make_cq_in(make_allocating_domain(give_ring, take_ring, cq), entries, NULL, flags);
 	require(cq->ring);

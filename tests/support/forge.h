@@ -32,7 +32,8 @@ struct forged_cq {
 	struct ibv_cq *cq;
 	uint32_t *ring;
 	uint32_t entries;
-	uint32_t next; /* The index of the next CQE, which starts at @entries. */
+	uint32_t next;		 /* The index of the next CQE, which starts at @entries. */
+	struct forged_cq *added; /* The ring that the provider made next, as for an SRQ. */
 };
 
 /* @flags are those of ibv_create_cq_ex(). */

@@ -64,7 +64,7 @@ static void run_round(struct workload *load, uint32_t round)
 	if (round % 64 == 0)
 		ibv_req_notify_cq(cq, 0);
 	forge(load->forged, armed_cqe(a, load->psn - 1));
-	forge(load->forged, recv_cqe(a, round, 100));
+	forge(a->attr.srq ? load->forged->added : load->forged, recv_cqe(a, round, 100));
 	while ((count = poll_cq(cq, COUNT_OF(wc), wc)) > 0)
 		while (count--)
 			load->completions += wc[count].status == IBV_WC_SUCCESS;

@@ -192,9 +192,10 @@ static bool is_open_to(struct mana_cq_ring *ring, const struct mana_cq_tenant *t
 static int find_room(struct mana_cq *cq, const struct mana_cq_tenant *tenant, uint32_t entries,
 		     struct mana_cq_ring **found)
 {
-	uint32_t least = entries_for(entries + 1), wanted = least;
+	uint32_t least = entries_for(entries + 1), wanted;
 	struct mana_cq_ring *ring;
 
+	wanted = entries_for((uint64_t)entries + 1 + cq->ctx->config.cq_spare);
 	if (!tenant)
 		wanted = MAX(wanted, modest_entries(cq, cq->ibv.cqe));
 	FOR_EACH_CQ_RING(ring, cq) {
