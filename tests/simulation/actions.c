@@ -93,15 +93,13 @@ static void disturb(struct party *party)
 {
 	bool new_qps = one_in(3);
 
-	if (party->in_err && one_in(4)) {
+	if (one_in(party->in_err ? 4 : 9)) {
 		drain_party(party);
 	} else if (party->in_err || one_in(8)) {
 		trace("QP %u and its peer: %s\n", party->number, new_qps ? "destroy" : "reset");
 		renew_connection(party, new_qps);
 	} else if (one_in(4)) {
 		stop_party(party);
-	} else if (one_in(6)) {
-		drain_party(party);
 	} else if (one_in(3)) {
 		meet_a_refusal(party);
 	} else if (one_in(150)) {

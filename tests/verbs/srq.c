@@ -363,3 +363,74 @@ TEST(an_srq_in_use_stays, 0)
 	assert_int_equal(ibv_dealloc_pd(pd), EBUSY);
 	expect_usable(a);
 }
+
+TEST(an_srq_can_grow_and_shrink_under_its_qp, 0)
+{
+	struct end *a = start(4), *b = a->peer;
+	struct ibv_srq_attr attr = { .max_wr = 16 };
+
+	post_many_recvs(b, 0, 4);
+	assert_ok(ibv_modify_srq(srq, &attr, IBV_SRQ_MAX_WR));
+	post_many_recvs(b, 4, 12);
+	attr.max_wr = 2;
+	assert_int_equal(ibv_modify_srq(srq, &attr, IBV_SRQ_MAX_WR), EINVAL);
+	send_many(a, 0, 16);
+	expect_successes(b->recv_cq, 0, 16);
+
+	assert_ok(ibv_modify_srq(srq, &attr, IBV_SRQ_MAX_WR));
+	post_many_recvs(b, 16, 2);
+	assert_int_equal(try_post_recv(b, 99, 0, 1), ENOMEM);
+	send_many(a, 16, 2);
+	expect_successes(b->recv_cq, 16, 2);
+	expect_copied(a, b, 0, 18 * SLOT_BYTES);
+}
+
+TEST(srqs_share_a_cq_and_a_new_one_takes_the_place_of_an_old_one, MODEL)
+{
+	struct end *steady = start(4);
+	struct ibv_cq *cq = steady->peer->recv_cq;
+	unsigned int rings = 0;
+
+	for (uint64_t id = 0; id < 20; id++) {
+		struct end *a;
+
+		srq = make_srq(4, 1);
+		a = make_sender(cq);
+		post_many_recvs(a->peer, 100, 2);
+		post_many_recvs(steady->peer, id, 1);
+		send_many(a, 0, 1);
+		assert_int_equal(expect_success(cq, 100).qp_num, a->peer->qp->qp_num);
+		/* This one is never read. */
+		send_many(a, 1, 1);
+		send_many(steady, id, 1);
+		destroy(a->peer->qp);
+		destroy(srq);
+		expect_success(cq, id);
+		expect_empty(cq);
+
+		destroy(a->qp);
+		destroy(a->send_cq);
+		destroy(a->recv_cq);
+		destroy(a->peer->send_cq);
+		if (!id)
+			rings = mana_sim_live_objects(MANA_SIM_CQ);
+		assert_int_equal(mana_sim_live_objects(MANA_SIM_CQ), rings);
+	}
+	expect_copied(steady, steady->peer, 0, 20 * SLOT_BYTES);
+}
+
+TEST(a_uc_qp_receives_through_an_srq_and_drops_what_has_no_wr, MODEL | KERNEL_7_3 | NO_FAULTS)
+{
+	struct end_attr attr = { .type = IBV_QPT_UC, .srq = make_srq(4, 1) };
+	struct end *a = make_unequal_pair(&(struct end_attr){ .type = IBV_QPT_UC }, &attr);
+
+	post_many_recvs(a->peer, 0, 3);
+	send_many(a, 0, 5);
+	expect_successes(a->peer->recv_cq, 0, 3);
+	expect_copied(a, a->peer, 0, 3 * SLOT_BYTES);
+	clear_wire();
+	post_many_recvs(a->peer, 5, 1);
+	send_many(a, 5, 1);
+	expect_success(a->peer->recv_cq, 5);
+	expect_copied(a, a->peer, 5 * SLOT_BYTES, SLOT_BYTES);
+}

@@ -133,3 +133,34 @@ TEST(a_key_that_is_given_out_again_names_only_its_new_memory, MODEL)
 	expect_pattern(new_memory, SLOT_BYTES, other->peer->seed, 0);
 	expect_pattern(old_memory, SLOT_BYTES, 1, 0);
 }
+
+TEST(a_late_qp_starts_with_few_buffers_and_grows_when_it_is_busy, MODEL | NO_FAULTS)
+{
+	enum {
+		WRS = 1024,
+		BURST = 32
+	};
+	struct end_attr sender = { .send_wr = BURST, .buffer_bytes = 4096 };
+	uint64_t naks_in_burst[10];
+	struct end *pool, *late;
+	uint64_t id = 0;
+
+	mana_sim_set_memlock(32 << 20);
+	stop_the_clock();
+	late = pool = make_pool(WRS, &sender);
+	post_many_recvs(pool, 0, WRS);
+	for (int i = 0; i < 60; i++)
+		late = add_member(pool, &sender);
+
+	FOR_EACH(naks, naks_in_burst) {
+		uint64_t before = counted("rnr_naks");
+
+		send_to(late, id, BURST);
+		expect_messages(pool, id, late, id, BURST);
+		mana_sim_advance(5 * NS_PER_MS);
+		*naks = counted("rnr_naks") - before;
+		id += BURST;
+	}
+	assert_int_not_equal(naks_in_burst[0], 0);
+	assert_int_equal(naks_in_burst[COUNT_OF(naks_in_burst) - 1], 0);
+}

@@ -155,3 +155,38 @@ TEST(an_idle_srq_seldom_wakes_the_contexts_thread, MODEL)
 	assert_in_range(wake_ups, 1, 50);
 	expect_messages(pool, 0, pool, 0, 1);
 }
+
+/* Returns a member that asks for rdma_cm's long wait, and whose sender retries only twice. */
+static struct end *make_member_with_few_retries(uint32_t max_wr)
+{
+	struct end *pool =
+		make_end(&(struct end_attr){ .srq = make_srq(max_wr, 1), .slow_rnr = true });
+	struct end *sender = make_end(NULL);
+	struct ibv_qp_attr attr;
+	int mask;
+
+	pool->peer = sender;
+	sender->peer = pool;
+	bring_up(pool, IBV_QPS_RTS);
+	bring_up(sender, IBV_QPS_RTR);
+	mask = transition_attr(sender, IBV_QPS_RTS, &attr);
+	attr.rnr_retry = 2;
+	assert_ok(ibv_modify_qp(sender->qp, &attr, mask));
+	return pool;
+}
+
+TEST(a_sender_gets_the_long_rnr_wait_when_the_srq_really_is_empty, MODEL)
+{
+	struct end *pool;
+
+	stop_the_clock();
+	pool = make_member_with_few_retries(200);
+	for (uint64_t id = 0; id < 3; id++) {
+		mana_sim_advance(200 * NS_PER_MS);
+		post_many(pool->peer, IBV_WR_SEND, id, 1);
+		mana_sim_advance(1000 * NS_PER_MS);
+		post_many_recvs(pool, id, 1);
+		expect_success(pool->peer->send_cq, id);
+		expect_messages(pool, id, pool, id, 1);
+	}
+}
