@@ -33,11 +33,12 @@ static void run_rival(void)
 
 TEST(deregistering_spares_the_wrs_of_the_keys_next_owner, MODEL)
 {
-	struct end *pool = make_pool(4, NULL);
+	struct end *pool;
 	struct ibv_mr *old;
 	uint32_t key;
 
 	set_faults("reuse-ids");
+	pool = make_pool(4, NULL);
 	expect_usable(pool->peer);
 	old = pool->mr;
 	key = old->lkey;

@@ -2,18 +2,24 @@
 /*
  * An open device, and the rules that all of its objects follow.
  *
- * Locks nest in this order:
+ * Locks nest in this order. The first four are mutexes, and may be held across a system call:
  *
- *   1. the context's control lock
- *   2. a CQ's session lock, held from ibv_start_poll() to ibv_end_poll()
- *   3. a QP's SQ, then its RQ
- *   4. a CQ, or two by address
- *   5. a lock of soft/, or that of a QP's staged WQEs
- *   6. a CQ's source lock, or the MR table's
- *   7. the list of deferred work
+ *    1. the context's control lock, which posting and polling only ever try
+ *    2. a UD QP's send lock
+ *    3. the lock of UD's socket watcher
+ *    4. a CQ's feed lock
  *
- * Of these, only the control lock is held across a system call, and posting and polling never wait
- * for it. UD's mutexes, which soft/ud/qp.h describes, come between it and the spinlocks.
+ * The rest are spinlocks, and no system call is made under them:
+ *
+ *    5. a CQ's session lock, held from ibv_start_poll() to ibv_end_poll()
+ *    6. a QP's SQ, then its RQ; or a UD QP's lock for posting receives
+ *    7. a CQ, or two by address
+ *    8. an SRQ, or a QP's staged WQEs
+ *    9. a CQ's source lock, or the MR table
+ *   10. the list of deferred work
+ *
+ * libibverbs' mutex in each object guards only its count of acknowledged events, and is taken with
+ * none of these held.
  */
 #ifndef MANA_CONTEXT_H
 #define MANA_CONTEXT_H
