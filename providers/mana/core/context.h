@@ -14,7 +14,7 @@
  *    5. a CQ's session lock, held from ibv_start_poll() to ibv_end_poll()
  *    6. a QP's SQ, then its RQ; or a UD QP's lock for posting receives
  *    7. a CQ, or two by address
- *    8. an SRQ, or a QP's staged WQEs
+ *    8. the lock of a CQ ring's handler in soft/, or a QP's staged WQEs
  *    9. a CQ's source lock, or the MR table
  *   10. the list of deferred work
  *

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Async events. Each QP, CQ and SRQ keeps a count, @raised, of the events that name it, because
+ * Async events. Each kind of queue keeps a count, @raised, of the events that name it, because
  * destroying it has to wait until they are acknowledged.
  */
 #ifndef MANA_CORE_EVENT_H
