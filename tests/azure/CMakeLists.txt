@@ -31,6 +31,7 @@ foreach(verb send write read)
 endforeach()
 app_test(apps ${usual_vm} perftest ib_write_bw -R -q 8)
 app_test(apps ${usual_vm} perftest ib_send_bw -e -r 2048)
+app_test(apps ${usual_vm} perftest ib_send_bw --use-srq -q 4)
 app_test(apps ${usual_vm} ${port_2_only} perftest ib_send_bw -i 2)
 app_test(apps ${usual_vm} rping)
 # With -a, perftest itself registers 16 MiB.
