@@ -10,8 +10,7 @@ mana_sim_test(azure/model PROGRAM azure-model SIM ${azure})
 mana_sim_test(azure/verbs PROGRAM verbs-test SIM ${azure})
 mana_sim_test(azure/verbs-on-port-2 PROGRAM verbs-test SIM ${azure} ${port_2_only}
               ENV MANA_TEST_API=extended)
-# The second port has no IPv6 address.
-mana_sim_test(azure/ud-on-port-2 PROGRAM ud-test SIM ${azure} ${port_2_only} ARGS -notices -*ipv6*)
+mana_sim_test(azure/ud-on-port-2 PROGRAM ud-test SIM ${azure} ${port_2_only} ARGS -notices)
 mana_sim_test(azure/drain-on-port-2 PROGRAM drain-device SIM ${azure} ${port_2_only})
 mana_sim_test(azure/teardown-on-port-2 PROGRAM example-teardown SIM ${azure} ${port_2_only})
 mana_sim_test(azure/raw PROGRAM raw-manadv SIM ${azure} --doorbell=trap)

@@ -118,7 +118,9 @@ static inline const struct in6_addr *host_gid(const struct host_config *config, 
 {
 	if (index >= HOST_GIDS_IN_USE || !host_port_is_up(config, port))
 		return NULL;
-	return port == 1 ? &config->gid[index] : &config->second_port_gid;
+	if (port == 1 || !IN6_IS_ADDR_V4MAPPED(&config->gid[index]))
+		return &config->gid[index];
+	return &config->second_port_gid;
 }
 
 /* Which device is listed in this @place. */
