@@ -100,10 +100,11 @@ TABLES: list[Table] = [
         ["Bytes pinned by a CQ with one QP", *VERSUS],
         [
             Line("write.1cqe.1wr", "2", "1 entry; queues of 1"),
-            Line("write.16cqe.128wr", "2", "16 entries; queues of 128"),
             Line("write.64cqe.32wr", "2", "64 entries; queues of 32"),
             Line("write.256cqe.128wr", "2", "256 entries; queues of 128"),
             Line("write.2048cqe.1024wr", "2", "2,048 entries; queues of 1,024"),
+            # A ring has room for all of a QP's receives, so that an overrun loses none.
+            Line("write.16cqe.128wr", None, "16 entries; queues of 128"),
         ],
     ),
     Capped(
@@ -123,7 +124,7 @@ TABLES: list[Table] = [
     AgainstUpstream(
         "commands",
         Measure.COMMANDS,
-        ["Firmware commands", *VERSUS],
+        ["Firmware commands", "Upstream", "Legacy", "Ratio", "Limit"],
         [
             Line("plain", "1", "A plain QP"),
             Line("inline", None, "With inline data", "plain"),
@@ -132,6 +133,15 @@ TABLES: list[Table] = [
             Line("wake-up", None, "Waking a sleeper, the first time", "plain"),
             Line("wake-up.later", None, "Waking a sleeper, later", "plain"),
         ],
+        LEGACY_ONLY,
+    ),
+    AgainstUpstream(
+        "commands-extended",
+        Measure.COMMANDS,
+        ["Firmware commands", "Upstream", "Extended", "Ratio", "Limit"],
+        # The extended format has one more ring, the MMQ.
+        [Line("plain", "13/12", "A plain QP")],
+        (Side.EXTENDED,),
     ),
     Capped(
         "sharing",
