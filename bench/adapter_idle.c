@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "bench/adapter.h"
 #include "tests/idle/idle.h"
 
+#define PATIENCE_MS 60000
 #define UNIT_BYTES 32
 #define SGE_BYTES 16
 #define EXTENDED_HEAD_BYTES 40
@@ -80,13 +82,18 @@ void adapter_send(struct rig *rig, struct lane *lane)
 void adapter_receive(struct rig *rig, struct lane *lane, uint64_t stamp)
 {
 	for (unsigned int i = 0; i < rig->row.round_wrs; i++) {
-		uint64_t *payload = idle_receive(lane->adapter, MESSAGE_BYTES);
+		uint64_t *payload = idle_receive_buffer(lane->adapter);
 
 		payload[0] = payload[MESSAGE_WORDS - 1] = stamp;
+		idle_receive(lane->adapter, MESSAGE_BYTES);
 	}
 }
 
+/* The context's thread may have taken an SRQ's message in, and be about to hand it over. */
 void adapter_continue(struct rig *rig)
 {
-	rig_fail(rig, "a completion is missing");
+	static unsigned int waited_ms;
+
+	rig_check(rig, rig->srq && waited_ms++ < PATIENCE_MS, "a completion is missing");
+	usleep(1000);
 }

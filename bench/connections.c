@@ -21,7 +21,7 @@
 #define UCX_BUFFER_BYTES 8256
 #define UCX_SEND_WRS 256
 
-/* What a server keeps from one connection to the next. */
+/* What a server has before a connection comes. */
 struct server {
 	struct ibv_mr *mr;
 	unsigned int inline_bytes;
@@ -70,28 +70,21 @@ static void live_one_connection(const struct server *server)
 	must(ibv_destroy_cq(cq));
 }
 
-static bool is_kind(const char *row, const char *kind)
-{
-	return !strncmp(row, kind, strlen(kind));
-}
-
 void count_commands(struct ibv_pd *pd, const char *row)
 {
 	uint64_t buffer = 0, before;
 	struct server server = { .mr = register_buffer(pd, &buffer, sizeof(buffer)) };
 
 	mana_sim_set_pace(MANA_SIM_REAL_TIME);
-	if (is_kind(row, "inline"))
+	if (!strcmp(row, "inline"))
 		server.inline_bytes = INLINE_BYTES;
-	else if (is_kind(row, "srq"))
+	else if (!strcmp(row, "srq"))
 		server.srq = create_srq(server.mr, DEPTH, DEPTH);
-	else if (is_kind(row, "wake-up"))
+	else if (!strcmp(row, "wake-up"))
 		server.channel = need(ibv_create_comp_channel(pd->context), "a channel");
-	else if (!is_kind(row, "plain"))
+	else if (strcmp(row, "plain"))
 		errx(2, "%s: there is no such kind of connection", row);
 
-	if (strstr(row, ".later"))
-		live_one_connection(&server);
 	before = mana_sim_counter("firmware_commands");
 	live_one_connection(&server);
 	print_figure("commands", row, (double)(mana_sim_counter("firmware_commands") - before));

@@ -5,10 +5,7 @@
 
 #include <infiniband/verbs.h>
 
-/*
- * A row is "plain", "inline", "srq" or "wake-up". That is the first such connection of its context,
- * unless ".later" follows.
- */
+/* Counts the life of one connection. A row is "plain", "inline", "srq" or "wake-up". */
 void count_commands(struct ibv_pd *pd, const char *row);
 
 /* A row is a number of idle QPs, on an SRQ that is set up as UCX does it. */

@@ -26,6 +26,19 @@ struct crowd {
 	struct ibv_qp **qps;
 };
 
+/* Only this thread is counted. On a manual clock it also runs the provider's timers. */
+static void start_counting(void)
+{
+	profile_begin();
+	MARKER();
+}
+
+static void stop_counting(const struct crowd *crowd, unsigned int units)
+{
+	MARKER();
+	profile_end(crowd->row, units);
+}
+
 static struct ibv_qp *create_member(const struct crowd *crowd)
 {
 	return create_loop(crowd->pd, (struct ibv_qp_init_attr){
@@ -71,10 +84,10 @@ static void expect_empty(const struct crowd *crowd)
 static void flush(struct crowd *crowd)
 {
 	gather(crowd, UNUSED_RECEIVES, 0);
-	profile_begin();
+	start_counting();
 	fail_all(crowd);
 	await_completions(crowd->recv_cq, crowd->count * UNUSED_RECEIVES, IBV_WC_WR_FLUSH_ERR);
-	profile_end(crowd->row, crowd->count);
+	stop_counting(crowd, crowd->count);
 	destroy_all(crowd);
 }
 
@@ -82,10 +95,10 @@ static void flush(struct crowd *crowd)
 static void destroy_unread(struct crowd *crowd)
 {
 	gather(crowd, UNREAD_MESSAGES, UNREAD_MESSAGES);
-	profile_begin();
+	start_counting();
 	destroy_all(crowd);
 	expect_empty(crowd);
-	profile_end(crowd->row, crowd->count);
+	stop_counting(crowd, crowd->count);
 }
 
 /* All connections have failed at once. In each turn, an event loop polls and destroys one QP. */
@@ -95,14 +108,14 @@ static void teardown(struct crowd *crowd)
 
 	gather(crowd, DEPTH, UNREAD_MESSAGES);
 	fail_all(crowd);
-	profile_begin();
+	start_counting();
 	for (unsigned int i = 0; i < crowd->count; i++) {
 		if (ibv_poll_cq(crowd->recv_cq, UNREAD_MESSAGES, wcs) < 0)
 			errx(1, "%s: a poll failed", crowd->row);
 		must(ibv_destroy_qp(crowd->qps[i]));
 	}
 	expect_empty(crowd);
-	profile_end(crowd->row, crowd->count);
+	stop_counting(crowd, crowd->count);
 }
 
 /* Every QP has a message waiting, and the SRQ gets its WRs one at a time. */
@@ -114,13 +127,13 @@ static void srq_refill(struct crowd *crowd)
 		post_sends(crowd->qps[i], crowd->mr, 1);
 	await_completions(crowd->recv_cq, 1, IBV_WC_SUCCESS);
 	expect_empty(crowd);
-	profile_begin();
+	start_counting();
 	for (unsigned int i = 1; i < crowd->count; i++) {
 		post_srq_receive(crowd->srq, crowd->mr);
 		await_completions(crowd->recv_cq, 1, IBV_WC_SUCCESS);
 		expect_empty(crowd);
 	}
-	profile_end(crowd->row, crowd->count - 1);
+	stop_counting(crowd, crowd->count - 1);
 	await_completions(crowd->send_cq, crowd->count, IBV_WC_SUCCESS);
 	destroy_all(crowd);
 }
@@ -137,10 +150,10 @@ static void srq_dereg(struct crowd *crowd)
 		post_srq_receive(crowd->srq, mrs[i]);
 	}
 	qp = create_member(crowd);
-	profile_begin();
+	start_counting();
 	for (unsigned int i = 0; i < crowd->count; i++)
 		must(ibv_dereg_mr(mrs[i]));
-	profile_end(crowd->row, crowd->count);
+	stop_counting(crowd, crowd->count);
 	must(ibv_destroy_qp(qp));
 	free(mrs);
 }

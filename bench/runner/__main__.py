@@ -3,23 +3,19 @@
 
 import argparse
 import os
-import re
-import subprocess
 import sys
 import textwrap
 from dataclasses import replace
 from pathlib import Path
 
-from . import callgrind, chart, limits, measuring, methods
-from .figures import OURS, Failure, Figure, Measure, Results, Side, value
-from .programs import TOP, Programs
+from . import callgrind, docs, limits, measuring, methods
+from .figures import OURS, Failure, Measure, Results
+from .programs import Programs
 from .tables import AgainstUpstream, Capped, Line, Table, markdown
 
 # The variables in which bench/run passes the fields of Programs.
 FOLDERS = ("MANA_BUILD", "UPSTREAM_PREFIX", "UCX_PREFIX")
-PAGE = TOP / "docs/performance.md"
 PROFILED = (Measure.INSTRUCTIONS, Measure.MISSES)
-OVERHEAD = Figure(Side.LEGACY, Measure.INSTRUCTIONS, "nothing")
 
 HELP = f"""\
 A NAME is a table or a row. The tables are:
@@ -47,10 +43,10 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="measure only these")
-    parser.add_argument("--update-docs", action="store_true", help=f"rewrite {PAGE.name}'s figures")
+    parser.add_argument("--update-docs", action="store_true", help="rewrite the docs' figures")
     arguments = parser.parse_args()
-    if arguments.names and arguments.update_docs:
-        parser.error("--update-docs measures everything, and takes no NAME")
+    if arguments.update_docs and set(arguments.names) - {table.name for table in limits.TABLES}:
+        parser.error("--update-docs rewrites whole tables, and takes no row")
     return arguments
 
 
@@ -87,36 +83,6 @@ def print_profiles(programs: Programs, rows: list[str], results: Results) -> Non
                     print(f"{cost / wrs:8.1f}  {function}")
 
 
-def describe_setup(load: float, results: Results) -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    compiler = subprocess.check_output(["cc", "--version"], text=True).splitlines()[0]
-    return (
-        f"- Processor: {model[1] if model else 'unknown'}, {len(os.sched_getaffinity(0))} cores\n"
-        f"- Load average at the start: {load:.2f}\n"
-        f"- Compiler: {compiler}\n"
-        f"- Each counted call includes {value(results, OVERHEAD):.0f} instructions of counting.\n"
-    )
-
-
-def update_docs(sections: dict[str, str], results: Results) -> None:
-    """The page has "<!-- bench: NAME -->" and "<!-- end -->" around each section that it shows."""
-    PAGE.write_text(
-        re.sub(
-            r"(<!-- bench: (\S+) -->\n).*?(<!-- end -->)",
-            lambda match: f"{match[1]}\n{sections[match[2]]}\n{match[3]}",
-            PAGE.read_text(),
-            flags=re.DOTALL,
-        )
-    )
-    (bursts,) = select(["bursts"])
-    groups = {}
-    for line in bursts.lines:
-        upstream, *ours = (value(results, figure) for figure in bursts.figures(line))
-        groups[line.title] = (upstream, max(ours))
-    title = "Instructions per work request, in bursts of 16 (fewer is better)"
-    PAGE.with_suffix(".svg").write_text(chart.draw(title, groups))
-
-
 def main() -> int:
     arguments = parse_arguments()
     programs = Programs(*(Path(os.environ[name]) for name in FOLDERS))
@@ -124,22 +90,28 @@ def main() -> int:
     load = os.getloadavg()[0]
     tables = select(arguments.names)
     wanted = {figure for table in tables for line in table.lines for figure in table.figures(line)}
-    results = measuring.measure(programs, wanted if arguments.names else wanted | {OVERHEAD})
+    results = measuring.measure(programs, wanted)
 
-    sections = {} if arguments.names else {"setup": describe_setup(load, results)}
+    sections = (
+        {"setup": docs.describe_setup(load)}
+        if any(table.name == "times" for table in tables)
+        else {}
+    )
     missed = []
     for table in tables:
         cells = [table.headings]
         for line in table.lines:
             verdict = table.judge(line, results)
             cells.append([line.title, *verdict.cells])
-            missed += [f"{line.row}: {why}; the limit is {line.limit}" for why in verdict.complaints]
+            missed += [
+                f"{line.row}: {why}; the limit is {line.limit}" for why in verdict.complaints
+            ]
         sections[table.name] = markdown(cells)
     for name, section in sections.items():
         print(f"\n{name}\n{section}", end="")
     print_profiles(programs, arguments.names, results)
     if arguments.update_docs:
-        update_docs(sections, results)
+        docs.update(sections, results)
     sys.stdout.flush()
     for complaint in missed:
         print(f"MISSED: {complaint}", file=sys.stderr)

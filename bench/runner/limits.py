@@ -2,7 +2,7 @@
 """What the benchmark measures, and the limit of each figure."""
 
 from .figures import Measure, Side
-from .tables import AgainstBase, AgainstUpstream, Capped, Line, Table, Traffic
+from .tables import AgainstBase, AgainstUpstream, Capped, Line, Table, Timed, Traffic
 
 VERSUS = ["Upstream", "Legacy", "Extended", "Ratio", "Limit"]
 LEGACY_ONLY = (Side.LEGACY,)
@@ -33,6 +33,15 @@ LOCK_FREE = [
     Line("empty.td", "1/3", "An empty poll, classic call"),
     Line("empty.td.ex", "2/5", "An empty poll, new call"),
 ]
+# The README's table.
+HEADLINES = {
+    "send.burst.2sge.inline": "Inline SENDs of a header and a payload, as MPI posts them",
+    "recv.16list": "Receives, in lists of 16",
+    "send.burst.4sge": "SENDs that gather 4 buffers",
+    "write": "One WRITE and its poll",
+    "write.32list": "WRITEs, in lists of 32",
+    "empty": "An empty poll",
+}
 OTHER_TRAFFIC = {
     "read": "One READ",
     "write.td.ex": "One WRITE, new calls",
@@ -127,11 +136,9 @@ TABLES: list[Table] = [
         ["Firmware commands", "Upstream", "Legacy", "Ratio", "Limit"],
         [
             Line("plain", "1", "A plain QP"),
-            Line("inline", None, "With inline data", "plain"),
-            Line("srq", None, "On an SRQ, as its first QP", "plain"),
-            Line("srq.later", None, "On an SRQ, later", "plain"),
-            Line("wake-up", None, "Waking a sleeper, the first time", "plain"),
-            Line("wake-up.later", None, "Waking a sleeper, later", "plain"),
+            Line("inline", "15/12", "With inline data", "plain"),
+            Line("srq", "18/12", "On an SRQ", "plain"),
+            Line("wake-up", "27/12", "Failing, and waking a sleeper", "plain"),
         ],
         LEGACY_ONLY,
     ),
@@ -155,20 +162,20 @@ TABLES: list[Table] = [
         ],
         LEGACY_ONLY,
     ),
-    AgainstUpstream(
+    Timed(
         "times",
         Measure.NS,
-        ["Nanoseconds", *VERSUS],
+        ["Our time, against upstream's", "Median", "Range"],
         [
             Line("send.burst.2sge.inline", None, "An inline SEND, in a burst"),
             Line("write", None, "One WRITE"),
             Line("write.1000qp.shuffled", None, "A WRITE at 1,000 QPs"),
         ],
     ),
-    AgainstUpstream(
+    Timed(
         "two-cores",
         Measure.TWO_CORES_NS,
-        ["Nanoseconds", *VERSUS],
+        ["Our time, against upstream's", "Median", "Range"],
         [Line("write", None, "One thread posts WRITEs, another polls")],
     ),
     AgainstBase(

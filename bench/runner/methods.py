@@ -21,7 +21,6 @@ EVENTS = {
     Measure.MISSES: ["D1mr", "D1mw"],
     Measure.SYSTEM_CALLS: ["sysCount"],
 }
-BETWEEN_MARKERS = "--collect-atstart=no"
 PERFTEST_MESSAGES = 1000
 UCX_MESSAGES = (1000, 5000)
 
@@ -57,11 +56,11 @@ def run_profiled(
     options: Sequence[str] = (),
     model_options: Sequence[str] = (),
 ) -> Profiled:
-    """Runs a program that dumps a profile for each row, and keeps those."""
+    """Runs a program that dumps a profile of its marked work for each row, and keeps those."""
     rows = []
     with tempfile.TemporaryDirectory(dir=programs.output) as folder:
-        valgrind = ["valgrind", "--tool=callgrind", "--instr-atstart=no", *callgrind.OPTIONS]
-        valgrind += [*options, f"--callgrind-out-file={folder}/dump"]
+        valgrind = ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--collect-atstart=no"]
+        valgrind += [*callgrind.OPTIONS, *options, f"--callgrind-out-file={folder}/dump"]
         output = programs.run_on_model(side, [*valgrind, *command], model_options)
         for dump in Path(folder).glob("dump.*"):
             profile = callgrind.read(dump)
@@ -76,7 +75,7 @@ def count_events(measure: Measure, work: str, options: Sequence[str] = ()) -> Me
 
     def method(programs: Programs, side: Side, rows: list[str]) -> Samples:
         command = programs.command("bench-counted", side, work, *rows)
-        run = run_profiled(programs, side, measure, command, [BETWEEN_MARKERS, *options])
+        run = run_profiled(programs, side, measure, command, options)
         for row, wrs, profile in run.rows:
             yield Figure(side, measure, row), profile.by_function(*EVENTS[measure]).total() / wrs
 
@@ -107,7 +106,7 @@ def fences_of(profile: callgrind.Profile) -> int:
 
 def count_traffic_of_rows(programs: Programs, side: Side, rows: list[str]) -> Samples:
     command = programs.command("bench-model", side, "traffic", *rows)
-    options = [BETWEEN_MARKERS, *callgrind.TRAP_OPTIONS]
+    options = callgrind.TRAP_OPTIONS
     run = run_profiled(programs, side, Measure.FENCES, command, options, ["--doorbell=trap"])
     yield from parse(side, run.output)
     for row, wrs, profile in run.rows:
@@ -125,7 +124,9 @@ def count_traffic_of_perftest(programs: Programs, side: Side, program: str) -> S
         command: Command = [TOP / "bench/profile-pair", folder, provider(side), program, "-s", "64"]
         programs.run(side, command, variables)
         counters = [json.loads(path.read_text()) for path in folder.glob("*.json")]
-        server, client = (callgrind.read(folder / f"{end}.callgrind") for end in ("server", "client"))
+        server, client = (
+            callgrind.read(folder / f"{end}.callgrind") for end in ("server", "client")
+        )
     totals = {
         Measure.DOORBELLS: sum(end["doorbells"] for end in counters),
         Measure.CQES: sum(end["cqes"] for end in counters),

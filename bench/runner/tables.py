@@ -73,6 +73,15 @@ class AgainstUpstream(Table):
         )
 
 
+class Timed(AgainstUpstream):
+    """Columns: the median ratio to upstream over all rounds and formats, and its range."""
+
+    def judge(self, line: Line, results: Results) -> Verdict:
+        upstream, *ours = self.figures(line)
+        shares = [share for figure in ours for share in ratios(results, figure, upstream)]
+        return Verdict([f"{median(shares):.2f}", f"{min(shares):.2f} to {max(shares):.2f}"], [])
+
+
 class AgainstBase(Table):
     """Columns: the base row, the row, their ratio and its limit, in the format that does worst."""
 

@@ -33,7 +33,9 @@ class Limits(unittest.TestCase):
             return figure.side != Side.UPSTREAM and figure.row == line.row
 
         figures = table.figures(line)
-        good: Results = {figure: [limit - 0.01 if is_judged(figure) else BASE] for figure in figures}
+        good: Results = {
+            figure: [limit - 0.01 if is_judged(figure) else BASE] for figure in figures
+        }
         self.assertEqual(table.judge(line, good).complaints, [])
         self.assertEqual(len(table.judge(line, good).cells) + 1, len(table.headings))
         self.assertTrue(any(map(is_judged, figures)))

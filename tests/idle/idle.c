@@ -67,15 +67,21 @@ void idle_sent(struct idle_qp *qp, uint32_t position_bytes)
 	write_cqe(qp->send_cq, qp->sq.id | CQE_IS_SEND, body);
 }
 
-void *idle_receive(struct idle_qp *qp, uint32_t length)
+void *idle_receive_buffer(const struct idle_qp *qp)
+{
+	const uint8_t *wqe = idle_ring_at(&qp->rq, qp->rq_consumed_bytes);
+	uint64_t address;
+
+	memcpy(&address, wqe + RECV_SGE_OFFSET, sizeof(address));
+	return (void *)(uintptr_t)le64toh(address);
+}
+
+void idle_receive(struct idle_qp *qp, uint32_t length)
 {
 	const uint8_t *wqe = idle_ring_at(&qp->rq, qp->rq_consumed_bytes);
 	uint32_t body[5] = { CQE_RECEIVED_SEND, length, 0, 0, qp->rq_consumed_bytes };
 	uint32_t wqe_bytes = RECV_SGE_OFFSET + SGE_BYTES * wqe[RECV_SGE_COUNT_OFFSET];
-	uint64_t address;
 
-	memcpy(&address, wqe + RECV_SGE_OFFSET, sizeof(address));
 	qp->rq_consumed_bytes += (wqe_bytes + UNIT_BYTES - 1) & -UNIT_BYTES;
 	write_cqe(qp->recv_cq, qp->rq.id, body);
-	return (void *)(uintptr_t)le64toh(address);
 }

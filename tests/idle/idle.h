@@ -79,8 +79,11 @@ void idle_acknowledge(struct idle_qp *qp, uint32_t psn, uint32_t msn);
 /* Reports that the WQE at @position_bytes has been sent, on a UC QP. */
 void idle_sent(struct idle_qp *qp, uint32_t position_bytes);
 
-/* Completes the oldest receive as a SEND of @length, and returns where its payload would go. */
-void *idle_receive(struct idle_qp *qp, uint32_t length);
+/* Where the payload of the oldest receive goes. */
+void *idle_receive_buffer(const struct idle_qp *qp);
+
+/* Completes the oldest receive as a SEND of @length. */
+void idle_receive(struct idle_qp *qp, uint32_t length);
 
 static inline uint64_t idle_doorbell(enum idle_doorbell which)
 {
