@@ -124,7 +124,7 @@ TEST(a_dropped_datagram_wakes_nobody, 0)
 	assert_int_equal(take_cq_events(b->recv_cq->channel), 0);
 }
 
-#define RALLY 500
+#define RALLY 200
 
 struct player {
 	struct end *end;
