@@ -115,10 +115,10 @@ app_ucx_perftest() {
 	min_messages=1000 run_symmetric '^Final:' ucx_perftest -p "$port" -n 1000 -w 10 "$@"
 }
 
-# build_exercise [COMPILER...]: builds tests/mpi/exercise.c as $exercise, and lets root run it.
+# build_exercise COMPILER...: builds tests/mpi/exercise.c as $exercise, and lets root run it.
 build_exercise() {
 	exercise=$scratch/exercise
-	[[ -x $exercise ]] || "${@:-mpicc}" -O2 -Wall -Wextra -o "$exercise" \
+	[[ -x $exercise ]] || "$@" -O2 -Wall -Wextra -o "$exercise" \
 		"$(dirname "${BASH_SOURCE[0]}")/../mpi/exercise.c"
 	export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 }
@@ -132,7 +132,7 @@ run_exercise() {
 
 # app_mpi RANKS [MPIRUN OPTION...]
 app_mpi() {
-	build_exercise
+	build_exercise mpicc
 	run_exercise "$1" mpirun -np "$1" --oversubscribe "${@:2}" "$exercise"
 }
 
