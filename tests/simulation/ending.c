@@ -5,8 +5,8 @@
 #include "tests/simulation/world.h"
 
 #define MAX_ROUNDS 2000
-/* An SRQ that nobody polls must take in a queue's worth of messages in this time. */
-#define UNPOLLED_PATIENCE_NS (500 * NS_PER_MS)
+/* Enough for the longest RNR wait, and then for an unpolled SRQ to take in a queue of messages. */
+#define UNPOLLED_PATIENCE_NS (1500 * NS_PER_MS)
 
 static void heed_every_cq(void)
 {

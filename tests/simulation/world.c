@@ -3,8 +3,11 @@
 #include "tests/simulation/world.h"
 
 #include <stdio.h>
+#include <sys/resource.h>
 
 #define FEW_CONNECTIONS 3
+#define SCARCE_MEMLOCK_BYTES (64 << 10)
+#define AMPLE_MEMLOCK_BYTES (8 << 20)
 
 struct world world;
 bool tracing;
@@ -191,6 +194,7 @@ static void add_connection(struct ibv_pd *pd, unsigned int hazards)
 		attr.srq = attr.type == IBV_QPT_RC && joins_srq(&pair[i]) ?
 				   world.srq.end->attr.srq :
 				   NULL;
+		attr.slow_rnr = attr.srq && one_in(4);
 		attr.send_cq = any_heeded_cq();
 		attr.recv_cq = attr.srq && last_cq->ignored ? last_cq->cq : any_heeded_cq();
 		make_qp(&pair[i], &attr);
@@ -263,11 +267,30 @@ void renew_connection(struct party *party, bool new_qps)
 	connect_ends(party->end, party->peer->end);
 }
 
+/* Returns whether a QP may have a private buffer for each of the SRQ's WRs. */
+static bool choose_private_buffers(void)
+{
+	static const char *const depths[] = { NULL, NULL, NULL, "1", "3" };
+	const char *depth = depths[random_below(COUNT_OF(depths))];
+	bool scarce = one_in(3);
+	struct rlimit memlock;
+
+	set_variable("MANA_SRQ_DEPTH", depth);
+	set_variable("MANA_SRQ_MIN_BYTES", "2k");
+	/* The model does not enforce this limit, but the provider's budget follows it. */
+	assert_ok(getrlimit(RLIMIT_MEMLOCK, &memlock));
+	memlock.rlim_cur = scarce ? SCARCE_MEMLOCK_BYTES : AMPLE_MEMLOCK_BYTES;
+	if (memlock.rlim_cur > memlock.rlim_max) {
+		memlock.rlim_cur = memlock.rlim_max;
+		scarce = true;
+	}
+	assert_ok(setrlimit(RLIMIT_MEMLOCK, &memlock));
+	return !depth && !scarce;
+}
+
 void build_world(uint64_t seed)
 {
-	static const char *const srq_depths[] = { NULL, NULL, "1", "3" };
-	bool lock_free, crowded;
-	const char *srq_depth;
+	bool lock_free, crowded, deep;
 	unsigned int hazards;
 	char faults[256] = "";
 	struct ibv_pd *pd;
@@ -280,9 +303,7 @@ void build_world(uint64_t seed)
 	/* Both kinds of call work on what the extended ones create. */
 	set_variable("MANA_TEST_API", "extended");
 	set_variable("MANA_CQ_SPARE", one_in(2) ? "32" : NULL);
-	srq_depth = srq_depths[random_below(COUNT_OF(srq_depths))];
-	set_variable("MANA_SRQ_DEPTH", srq_depth);
-	set_variable("MANA_SRQ_MIN_BYTES", "2k");
+	deep = choose_private_buffers();
 	choose_quirks();
 	device_setup(NULL);
 	hazards = choose_faults(faults);
@@ -300,7 +321,7 @@ void build_world(uint64_t seed)
 			make_cq_in(lock_free ? pd : NULL, crowded ? 1000 : 200, make_channel(),
 				   lock_free ? IBV_CREATE_CQ_ATTR_SINGLE_THREADED : 0);
 	if (crowded ? !one_in(4) : one_in(3))
-		add_srq(!srq_depth);
+		add_srq(deep);
 	for (uint32_t left = 1 + random_below(crowded ? MAX_PARTIES / 2 : FEW_CONNECTIONS); left;
 	     left--)
 		add_connection(pd, hazards);
