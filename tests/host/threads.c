@@ -59,7 +59,7 @@ static void listen_by_cm(void)
 	static struct {
 		struct rdma_ucm_cmd_hdr header;
 		struct rdma_ucm_listen in;
-	} listen = { .header = { RDMA_USER_CM_CMD_LISTEN, sizeof(listen.in) } };
+	} listen = { .header = { RDMA_USER_CM_CMD_LISTEN, sizeof(listen.in), 0 } };
 
 	create.in.response = (uintptr_t)&id;
 	assert_int_equal(write(cm, &create, sizeof(create)), sizeof(create));
