@@ -204,6 +204,7 @@ struct mana_qp *mana_qp_alloc(struct mana_context *ctx, const struct ibv_qp_init
 	qp->sq.lock.elided = qp->rq.lock.elided =
 		mana_pd_is_single_threaded(to_pd(attr->pd)) && ctx->can_fence_threads;
 	qp->sq.post = mana_sq_post;
+	qp->sq.progress = &qp->sq.own_progress;
 	qp->sq.source.poll = mana_sq_flush;
 	qp->rq.source.poll = mana_rq_flush;
 	qp->rq.post = mana_rq_post;

@@ -75,16 +75,17 @@ static int place_rings(struct layout *layout, struct mana_qp *qp)
 
 static void set_up_rollback(const struct layout *layout, struct mana_sq *sq)
 {
-	struct gdma_rollback *area =
-		address_to_pointer(layout->address[SQ] + layout->ring_bytes[SQ]);
-
-	/* Posting and polling store these words whether or not the device wants them. */
-	sq->left_units = layout->trailer_bytes ? &area->left_units : &sq->own_left_units;
-	sq->right_units = layout->trailer_bytes ? &area->right_units : &sq->unused_right_units;
-	if (layout->trailer_bytes) {
-		area->magic = GDMA_ROLLBACK_MAGIC;
-		area->size_bytes = sizeof(*area);
+	/* Posting and polling store its words whether or not the device wants them. */
+	if (!layout->trailer_bytes) {
+		sq->progress = &sq->own_progress;
+		sq->right_units = &sq->unused_right_units;
+		return;
 	}
+	/* The area begins a page, of which the device is given no more. */
+	sq->progress = address_to_pointer(layout->address[SQ] + layout->ring_bytes[SQ]);
+	sq->progress->rollback.magic = GDMA_ROLLBACK_MAGIC;
+	sq->progress->rollback.size_bytes = sizeof(struct gdma_rollback);
+	sq->right_units = &sq->progress->rollback.right_units;
 }
 
 static void describe(const struct layout *layout, const enum queue *order, size_t count,
@@ -171,7 +172,7 @@ int mana_qp_make_queues(struct mana_qp *qp, struct ibv_qp_cap cap, bool extended
 	sq->ring_end = mana_ring_end(&sq->ring);
 	sq->max_sges = cap.max_send_sge;
 	sq->read_ring = ring_of(&layout, READ_RQ);
-	sq->psn_doorbell = gdma_doorbell_word(sq->read_ring.id, 1, 0);
+	sq->progress->psn_doorbell = gdma_doorbell_word(sq->read_ring.id, 1, 0);
 	sq->mmq = ring_of(&layout, MMQ);
 	qp->rq.ring = ring_of(&layout, RQ);
 	return 0;

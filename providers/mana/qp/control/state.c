@@ -35,15 +35,15 @@ static void unlock_all(struct mana_qp *qp)
 
 static void set_psn(struct mana_sq *sq, uint32_t psn)
 {
-	sq->armed_psn = psn;
-	sq->acked_psn = psn - SEQ_ONE;
+	sq->progress->armed_psn = psn;
+	sq->progress->acked_psn = psn - SEQ_ONE;
 }
 
 static void rewind_sq(struct mana_sq *sq, uint32_t index)
 {
-	*sq->left_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
-	sq->scanned = index;
-	store_relaxed(&sq->retired, index);
+	sq->progress->rollback.left_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
+	sq->progress->scanned = index;
+	store_relaxed(&sq->progress->retired, index);
 	sq->done_fsn = sq->retired_fsn = MANA_FIRST_FSN - SEQ_ONE;
 	sq->psn_unrung = false;
 	sq->error_assigned = false;
@@ -162,7 +162,8 @@ static void ask_for_progress(struct mana_qp *qp)
 	struct mana_cq *cq = mana_send_cq(qp);
 
 	if (qp->verbs.ibv.qp_type != IBV_QPT_RC || load_relaxed(&qp->state) != IBV_QPS_RTS ||
-	    qp->progress_asked || load_acquire(&qp->sq.posted) == load_acquire(&qp->sq.retired))
+	    qp->progress_asked ||
+	    load_acquire(&qp->sq.posted) == load_acquire(&qp->sq.progress->retired))
 		return;
 	/*
 	 * Ask only once, however often the kernel refuses the move: the CQ has room for one answer.

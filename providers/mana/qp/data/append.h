@@ -21,7 +21,7 @@ static inline void mana_sq_set_limits(struct mana_qp *qp, uint32_t retired, uint
 /* Sees how far the poller has come. A record that was retired since we last looked is intact. */
 static inline_always void mana_sq_refresh_limits(struct mana_qp *qp)
 {
-	uint32_t retired = load_acquire(&qp->sq.retired);
+	uint32_t retired = load_acquire(&qp->sq.progress->retired);
 
 	if (retired + qp->cap.max_send_wr != qp->sq.head_limit)
 		mana_sq_set_limits(qp, retired,

@@ -13,7 +13,7 @@
 
 void mana_sq_flush_later(struct mana_qp *qp)
 {
-	if (load_acquire(&qp->sq.posted) != load_relaxed(&qp->sq.retired))
+	if (load_acquire(&qp->sq.posted) != load_relaxed(&qp->sq.progress->retired))
 		mana_cq_add_flush(mana_send_cq(qp), &qp->sq.source, qp->send_cq_ring);
 }
 
@@ -45,7 +45,7 @@ bool mana_sq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
 {
 	struct mana_qp *qp = container_of(source, struct mana_qp, sq.source);
 	struct mana_sq *sq = &qp->sq;
-	uint32_t posted = load_acquire(&sq->posted), index = load_relaxed(&sq->retired);
+	uint32_t posted = load_acquire(&sq->posted), index = load_relaxed(&sq->progress->retired);
 
 	sq->error_assigned = true;
 	for (; index != posted && wcs->next != wcs->end; index++, wcs->next++) {
@@ -55,8 +55,8 @@ bool mana_sq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
 		mana_wc_start(wcs->next, qp, record->wr_id, record->op & GDMA_OP_TYPE);
 		mana_wc_fail(wcs->next, failed ? sq->vendor_err : MANA_ERR_SW_FLUSHED);
 	}
-	sq->scanned = index;
-	store_release(&sq->retired, index);
+	sq->progress->scanned = index;
+	store_release(&sq->progress->retired, index);
 	return index == posted;
 }
 
@@ -85,7 +85,7 @@ static bool find_failed_wr(struct mana_sq *sq, uint32_t sequence, bool on_mmq)
 {
 	uint32_t posted = load_acquire(&sq->posted), fsn = sq->retired_fsn;
 
-	for (uint32_t index = load_relaxed(&sq->retired); index != posted; index++) {
+	for (uint32_t index = load_relaxed(&sq->progress->retired); index != posted; index++) {
 		uint32_t op = mana_send_record(sq, index)->op;
 		bool is_mmq = op & MANA_RECORD_MMQ;
 		uint32_t last = is_mmq ? fsn + SEQ_ONE : op & SEQ_MASK;
@@ -94,9 +94,9 @@ static bool find_failed_wr(struct mana_sq *sq, uint32_t sequence, bool on_mmq)
 			sq->failed_wr = index;
 			sq->done_fsn = fsn;
 			if (!on_mmq)
-				sq->acked_psn = sequence - SEQ_ONE;
+				sq->progress->acked_psn = sequence - SEQ_ONE;
 			else if (op & GDMA_OP_FENCE)
-				sq->acked_psn = op & SEQ_MASK;
+				sq->progress->acked_psn = op & SEQ_MASK;
 			return true;
 		}
 		if (is_mmq)
@@ -120,7 +120,7 @@ static bool assign_send_error(struct mana_qp *qp, const struct gdma_cqe *cqe, bo
 	 */
 	if (qp->verbs.ibv.qp_type != IBV_QPT_RC ||
 	    !find_failed_wr(sq, seq_from_number(cqe->sequence), on_mmq))
-		sq->failed_wr = load_relaxed(&sq->retired);
+		sq->failed_wr = load_relaxed(&sq->progress->retired);
 	if (sq->failed_wr != load_acquire(&sq->posted))
 		sq->vendor_err = vendor_err;
 	return sq->vendor_err;

@@ -93,8 +93,7 @@ inline_never int mana_poll_any(struct mana_cq *cq, int count, struct ibv_wc *wc,
 	if (likely(!load_relaxed(&cq->slow_path))) {
 		take_cqes(cq, &cq->first, &wcs);
 	} else {
-		/* Sources go first, lest a busy ring starve them, and last, as CQEs may delay them.
-		 */
+		/* Sources go first, lest a busy ring starve them. CQEs may delay some till last. */
 		if (can_take_from_sources(cq, &wcs))
 			mana_cq_poll_sources_first(cq, &wcs);
 		if (likely(is_usable(cq)) && wcs.next != wcs.end)
@@ -114,14 +113,16 @@ inline_never int mana_poll_any(struct mana_cq *cq, int count, struct ibv_wc *wc,
 	return -EOVERFLOW;
 }
 
-/* Goes on with a poll that holds the lock, and whose first CQE is an ACK for the RC QP @qp. */
+/* Goes on with a poll that holds the lock, and whose first CQE, @cqe, is an ACK for @qp. */
 static inline_never int poll_ack(struct mana_cq *cq, int count, struct ibv_wc *wc,
-				 struct mana_qp *qp, struct mana_cq_ring *ring)
+				 struct mana_qp *qp, struct gdma_cqe *cqe)
 {
-	struct gdma_cqe *cqe = load_relaxed(&ring->next);
+	struct mana_cq_ring *ring = qp->send_cq_ring;
 	struct mana_wcs wcs = { wc, wc + count };
 	int taken;
 
+	if (unlikely(qp->verbs.ibv.qp_type != IBV_QPT_RC || load_relaxed(&ring->next) != cqe))
+		return mana_poll_any(cq, count, wc, 0);
 	if (likely(mana_take_ack(qp, cqe, &wcs)))
 		store_release(&ring->next, cqe + 1);
 	taken = wcs.next - wc;
@@ -140,9 +141,8 @@ static inline_always int poll_ring(struct mana_cq *cq, struct mana_cq_ring *ring
 	if (unlikely(!qp))
 		return mana_poll_any(cq, count, wc, 0);
 	if (unlikely(!mana_shortcut_take(cq, ring, qp, cqe, wc))) {
-		if (cqe->type == GDMA_CQE_ACK && qp->send_cq_ring == ring &&
-		    qp->verbs.ibv.qp_type == IBV_QPT_RC)
-			return poll_ack(cq, count, wc, qp, ring);
+		if (cqe->type == GDMA_CQE_ACK)
+			return poll_ack(cq, count, wc, qp, cqe);
 		return mana_poll_any(cq, count, wc, 0);
 	}
 	if (count > 1 && mana_cq_ring_is_new(ring, load_relaxed(&cqe[1].info)))

@@ -29,7 +29,7 @@
 struct mana_ring {
 	char *base;
 	uint32_t mask;
-	uint64_t id; /* As wide as the doorbell that it goes into. */
+	uint32_t id;
 };
 
 static inline void *mana_ring_at(const struct mana_ring *ring, uint32_t position)
@@ -96,17 +96,31 @@ typedef int mana_post_fn(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_
 #define MANA_SQ_OPCODES (IBV_WR_SEND_WITH_INV + 1)
 
 /*
+ * How far the poller has come, under the send CQ's lock. Every post and poll of a legacy RC QP
+ * writes the rollback area, so there this shares its cache line. The device knows only that area.
+ */
+struct mana_sq_progress {
+	struct gdma_rollback rollback;
+	atomic_uint retired;
+	uint32_t scanned; /* No record from retired up to here needs a completion. */
+	uint32_t acked_psn;
+	uint32_t armed_psn;
+	uint64_t psn_doorbell; /* All of it but the PSN. */
+};
+
+/*
  * The send side: the SQ, the requester RQ that READs scatter through, and the MMQ.
  *
  * With many QPs, each line that a WR touches is a cache miss. So all that a SEND or WRITE of one
- * SGE needs lies in three: one that nobody writes, the poster's, and the poller's. Constants that
- * only one side reads fill up that side's line.
+ * SGE needs lies in three: one that nobody writes, the poster's, and the poller's progress.
+ * Constants that only the poster reads fill up its line.
  */
 struct mana_sq {
 	/* Set at creation, or with the MTU. */
 	own_cache_line mana_post_fn *post;
 	char *doorbells;
 	struct mana_ring ring;
+	struct mana_sq_progress *progress;
 	struct mana_send_record *records;
 	uint32_t record_mask;
 	uint32_t min_wqe_bytes; /* Only a legacy WQE is ever larger. */
@@ -129,13 +143,7 @@ struct mana_sq {
 	uint32_t rung_mmq_position;
 
 	/* The poller's, under the send CQ's lock. */
-	own_cache_line atomic_uint retired;
-	uint32_t scanned; /* No record from retired up to here needs a completion. */
-	uint32_t acked_psn;
-	uint32_t armed_psn;
-	uint64_t psn_doorbell; /* All of it but the PSN. */
-	uint32_t *left_units;  /* The rollback area's word, or the stand-in below. */
-	uint32_t own_left_units;
+	own_cache_line struct mana_sq_progress own_progress; /* If there is no rollback area. */
 	uint32_t done_fsn;
 	uint32_t retired_fsn;
 	bool psn_unrung;     /* The QP was muted when armed_psn was set. */

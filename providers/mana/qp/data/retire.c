@@ -7,7 +7,7 @@
 /* The MMQ reports only signalled WQEs. For the rest, the next SQ WQE is fenced behind them. */
 static bool mmq_wr_is_done(const struct mana_sq *sq, uint32_t op)
 {
-	return is_before(sq->retired_fsn, sq->done_fsn) || is_before(op, sq->acked_psn);
+	return is_before(sq->retired_fsn, sq->done_fsn) || is_before(op, sq->progress->acked_psn);
 }
 
 /* Passes over the records after @record that need no completion, four at a time. Returns the last.
@@ -49,7 +49,7 @@ complete_stretch(struct mana_qp *qp, const struct mana_send_record *record,
 		 const struct mana_send_record *end, struct mana_wcs *wcs, bool *finished)
 {
 	struct mana_sq *sq = &qp->sq;
-	uint32_t acked = sq->acked_psn;
+	uint32_t acked = sq->progress->acked_psn;
 
 	for (; record != end; record++) {
 		uint32_t op = record->op;
@@ -69,23 +69,23 @@ complete_stretch(struct mana_qp *qp, const struct mana_send_record *record,
 	return record;
 }
 
-/* Releases the records before sq->scanned that acked_psn covers. */
+/* Releases the records before sq->progress->scanned that acked_psn covers. */
 static inline_always void release_covered(struct mana_sq *sq)
 {
-	uint32_t retired = load_relaxed(&sq->retired), index = sq->scanned;
+	uint32_t retired = load_relaxed(&sq->progress->retired), index = sq->progress->scanned;
 
 	if (index == retired)
 		return;
 	/* Unsignalled WRs may still be on their way. Searching from the oldest keeps this linear.
 	 */
-	if (!mana_psn_covers(sq->acked_psn, mana_send_record(sq, index - 1)->op)) {
+	if (!mana_psn_covers(sq->progress->acked_psn, mana_send_record(sq, index - 1)->op)) {
 		for (index = retired;
-		     mana_psn_covers(sq->acked_psn, mana_send_record(sq, index)->op);)
+		     mana_psn_covers(sq->progress->acked_psn, mana_send_record(sq, index)->op);)
 			index++;
 		if (index == retired)
 			return;
 	}
-	mana_sq_release(sq, index, mana_send_record(sq, index - 1));
+	mana_sq_release(sq->progress, index, mana_send_record(sq, index - 1));
 }
 
 static inline_always bool retire(struct mana_qp *qp, struct mana_wcs *wcs, uint32_t posted)
@@ -94,13 +94,15 @@ static inline_always bool retire(struct mana_qp *qp, struct mana_wcs *wcs, uint3
 	struct mana_wcs room = *wcs; /* A copy can stay in registers. */
 	bool finished = true;
 
-	while (sq->scanned != posted) {
-		const struct mana_send_record *first = mana_send_record(sq, sq->scanned), *stop;
+	while (sq->progress->scanned != posted) {
+		const struct mana_send_record *first = mana_send_record(sq, sq->progress->scanned),
+					      *stop;
 		const struct mana_send_record *end =
-			first + MIN(posted - sq->scanned, (~sq->scanned & sq->record_mask) + 1);
+			first + MIN(posted - sq->progress->scanned,
+				    (~sq->progress->scanned & sq->record_mask) + 1);
 
 		stop = complete_stretch(qp, first, end, &room, &finished);
-		sq->scanned += stop - first;
+		sq->progress->scanned += stop - first;
 		if (stop != end)
 			break;
 	}
@@ -120,13 +122,13 @@ void mana_sq_ring_psn(struct mana_qp *qp)
 	qp->sq.psn_unrung = !mana_qp_may_ring(qp);
 	if (!qp->sq.psn_unrung)
 		mana_doorbell(qp->ctx, GDMA_DB_PSN,
-			      mana_psn_doorbell_word(&qp->sq, qp->sq.armed_psn));
+			      mana_psn_doorbell_word(qp->sq.progress, qp->sq.progress->armed_psn));
 }
 
 static inline_always bool is_assigned(struct mana_sq *sq, uint32_t psn, uint32_t posted)
 {
-	if (unlikely(posted == load_relaxed(&sq->retired)))
-		return !is_before(sq->acked_psn, psn);
+	if (unlikely(posted == load_relaxed(&sq->progress->retired)))
+		return !is_before(sq->progress->acked_psn, psn);
 	return mana_psn_covers(mana_send_record(sq, posted - 1)->op, psn);
 }
 
@@ -141,13 +143,13 @@ static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe, uint32_t p
 	uint32_t psn = seq_from_number(cqe->sequence) - (nak ? SEQ_ONE : 0);
 
 	/* A NAK may repeat the PSN of an earlier ACK CQE, and must not take that ACK back. */
-	if (!is_assigned(sq, psn, posted) || (nak && is_before(psn, sq->acked_psn)))
-		psn = sq->acked_psn;
+	if (!is_assigned(sq, psn, posted) || (nak && is_before(psn, sq->progress->acked_psn)))
+		psn = sq->progress->acked_psn;
 	else if (!nak)
 		return;
 	cqe->aeth = 0;
 	cqe->sequence = seq_to_number(psn);
-	sq->armed_psn = psn;
+	sq->progress->armed_psn = psn;
 }
 
 /*
@@ -156,7 +158,7 @@ static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe, uint32_t p
  */
 static inline uint32_t next_arm(struct mana_sq *sq, uint32_t acked, uint32_t posted)
 {
-	for (uint32_t index = sq->scanned; index != posted; index++) {
+	for (uint32_t index = sq->progress->scanned; index != posted; index++) {
 		uint32_t op = mana_send_record(sq, index)->op;
 
 		if ((op & MANA_RECORD_NEEDS_COMPLETION) && !mana_psn_covers(acked, op))
@@ -169,16 +171,16 @@ static inline_always void rearm_past(struct mana_qp *qp, uint32_t psn, uint32_t 
 {
 	struct mana_sq *sq = &qp->sq;
 
-	if (is_before(psn, sq->armed_psn))
+	if (is_before(psn, sq->progress->armed_psn))
 		return;
-	sq->armed_psn = next_arm(sq, psn, posted);
+	sq->progress->armed_psn = next_arm(sq, psn, posted);
 	if (likely(!load_relaxed(&qp->slow_path))) {
 		mana_doorbell_store(sq->doorbells, GDMA_DB_PSN,
-				    mana_psn_doorbell_word(sq, sq->armed_psn));
+				    mana_psn_doorbell_word(sq->progress, sq->progress->armed_psn));
 		return;
 	}
 	if (mana_qp_is_staged(qp))
-		sq->armed_psn = mana_stage_limit_arm(qp, psn, sq->armed_psn);
+		sq->progress->armed_psn = mana_stage_limit_arm(qp, psn, sq->progress->armed_psn);
 	mana_sq_ring_psn(qp);
 }
 
@@ -205,11 +207,11 @@ bool mana_take_ack(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wc
 	if (unlikely((cqe->aeth & GDMA_CQE_AETH_NAK) ||
 		     !is_assigned(sq, seq_from_number(cqe->sequence), posted)))
 		correct_ack_cqe(sq, cqe, posted);
-	sq->acked_psn = seq_from_number(cqe->sequence);
+	sq->progress->acked_psn = seq_from_number(cqe->sequence);
 	finished = retire(qp, wcs, posted);
 	if (unlikely(mana_qp_is_staged(qp)) && finished)
 		mana_stage_refill(qp);
-	rearm_past(qp, sq->acked_psn, posted);
+	rearm_past(qp, sq->progress->acked_psn, posted);
 	return finished;
 }
 
@@ -217,9 +219,9 @@ bool mana_take_ack(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wc
 static bool find_psn(struct mana_sq *sq, uint32_t position, uint32_t *psn)
 {
 	uint32_t posted = load_acquire(&sq->posted);
-	uint32_t start = *sq->left_units * GDMA_UNIT_BYTES;
+	uint32_t start = sq->progress->rollback.left_units * GDMA_UNIT_BYTES;
 
-	for (uint32_t index = load_relaxed(&sq->retired); index != posted; index++) {
+	for (uint32_t index = load_relaxed(&sq->progress->retired); index != posted; index++) {
 		const struct mana_send_record *record = mana_send_record(sq, index);
 
 		if (gdma_same_position(position, start)) {
@@ -237,8 +239,8 @@ static bool take_uc_send(struct mana_qp *qp, const struct gdma_cqe *cqe, struct 
 	struct mana_sq *sq = &qp->sq;
 	bool staged = mana_qp_is_staged(qp);
 
-	if (!(staged && mana_stage_find_psn(qp, cqe->uc_position, &sq->acked_psn)) &&
-	    !find_psn(sq, cqe->uc_position, &sq->acked_psn))
+	if (!(staged && mana_stage_find_psn(qp, cqe->uc_position, &sq->progress->acked_psn)) &&
+	    !find_psn(sq, cqe->uc_position, &sq->progress->acked_psn))
 		return true;
 	if (!mana_sq_retire(qp, wcs))
 		return false;

@@ -58,19 +58,20 @@ static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_qp *
 }
 
 /* Frees the records before @index, the last of which is @last, and their WQEs. */
-static inline void mana_sq_release(struct mana_sq *sq, uint32_t index,
+static inline void mana_sq_release(struct mana_sq_progress *progress, uint32_t index,
 				   const struct mana_send_record *last)
 {
-	__atomic_store_n(sq->left_units, last->end_position / GDMA_UNIT_BYTES, __ATOMIC_RELEASE);
+	__atomic_store_n(&progress->rollback.left_units, last->end_position / GDMA_UNIT_BYTES,
+			 __ATOMIC_RELEASE);
 	/* The device must see that it cannot roll back to these before they are reused. */
 	dma_write_barrier();
-	store_release(&sq->retired, index);
+	store_release(&progress->retired, index);
 }
 
-static inline uint64_t mana_psn_doorbell_word(const struct mana_sq *sq, uint32_t psn)
+static inline uint64_t mana_psn_doorbell_word(const struct mana_sq_progress *progress, uint32_t psn)
 {
 	/* We keep a PSN shifted left by eight, so this moves it to its field with one shift. */
-	return sq->psn_doorbell | psn * (field_put(GDMA_DB_VALUE, 1) / SEQ_ONE);
+	return progress->psn_doorbell | psn * (field_put(GDMA_DB_VALUE, 1) / SEQ_ONE);
 }
 
 /* Returns false, and takes nothing, if the CQE is not for the oldest receive. */

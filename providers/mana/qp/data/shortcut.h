@@ -13,25 +13,27 @@ static inline_always bool take_lone_ack(struct mana_qp *qp, const struct gdma_cq
 					struct ibv_wc *wc)
 {
 	struct mana_sq *sq = &qp->sq;
+	struct mana_sq_progress *progress = sq->progress;
 	uint32_t posted = load_acquire(&sq->posted), psn;
 	const struct mana_send_record *record;
 
-	if (unlikely(posted - 1 != sq->scanned || load_relaxed(&qp->slow_path) ||
+	if (unlikely(posted - 1 != progress->scanned || load_relaxed(&qp->slow_path) ||
 		     (cqe->aeth & GDMA_CQE_AETH_NAK)))
 		return false;
 	record = mana_send_record(sq, posted - 1);
 	psn = seq_from_number(cqe->sequence);
 	if (unlikely(((record->op ^ psn) & (SEQ_MASK | MANA_RECORD_NEEDS_COMPLETION)) !=
 			     GDMA_OP_SIGNALED ||
-		     is_before(psn, sq->armed_psn)))
+		     is_before(psn, progress->armed_psn)))
 		return false;
 
-	sq->scanned = posted;
-	sq->acked_psn = psn;
-	sq->armed_psn = psn + SEQ_ONE;
-	mana_doorbell_store(sq->doorbells, GDMA_DB_PSN, mana_psn_doorbell_word(sq, psn + SEQ_ONE));
+	progress->scanned = posted;
+	progress->acked_psn = psn;
+	progress->armed_psn = psn + SEQ_ONE;
+	mana_doorbell_store(sq->doorbells, GDMA_DB_PSN,
+			    mana_psn_doorbell_word(progress, psn + SEQ_ONE));
 	mana_wc_send(wc, qp, record, record->op);
-	mana_sq_release(sq, posted, record);
+	mana_sq_release(progress, posted, record);
 	return true;
 }
 
@@ -55,7 +57,7 @@ static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct mana_cq_
 	if (likely(cqe->type == GDMA_CQE_ACK)) {
 		if (unlikely(mana_send_cq(qp) != cq || !take_lone_ack(qp, cqe, wc)))
 			return false;
-	} else if (unlikely(!gdma_cqe_is_receive(cqe) || qp->recv_cq_ring != ring ||
+	} else if (unlikely(!gdma_cqe_is_receive(cqe) || mana_recv_cq(qp) != cq ||
 			    !mana_take_receive(qp, cqe, wc))) {
 		return false;
 	}

@@ -73,7 +73,8 @@ static void encode_to(struct mana_sq *sq, const struct mana_ring *ring,
 /* Where the oldest WQE that the device may still need begins. Only the poller moves it. */
 static uint32_t oldest_position(const struct mana_sq *sq)
 {
-	return __atomic_load_n(sq->left_units, __ATOMIC_ACQUIRE) * GDMA_UNIT_BYTES;
+	return __atomic_load_n(&sq->progress->rollback.left_units, __ATOMIC_ACQUIRE) *
+	       GDMA_UNIT_BYTES;
 }
 
 static struct gdma_send_head *staged_wqe(const struct mana_stage *stage, uint32_t position)
@@ -200,7 +201,7 @@ void mana_stage_post(struct mana_qp *qp)
 	feed(qp, stage);
 	all_fed = stage->fed.position == stage->posted.position;
 	mana_unlock(&stage->lock);
-	if (all_fed && is_before(stage->last_long_wr, load_acquire(&qp->sq.retired)))
+	if (all_fed && is_before(stage->last_long_wr, load_acquire(&qp->sq.progress->retired)))
 		mana_stage_end(qp);
 }
 
@@ -213,9 +214,11 @@ void mana_stage_refill(struct mana_qp *qp)
 	mana_lock(&stage->lock);
 	if (stage->active && !mana_qp_is_stopped(qp)) {
 		while (oldest != stage->fed.position &&
-		       !is_before(sq->acked_psn + SEQ_ONE, psn_at(stage, end_of(stage, oldest))))
+		       !is_before(sq->progress->acked_psn + SEQ_ONE,
+				  psn_at(stage, end_of(stage, oldest))))
 			oldest = end_of(stage, oldest);
-		__atomic_store_n(sq->left_units, oldest / GDMA_UNIT_BYTES, __ATOMIC_RELEASE);
+		__atomic_store_n(&sq->progress->rollback.left_units, oldest / GDMA_UNIT_BYTES,
+				 __ATOMIC_RELEASE);
 		/* The device must see that it cannot roll back to these before they are reused. */
 		dma_write_barrier();
 		if (mana_qp_may_ring(qp))
