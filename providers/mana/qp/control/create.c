@@ -77,8 +77,11 @@ static int alloc_records(struct mana_qp *qp)
 static int make_queues(struct mana_qp *qp, uint64_t send_ops)
 {
 	enum ibv_qp_type type = qp->verbs.ibv.qp_type;
-	bool may_be_legacy = !(send_ops & ~mana_send_ops(type, false)) &&
-			     (type != IBV_QPT_RC || qp->ctx->config.format != MANA_FORMAT_EXTENDED);
+	/* A hidden QP posts only empty WRITEs, and a legacy one needs a ring less. */
+	bool hidden = mana_send_cq(qp)->stands_for;
+	bool may_be_legacy =
+		!(send_ops & ~mana_send_ops(type, false)) &&
+		(type != IBV_QPT_RC || hidden || qp->ctx->config.format != MANA_FORMAT_EXTENDED);
 	struct ibv_qp_cap cap = qp->cap;
 	int err = EOPNOTSUPP;
 
@@ -86,7 +89,7 @@ static int make_queues(struct mana_qp *qp, uint64_t send_ops)
 		cap.max_recv_wr = qp->soft_receives;
 		cap.max_recv_sge = 1;
 	}
-	if (type == IBV_QPT_RC && mana_prefers_extended_wqes(qp->ctx)) {
+	if (type == IBV_QPT_RC && !hidden && mana_prefers_extended_wqes(qp->ctx)) {
 		err = mana_qp_make_queues(qp, cap, true);
 		if (err && may_be_legacy)
 			verbs_log(qp->verbs.ibv.context, VERBS_LOG_INFO,

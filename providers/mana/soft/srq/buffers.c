@@ -178,6 +178,9 @@ void mana_srq_buffers_grow(struct mana_srq_member *member)
 	uint64_t affordable = member->depth + left_of(srq, budget_bytes()) / stride_bytes(srq);
 	uint32_t depth = MIN(MIN(GROWTH * member->depth, most_buffers(srq)), affordable);
 
+	/* The application does not expect calls to its allocator from our thread. */
+	if (to_pd(member->qp->verbs.ibv.pd)->parent.alloc)
+		return;
 	/* Each block costs firmware commands, so a small gain is not worth one. */
 	if (config_of(srq)->depth_is_fixed || member->cannot_grow ||
 	    member->block_count == MANA_SRQ_MAX_BLOCKS ||
