@@ -9,7 +9,7 @@ target_compile_options(ud-test PRIVATE -O0)
 mana_sim_test(ud PROGRAM ud-test ARGS -notices)
 mana_sim_test(ud-notices PROGRAM ud-test ARGS notices)
 mana_sim_test(ud-azure PROGRAM ud-test ARGS -notices SIM --profile=azure --doorbell=trap
-              ENV MANA_TEST_API=extended)
+              --ports=2 --link-down=1 ENV MANA_TEST_API=extended)
 
 mana_test_program(ud-neighbours neighbours.c LIBS ud_fixture)
 mana_test(ud-on-a-network TIER apps COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/on-a-network)

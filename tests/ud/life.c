@@ -3,7 +3,12 @@
 #include "tests/ud/fixture.h"
 
 #include <dirent.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -191,6 +196,52 @@ TEST(a_forked_child_neither_deafens_its_parent_nor_keeps_the_port, 0)
 	WAIT_UNTIL(udp_port_is_free(port));
 	close(pair[0]);
 	assert_int_equal(waitpid(child, NULL, 0), child);
+}
+
+/* Makes a QP on the end's CQs, in a thread to which the kernel seems to have no IPv6. */
+static void *create_without_ipv6(void *argument)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_INET6, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { COUNT_OF(filter), filter };
+	struct end *end = argument;
+	struct ibv_qp_init_attr attr = {
+		.send_cq = end->send_cq,
+		.recv_cq = end->recv_cq,
+		.qp_type = IBV_QPT_UD,
+	};
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
+		return NULL;
+	return ibv_create_qp(dut.pd, &attr);
+}
+
+TEST(a_host_without_ipv6_still_has_ud, CLASSIC_API)
+{
+	struct end *a = make_ud_pair(NULL, NULL), *b = a->peer;
+	struct ibv_ah *ah = make_ah();
+	pthread_t thread;
+	void *qp;
+
+	assert_ok(pthread_create(&thread, NULL, create_without_ipv6, a));
+	assert_ok(pthread_join(thread, &qp));
+	a->qp = own((struct ibv_qp *)qp);
+	bring_ud_up(a);
+	post_recv(b, 1, 0, 200);
+	send_datagram(a, ah, 100);
+	expect_datagram(b, 1, 100);
+
+	fill_pattern(b->data, 100, b->seed);
+	post_recv(a, 2, 0, 200);
+	send_datagram(b, ah, 100);
+	expect_datagram(a, 2, 100);
 }
 
 TEST(multicast_and_rdma_are_not_supported, 0)

@@ -75,8 +75,10 @@ static void hand_to_watcher(struct mana_cq_feed *feed)
 	struct mana_ud_qp *ud = container_of(feed, struct mana_ud_qp, rq.feed);
 
 	mana_cq_remove_feed(mana_recv_cq(ud->qp), feed);
-	if (ud->rq.listening)
-		mana_ud_watch_again(ud->watcher, &ud->rq.watch);
+	if (!ud->rq.listening)
+		return;
+	notice_if_lost(ud);
+	mana_ud_watch_again(ud->watcher, &ud->rq.watch);
 }
 
 static bool has_fallen_quiet(struct mana_ud_rq *rq)
@@ -95,10 +97,8 @@ static void read_for_poller(struct mana_cq_feed *feed)
 	/* The program has yet to see these, and so to post their buffers again. */
 	if (mana_ud_completions_waiting(&ud->rq.completions))
 		return;
-	if (read_batch(ud) || !has_fallen_quiet(&ud->rq))
-		return;
-	notice_if_lost(ud);
-	hand_to_watcher(feed);
+	if (!read_batch(ud) && has_fallen_quiet(&ud->rq))
+		hand_to_watcher(feed);
 }
 
 static void became_readable(struct mana_ud_watch *watch)
