@@ -136,6 +136,8 @@ void measure_srq_buffers(struct ibv_pd *pd, const char *row)
 
 	if (!count)
 		errx(2, "'%s' is no number of QPs", row);
+	/* The SRQ takes less where lockable memory is scarce. */
+	mana_sim_set_memlock(UINT64_MAX);
 	without = pinned_bytes_of(mr, count, false);
 	print_figure("srq_mib", row, (pinned_bytes_of(mr, count, true) - without) / (1 << 20));
 	must(ibv_dereg_mr(mr));

@@ -10,6 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from .figures import Failure
+
+# Callgrind's counts are unsigned. One can wrap if another thread is in a call when they are zeroed.
+UNDERFLOW = 1 << 63
+
 OPTIONS = ["-q", "--dump-instr=yes", "--compress-strings=no", "--compress-pos=no"]
 
 # For doorbells that the model traps. Callgrind counts whole blocks of instructions, so what follows
@@ -86,6 +91,8 @@ def read(path: Path) -> Profile:
         key, _, rest = line.partition("=")
         if line.startswith("0x"):
             address, _source_line, *costs = line.split()
+            if any(int(cost) >= UNDERFLOW for cost in costs):
+                raise Failure(f"{path}: a count of {function} is negative")
             if in_call:
                 profile.calls[library, callee_library or library] += int(costs[0]) if costs else 0
                 in_call, callee_library = False, ""

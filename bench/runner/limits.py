@@ -84,6 +84,7 @@ TABLES: list[Table] = [
             Line("recv.srq", "3/2", "An SRQ receive, against a plain one", "recv"),
             Line("recv.srq.256qp", "3/2", "The same at 256 QPs", "recv"),
             Line("recv.srq.256qp", "1.05", "An SRQ receive at 256 QPs, against one", "recv.srq"),
+            Line("recv.srq.1wr", None, "A nearly empty SRQ, against a plain receive", "recv"),
         ],
     ),
     AgainstUpstream(
@@ -194,6 +195,7 @@ TABLES: list[Table] = [
         Measure.SYSTEM_CALLS,
         ["On a UD QP", "System calls", "Limit"],
         [
+            # This shows that calls are seen at all. Under valgrind, reading the clock is one.
             Line("ud.1", None, "A message, sent and received"),
             Line("ud.idle", "0", "An empty poll, once the QP is quiet"),
         ],

@@ -70,11 +70,19 @@ fn=memcpy
 """
 
 
+def read(text: str) -> callgrind.Profile:
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(text, file=file, flush=True)
+        return callgrind.read(Path(file.name))
+
+
 class Profiles(unittest.TestCase):
+    def test_a_count_that_has_wrapped_is_not_believed(self) -> None:
+        with self.assertRaises(Failure):
+            read(PROFILE.replace("0x24 2 5", f"0x24 2 {2**64 - 5}"))
+
     def test_the_provider_pays_for_libc_but_not_for_the_model(self) -> None:
-        with tempfile.NamedTemporaryFile("w") as file:
-            print(PROFILE, file=file, flush=True)
-            profile = callgrind.read(Path(file.name))
+        profile = read(PROFILE)
         self.assertEqual(profile.label, "write 10")
         self.assertEqual(profile.by_function("Ir"), {"main": 7, "post": 30, "memcpy": 5})
         self.assertEqual(profile.by_function("D1mr"), {"post": 2, "memcpy": 1})
