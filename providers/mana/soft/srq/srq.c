@@ -33,11 +33,13 @@ struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 	struct mana_srq *srq;
 
 	if (!mana_has_rdma(ctx))
-		return verbs_refuse_null(pd->context, EOPNOTSUPP, "create SRQ: not on this device");
+		return verbs_refuse_probe_null(
+			pd->context, EOPNOTSUPP,
+			"create SRQ: this device has raw packet queues only");
 	if (!attr->max_wr || attr->max_wr > MANA_MAX_SRQ_WR || attr->max_sge > GDMA_MAX_RECV_SGE)
-		return verbs_refuse_null(pd->context, EINVAL,
-					 "create SRQ: max_wr is from 1 to %d, and max_sge up to %d",
-					 MANA_MAX_SRQ_WR, GDMA_MAX_RECV_SGE);
+		return verbs_refuse_limit_null(
+			pd->context, EINVAL, "create SRQ: ask for 1 to %d WRs, of %d SGEs at most",
+			MANA_MAX_SRQ_WR, GDMA_MAX_RECV_SGE);
 	srq = mana_zalloc_aligned(sizeof(*srq));
 	if (!srq)
 		return verbs_refuse_null(pd->context, ENOMEM, "create SRQ");
