@@ -29,8 +29,8 @@ struct mana_cq_source {
 	/* Under the source lock. */
 	TAILQ_ENTRY(mana_cq_source) link;
 	struct mana_cq_sources *list; /* NULL if it is on none. */
-	struct mana_cq_ring *behind;  /* A flush waits for the CQEs that are in this ring. */
-	uint64_t due;		      /* That ring's tail, or 0 until a poller has looked. */
+	struct mana_cq_ring *behind;  /* A flush waits for this ring's earlier CQEs. */
+	uint64_t due; /* That ring's tail when a poller first saw the flush, or 0 until then. */
 };
 
 TAILQ_HEAD(mana_cq_sources, mana_cq_source);
@@ -75,7 +75,7 @@ struct mana_cq {
 	struct mana_cq_sources flushing;
 	struct mana_cq_sources live;
 	uint32_t live_count;
-	bool live_go_first;	      /* They and the rings take turns. */
+	bool live_go_first;	      /* Alternates, so that neither they nor the rings starve. */
 	bool unannounced;	      /* A source has been added since the last event. */
 	bool unannounced_unsolicited; /* The same, for one that wakes no solicited-only sleeper. */
 	bool armed;
@@ -95,11 +95,15 @@ struct mana_cq {
 	uint32_t users;
 	uint8_t port; /* The latest port and address that one of its QPs was given. */
 	uint8_t gid_index;
-	uint32_t comp_events; /* Read from kernel CQs that are gone. */
+	uint32_t comp_events; /* Events that the application read from rings since destroyed. */
 	uint32_t async_events;
 	const struct mana_cq_ops *ops;
 	void *ops_state;
-	struct mana_cq *stands_for; /* If the CQ is hidden, the one that its events name. */
+	/*
+	 * Null unless this is a hidden CQ of the provider's. Then it is the application's CQ, in
+	 * whose name this one raises completion events.
+	 */
+	struct mana_cq *stands_for;
 };
 
 static inline struct mana_cq_ring *mana_cq_ring_after(struct mana_cq_ring *ring)
@@ -146,7 +150,10 @@ static inline struct mana_cq_ring *mana_cq_find_busy_ring(struct mana_cq *cq)
 /* Call with the last word of a new CQE, before reading the rest. */
 static inline struct mana_qp *mana_cq_find_qp(struct mana_cq *cq, uint32_t info)
 {
-	/* The owner comes first, or we could pair it with the body from the previous lap. */
+	/*
+	 * The device writes the owner bits last. Load them before the body, or we could pair a new
+	 * owner with the body from the previous lap.
+	 */
 	dma_read_barrier();
 	return mana_qp_table_find(&cq->ctx->qps, info);
 }

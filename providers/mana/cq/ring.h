@@ -34,13 +34,14 @@ struct mana_cq_ring {
 	/* The consumer's. A look for new CQEs reads the first three without a lock. */
 	struct gdma_cqe *_Atomic next;
 	atomic_uint
-		stale_owner; /* That of the previous lap, which the next CQE has until written. */
+		/* The previous lap's owner bits, which a slot keeps until the device writes it. */
+		stale_owner;
 	uint32_t owner;
 	struct mana_cq_ring *_Atomic following; /* The CQ's rings form a circle. */
 	struct gdma_cqe *last;
 	struct mana_cq_tenant *_Atomic tenant;
 	struct mana_cq *cq;
-	bool for_tenants; /* It may be empty and have none for a while. */
+	bool for_tenants; /* Polls leave its CQEs to a tenant. Between tenants it is empty. */
 	struct gdma_cqe *base;
 	_Atomic uint64_t lap_start; /* The index of base[0] on this lap. */
 	uint64_t known_tail;	    /* The device has written at least the CQEs before this one. */
@@ -55,7 +56,7 @@ struct mana_cq_ring {
 	/* Under the CQ's source lock. */
 	uint64_t rung; /* The index in the last doorbell. */
 	uint64_t armed_index;
-	bool destroyed; /* The kernel has let go of it, but not of all the others. */
+	bool destroyed; /* Destroyed in the kernel, by an ibv_destroy_cq() that then failed. */
 
 	/* Under the control lock. */
 	struct mana_kernel_cq kernel;
@@ -82,8 +83,9 @@ static inline struct gdma_cqe *mana_cq_ring_slot(const struct mana_cq_ring *ring
 }
 
 /*
- * Fetches the next CQE's last word, and returns false if the ring is empty. Needs no lock: a stale
- * pointer finds a consumed CQE, which only looks new.
+ * Loads the next CQE's last word, and returns false if the ring is empty. Needs no lock. If the
+ * consumer moves on meanwhile, we may take a consumed CQE for a new one, so check again under the
+ * lock; but we never miss a new one.
  */
 static inline bool mana_cq_ring_glance(struct mana_cq_ring *ring, struct gdma_cqe **cqe,
 				       uint32_t *info)
@@ -108,7 +110,7 @@ static inline bool mana_cq_ring_is_new(const struct mana_cq_ring *ring, uint32_t
 	return field_get(GDMA_CQE_OWNER, info) == ring->owner;
 }
 
-/* Needs the CQ's lock, under which a tenant leaves. */
+/* Needs the CQ's lock, which keeps the tenant from being removed. */
 static inline int mana_cq_ring_poll_tenant(struct mana_cq_ring *ring, int count, struct ibv_wc *wc)
 {
 	struct mana_cq_tenant *tenant = load_acquire(&ring->tenant);

@@ -136,7 +136,7 @@ static int create_uc(struct layout *layout, struct mana_qp *qp, struct ibv_qp_ca
 	describe(layout, order, ARRAY_SIZE(order), req.ring, req.size_bytes);
 	err = mana_qp_kernel_create(qp, cap, NULL, UVERBS_SPAN(req), UVERBS_SPAN(resp));
 	note_ids(layout, order, ARRAY_SIZE(order), resp.id);
-	/* That is what a kernel says of a type that it does not know. */
+	/* A kernel that is too old for UC says EINVAL. */
 	return err == EINVAL && !qp->ctx->features ? EOPNOTSUPP : err;
 }
 
@@ -146,7 +146,10 @@ static struct mana_ring ring_of(const struct layout *layout, enum queue queue)
 				   layout->ring_bytes[queue] - 1, layout->id[queue] };
 }
 
-/* @cap is what the device is to provide, which with recv_ops is not what the application sees. */
+/*
+ * @cap is what the device is to provide. It differs from the application's if software fills the
+ * RQ.
+ */
 int mana_qp_make_queues(struct mana_qp *qp, struct ibv_qp_cap cap, bool extended)
 {
 	struct layout layout = { 0 };

@@ -14,11 +14,17 @@
 static inline void mana_sq_set_limits(struct mana_qp *qp, uint32_t retired, uint32_t last_psn)
 {
 	qp->sq.head_limit = retired + qp->cap.max_send_wr;
-	/* WRs of one packet go unchecked, so this leaves room for a queue of them. */
+	/*
+	 * A WR of one packet is not checked against this limit, so leave room for a full queue of
+	 * those.
+	 */
 	qp->sq.psn_limit = last_psn + seq_from_number(GDMA_PSN_WINDOW - 1 - qp->cap.max_send_wr);
 }
 
-/* Sees how far the poller has come. A record that was retired since we last looked is intact. */
+/*
+ * Moves the limits on to where the poller has come. The newest retired record is still intact,
+ * because we reuse a record only after a call of this function has seen it retired.
+ */
 static inline_always void mana_sq_refresh_limits(struct mana_qp *qp)
 {
 	uint32_t retired = load_acquire(&qp->sq.progress->retired);

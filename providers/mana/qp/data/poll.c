@@ -93,7 +93,11 @@ inline_never int mana_poll_any(struct mana_cq *cq, int count, struct ibv_wc *wc,
 	if (likely(!load_relaxed(&cq->slow_path))) {
 		take_cqes(cq, &cq->first, &wcs);
 	} else {
-		/* Sources go first, lest a busy ring starve them. CQEs may delay some till last. */
+		/*
+		 * Poll the sources before the rings, so that a busy ring cannot starve them. They
+		 * are polled again afterwards, since a flush waits for the CQEs that were ahead of
+		 * it.
+		 */
 		if (can_take_from_sources(cq, &wcs))
 			mana_cq_poll_sources_first(cq, &wcs);
 		if (likely(is_usable(cq)) && wcs.next != wcs.end)
@@ -151,7 +155,10 @@ static inline_always int poll_ring(struct mana_cq *cq, struct mana_cq_ring *ring
 	return 1;
 }
 
-/* The flags come after the rings: a tenant adds its source before it lets go of the CQE. */
+/*
+ * Reads the rings first and the flags second. A tenant on another thread adds its completion source
+ * before it consumes the CQE, so we see at least one of the two.
+ */
 static inline bool is_idle(struct mana_cq *cq)
 {
 	return !mana_cq_find_busy_ring(cq) &&

@@ -4,13 +4,18 @@
 
 #include "qp/data/stage.h"
 
-/* The MMQ reports only signalled WQEs. For the rest, the next SQ WQE is fenced behind them. */
+/*
+ * The MMQ writes CQEs only for signalled WQEs. An unsignalled one is known to be done once the next
+ * SQ WQE is acknowledged, as that is fenced behind it.
+ */
 static bool mmq_wr_is_done(const struct mana_sq *sq, uint32_t op)
 {
 	return is_before(sq->retired_fsn, sq->done_fsn) || is_before(op, sq->progress->acked_psn);
 }
 
-/* Passes over the records after @record that need no completion, four at a time. Returns the last.
+/*
+ * Skips, four at a time, the records after @record that need no completion. Returns the last one
+ * skipped, or @record.
  */
 static inline const struct mana_send_record *skip_unsignalled(const struct mana_send_record *record,
 							      const struct mana_send_record *end)
@@ -76,7 +81,9 @@ static inline_always void release_covered(struct mana_sq *sq)
 
 	if (index == retired)
 		return;
-	/* Unsignalled WRs may still be on their way. Searching from the oldest keeps this linear.
+	/*
+	 * The scan may have passed unsignalled WRs that are not yet acknowledged. Searching from
+	 * the oldest record visits each only once.
 	 */
 	if (!mana_psn_covers(sq->progress->acked_psn, mana_send_record(sq, index - 1)->op)) {
 		for (index = retired;
@@ -125,6 +132,7 @@ void mana_sq_ring_psn(struct mana_qp *qp)
 			      mana_psn_doorbell_word(qp->sq.progress, qp->sq.progress->armed_psn));
 }
 
+/* Whether @psn belongs to a WR that has been posted. */
 static inline_always bool is_assigned(struct mana_sq *sq, uint32_t psn, uint32_t posted)
 {
 	if (unlikely(posted == load_relaxed(&sq->progress->retired)))
@@ -133,9 +141,10 @@ static inline_always bool is_assigned(struct mana_sq *sq, uint32_t psn, uint32_t
 }
 
 /*
- * An ACK CQE may carry a NAK, whose PSN may be that of the refused packet, and a PSN that we have
- * not assigned says nothing. Rewrites such a CQE in the ring as an ACK of what is known to have
- * arrived, since it may be read again, and notes that it has used up the armed PSN.
+ * Some ACK CQEs cannot be taken as they are. One that carries a NAK may name the packet that was
+ * refused, and one with a PSN that we have not assigned tells us nothing. This rewrites such a CQE
+ * as an ACK of what is known to have arrived. It does so in the ring, as the CQE may be read again.
+ * It also notes that the CQE has used up the arm, so that the caller arms again.
  */
 static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe, uint32_t posted)
 {
@@ -153,8 +162,9 @@ static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe, uint32_t p
 }
 
 /*
- * The device reports acknowledgements once per arm. Returns the PSN to arm after an ACK CQE for
- * @acked: that of the oldest signalled WR beyond it or, as posting never arms, the very next.
+ * The device writes one ACK CQE for each arm. Returns the PSN to arm after a CQE for @acked: the
+ * last PSN of the oldest signalled WR beyond it. If there is none, it returns the very next PSN,
+ * because posting never arms and the next WR must still get its CQE.
  */
 static inline uint32_t next_arm(struct mana_sq *sq, uint32_t acked, uint32_t posted)
 {

@@ -18,7 +18,7 @@ static inline bool awaits_data(const struct mana_qp *qp)
 	return qp->batch.draft.kind != MANA_DRAFT_NONE;
 }
 
-/* The first refusal is the batch's. */
+/* ibv_wr_complete() reports the batch's first refusal. */
 static void note(struct mana_qp *qp, enum mana_refusal refusal)
 {
 	if (unlikely(refusal) && !qp->batch.refusal)
@@ -110,7 +110,7 @@ static void set_inline_data(struct ibv_qp_ex *ex, void *addr, size_t length)
 	set_inline_data_list(ex, 1, &(struct ibv_data_buf){ addr, length });
 }
 
-/* A WR that was given no data has none. */
+/* A builder that no data setter has followed makes an empty WR. */
 static void close_without_data(struct ibv_qp_ex *ex)
 {
 	if (awaits_data(from_ex(ex)))

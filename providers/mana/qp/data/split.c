@@ -36,7 +36,10 @@ enum mana_refusal mana_split_check(struct mana_qp *qp, struct mana_draft draft, 
 							    MANA_ACCEPTED;
 }
 
-/* A builder cannot know that its WR will be long, so all that it was told is in the draft. */
+/*
+ * Recovers the WR from its draft. We learn that a WR is long only from its data, and by then the
+ * ibv_wr_*() builder has left its arguments nowhere else.
+ */
 static struct long_wr read_draft(const struct mana_sq *sq, struct mana_draft draft)
 {
 	const struct gdma_send_tail *tail =

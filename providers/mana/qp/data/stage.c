@@ -6,7 +6,9 @@
 
 #include "qp/data/sq_doorbell.h"
 
-/* How many whole messages the largest MTU fits in the PSNs that may be outstanding. */
+/*
+ * The most WQEs that splitting can add: how many full messages fit in the PSN window at MTU 4096.
+ */
 #define MAX_EXTRA_WQES (GDMA_PSN_WINDOW / (GDMA_MAX_MESSAGE_BYTES / 4096))
 
 struct mana_stage {

@@ -165,7 +165,10 @@ static inline_always void put_operands(struct gdma_send_head *wqe, enum ibv_wr_o
 	if (mana_wc_opcode(opcode) != IBV_WC_SEND) {
 		wqe->operand = swap_halves(operands.remote_addr);
 		wqe->rkey = operands.rkey;
-		/* A SEND's length must stay 0, so closing a draft ANDs the length with this. */
+		/*
+		 * Closing a draft ANDs this field with the data's length. That sets it for a WRITE
+		 * or READ, and leaves a SEND's 0, with no branch.
+		 */
 		wqe->length = UINT32_MAX;
 		return;
 	}

@@ -119,7 +119,10 @@ static inline_always struct mana_srq_member *take_plain(struct mana_srq *srq,
 	return member;
 }
 
-/* What it cannot deliver straight away it hands over, and the poll then finds among the sources. */
+/*
+ * Messages that this cannot deliver straight to @wc are handed over. The same poll then finds them,
+ * when it polls the CQ's completion sources.
+ */
 int mana_srq_poll_ring(struct mana_cq_ring *ring, int count, struct ibv_wc *wc)
 {
 	struct mana_srq *srq = container_of(load_relaxed(&ring->tenant), struct mana_srq, tenant);

@@ -85,8 +85,9 @@ static struct mana_ud_qp *ud_alloc(struct mana_qp *qp, bool extended)
 }
 
 /*
- * The kernel draws ports at random, so one soon comes back, and stale datagrams must not reach its
- * next QP. A port's generations follow each other, from a start that differs between processes.
+ * A QP number is a UDP port and a generation. The kernel picks ports at random, so a port may soon
+ * be used again, and datagrams for its old QP must not reach the new one. Each use of a port
+ * therefore takes the next generation, starting from a value that differs between processes.
  */
 static uint32_t new_qp_number(uint16_t udp_port)
 {

@@ -7,7 +7,10 @@
 
 #include <stdlib.h>
 
-/* An unknown address may be a new one, but a flood of them must not keep us in the kernel. */
+/*
+ * A datagram for an unknown address makes us read the GID table again, as the address may be new.
+ * We do so at most this often, in case of a flood.
+ */
 #define REREAD_PERIOD_NS 100000000
 
 /* The first GID, which comes from the MAC address, names the interface. */

@@ -94,7 +94,10 @@ static void read_for_poller(struct mana_cq_feed *feed)
 {
 	struct mana_ud_qp *ud = container_of(feed, struct mana_ud_qp, rq.feed);
 
-	/* The program has yet to see these, and so to post their buffers again. */
+	/*
+	 * Read no more until the program has polled these completions, and had a chance to post
+	 * their buffers again.
+	 */
 	if (mana_ud_completions_waiting(&ud->rq.completions))
 		return;
 	if (!read_batch(ud) && has_fallen_quiet(&ud->rq))
@@ -108,7 +111,7 @@ static void became_readable(struct mana_ud_watch *watch)
 
 	mana_ud_lock_receiver(ud);
 	if (ud->rq.listening) {
-		/* In this order, lest a thread that is arming the CQ miss the feed. */
+		/* Add the feed before looking at the arm; see mana_cq_tell_feeds_armed(). */
 		mana_cq_add_feed(cq, &ud->rq.feed);
 		if (mana_cq_is_armed(cq)) {
 			read_batch(ud);

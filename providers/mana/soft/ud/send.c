@@ -119,7 +119,7 @@ static void notice_if_bulk(struct mana_ud_qp *ud, uint32_t bytes)
 	sq->recent_since_ns = now_ns;
 }
 
-/* As on any wire, a datagram that is lost has still been sent. Only this tells the user why. */
+/* A UD send succeeds even if its datagram is lost, so only this notice tells the user why. */
 static void notice_unsent(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, const char *why)
 {
 	const struct mana_ah *ah = to_ah(wr->wr.ud.ah);

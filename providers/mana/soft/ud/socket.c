@@ -380,8 +380,8 @@ static unsigned int receive_many(struct mana_ud_socket *sock, struct mana_ud_dat
 
 /*
  * Reads up to @room datagrams, which is at most MANA_UD_BATCH, and returns how many. Asking for
- * several delays a datagram that is alone, so after finding one of those we read singly for a
- * while.
+ * several adds latency when only one is there, so after a call that found just one we ask for one
+ * at a time for a while.
  */
 unsigned int mana_ud_socket_receive(struct mana_ud_socket *sock, struct mana_ud_datagram *datagrams,
 				    unsigned int room)
