@@ -199,7 +199,7 @@ static void explain_move_to_rtr(struct mana_qp *qp, int err)
 	if (!err)
 		has_connected = true;
 	/* The owner of a hidden QP tries other ways, and says so itself if none works. */
-	if (mana_send_cq(qp)->stands_for)
+	if (mana_send_cq(qp)->visible)
 		return;
 	/* A QP on an SRQ pins its receive buffers now. */
 	mana_explain_memlock(ibv->context, err);

@@ -12,14 +12,14 @@ struct mana_lock {
 };
 
 /* Tries a lock that is known not to be elided. */
-static inline bool mana_grab(struct mana_lock *lock)
+static inline bool mana_trylock_unelided(struct mana_lock *lock)
 {
 	return !atomic_exchange_explicit(&lock->held, true, memory_order_acquire);
 }
 
 static inline bool mana_trylock(struct mana_lock *lock)
 {
-	return lock->elided || mana_grab(lock);
+	return lock->elided || mana_trylock_unelided(lock);
 }
 
 void mana_lock_contended(struct mana_lock *lock);

@@ -14,7 +14,7 @@ static void report_overflow(struct mana_deferred *work)
 
 	verbs_log(cq->ibv.context, VERBS_LOG_ERROR, "a CQ made for %d completions overflowed",
 		  cq->ibv.cqe);
-	if (!cq->stands_for)
+	if (!cq->visible)
 		mana_event_raise(cq->ctx, &cq->ibv, &cq->async_events, IBV_EVENT_CQ_ERR);
 }
 
@@ -35,7 +35,7 @@ static int allocate_early(struct mana_cq *cq)
 	const struct ibv_device_attr *device = &cq->ctx->attr.orig_attr;
 	bool allocators = cq->ctx->allocators.alloc;
 
-	if (cq->stands_for || !(allocators || (cq->pd && cq->pd->parent.alloc)))
+	if (cq->visible || !(allocators || (cq->pd && cq->pd->parent.alloc)))
 		return 0;
 	/* Where one device has both kinds, as on Linux 6.12, allocators are a sign of DPDK. */
 	if (device->vendor_part_id == MANA_PART_ETHERNET ||
@@ -45,7 +45,7 @@ static int allocate_early(struct mana_cq *cq)
 }
 
 struct mana_cq *mana_cq_create(struct mana_context *ctx, const struct ibv_cq_init_attr_ex *attr,
-			       const struct mana_cq_ops *ops, struct mana_cq *stands_for)
+			       const struct mana_cq_ops *ops, struct mana_cq *visible)
 {
 	struct mana_cq *cq = mana_zalloc_aligned(sizeof(*cq));
 	int err;
@@ -59,7 +59,7 @@ struct mana_cq *mana_cq_create(struct mana_context *ctx, const struct ibv_cq_ini
 	cq->pd = attr->parent_domain ? to_pd(attr->parent_domain) : NULL;
 	cq->vector = attr->comp_vector;
 	cq->ops = ops;
-	cq->stands_for = stands_for;
+	cq->visible = visible;
 	cq->lock.elided = (attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
 			  mana_pd_is_single_threaded(cq->pd);
 	cq->session.elided = cq->lock.elided;

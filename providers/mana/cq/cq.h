@@ -64,7 +64,7 @@ struct mana_cq {
 	int8_t polls_left_in_turn;
 	struct mana_context *ctx;
 	struct mana_cq_ring *_Atomic turn; /* The ring that the next poll tries first. */
-	struct mana_cq_ring first;	   /* It never has a tenant. */
+	struct mana_cq_ring first;	   /* It never has a handler. */
 
 	/* Held from ibv_start_poll() to ibv_end_poll(), for the sake of the current completion. */
 	own_cache_line struct mana_lock session;
@@ -103,7 +103,7 @@ struct mana_cq {
 	 * Null unless this is a hidden CQ of the provider's. Then it is the application's CQ, in
 	 * whose name this one raises completion events.
 	 */
-	struct mana_cq *stands_for;
+	struct mana_cq *visible;
 };
 
 static inline struct mana_cq_ring *mana_cq_ring_after(struct mana_cq_ring *ring)
@@ -159,7 +159,7 @@ static inline struct mana_qp *mana_cq_find_qp(struct mana_cq *cq, uint32_t info)
 }
 
 struct mana_cq *mana_cq_create(struct mana_context *ctx, const struct ibv_cq_init_attr_ex *attr,
-			       const struct mana_cq_ops *ops, struct mana_cq *stands_for);
+			       const struct mana_cq_ops *ops, struct mana_cq *visible);
 int mana_resize_cq(struct ibv_cq *ibv, int cqe);
 int mana_destroy_cq(struct ibv_cq *ibv);
 

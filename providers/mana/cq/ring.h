@@ -3,7 +3,7 @@
  * One hardware ring of a CQ: its indices, owner bits and doorbell.
  *
  * An index counts CQEs and never wraps. The first is the ring's size, because the device calls its
- * first lap 1. The consumer holds the CQ's lock, or the lock of the ring's tenant if it has one.
+ * first lap 1. The consumer holds the CQ's lock, or the lock of the ring's handler if it has one.
  */
 #ifndef MANA_CQ_RING_H
 #define MANA_CQ_RING_H
@@ -22,7 +22,7 @@ struct mana_cq;
 struct mana_cq_ring;
 
 /* Software that consumes a ring's CQEs itself, under a lock of its own. */
-struct mana_cq_tenant {
+struct mana_cq_handler {
 	/* Runs under the CQ's lock. Returns how many completions it has put in @wc. */
 	int (*poll)(struct mana_cq_ring *ring, int count, struct ibv_wc *wc);
 	/* Takes over a poll that holds the CQ's lock, and whose first CQE is in @ring. */
@@ -39,9 +39,9 @@ struct mana_cq_ring {
 	uint32_t owner;
 	struct mana_cq_ring *_Atomic following; /* The CQ's rings form a circle. */
 	struct gdma_cqe *last;
-	struct mana_cq_tenant *_Atomic tenant;
+	struct mana_cq_handler *_Atomic handler;
 	struct mana_cq *cq;
-	bool for_tenants; /* Polls leave its CQEs to a tenant. Between tenants it is empty. */
+	bool for_handler; /* Polls leave its CQEs to a handler. Between handlers it is empty. */
 	struct gdma_cqe *base;
 	_Atomic uint64_t lap_start; /* The index of base[0] on this lap. */
 	uint64_t known_tail;	    /* The device has written at least the CQEs before this one. */
@@ -62,8 +62,8 @@ struct mana_cq_ring {
 	struct mana_kernel_cq kernel;
 	atomic_uint reserved;	/* The most CQEs that its QPs can leave unread. */
 	uint64_t error_scanned; /* The error scan has seen the CQEs before this one. */
-	LIST_ENTRY(mana_cq_ring) tenant_link; /* These two are for the tenant to use. */
-	uint64_t tenant_head;
+	LIST_ENTRY(mana_cq_ring) handler_link; /* These two are for the handler to use. */
+	uint64_t handler_head;
 };
 
 /* Replaces the type of a CQE that is to be skipped. The device has no such type. */
@@ -87,8 +87,8 @@ static inline struct gdma_cqe *mana_cq_ring_slot(const struct mana_cq_ring *ring
  * consumer moves on meanwhile, we may take a consumed CQE for a new one, so check again under the
  * lock; but we never miss a new one.
  */
-static inline bool mana_cq_ring_glance(struct mana_cq_ring *ring, struct gdma_cqe **cqe,
-				       uint32_t *info)
+static inline bool mana_cq_ring_has_next(struct mana_cq_ring *ring, struct gdma_cqe **cqe,
+					 uint32_t *info)
 {
 	uint32_t stale_owner = load_acquire(&ring->stale_owner);
 
@@ -102,7 +102,7 @@ static inline bool mana_cq_ring_is_empty(struct mana_cq_ring *ring)
 	struct gdma_cqe *cqe;
 	uint32_t info;
 
-	return !mana_cq_ring_glance(ring, &cqe, &info);
+	return !mana_cq_ring_has_next(ring, &cqe, &info);
 }
 
 static inline bool mana_cq_ring_is_new(const struct mana_cq_ring *ring, uint32_t info)
@@ -110,12 +110,12 @@ static inline bool mana_cq_ring_is_new(const struct mana_cq_ring *ring, uint32_t
 	return field_get(GDMA_CQE_OWNER, info) == ring->owner;
 }
 
-/* Needs the CQ's lock, which keeps the tenant from being removed. */
-static inline int mana_cq_ring_poll_tenant(struct mana_cq_ring *ring, int count, struct ibv_wc *wc)
+/* Needs the CQ's lock, which keeps the handler from being removed. */
+static inline int mana_cq_ring_poll_handler(struct mana_cq_ring *ring, int count, struct ibv_wc *wc)
 {
-	struct mana_cq_tenant *tenant = load_acquire(&ring->tenant);
+	struct mana_cq_handler *handler = load_acquire(&ring->handler);
 
-	return likely(tenant) ? tenant->poll(ring, count, wc) : 0;
+	return likely(handler) ? handler->poll(ring, count, wc) : 0;
 }
 
 /* Makes a ring that has no memory yet. Pollers may look at it, and find it empty. */

@@ -36,7 +36,7 @@ static int kernel_destroy(struct mana_cq *cq, struct mana_kernel_cq *kernel)
 					  .request = UVERBS_SPAN(req),
 					  .response = UVERBS_SPAN(resp)));
 	/* A hidden CQ's events name the application's CQ, so they are acknowledged there. */
-	(cq->stands_for ? cq->stands_for : cq)->comp_events += resp.comp_events_reported;
+	(cq->visible ? cq->visible : cq)->comp_events += resp.comp_events_reported;
 	if (!err)
 		kernel->handle = NO_HANDLE;
 	return err;
@@ -47,7 +47,7 @@ static int kernel_create(struct mana_cq *cq, struct mana_kernel_cq *made, uint32
 {
 	struct mana_context *ctx = cq->ctx;
 	struct ib_uverbs_create_cq req = {
-		.user_handle = (uintptr_t)(cq->stands_for ? &cq->stands_for->ibv : &cq->ibv),
+		.user_handle = (uintptr_t)(cq->visible ? &cq->visible->ibv : &cq->ibv),
 		.cqe = entries,
 		.comp_vector = cq->vector,
 		.comp_channel = cq->ibv.channel ? cq->ibv.channel->fd : -1,
@@ -59,7 +59,7 @@ static int kernel_create(struct mana_cq *cq, struct mana_kernel_cq *made, uint32
 	int err;
 
 	err = mana_buf_alloc(&buf, entries_for(entries) * sizeof(struct gdma_cqe),
-			     MANADV_RES_TYPE_CQ, cq->pd, cq->stands_for ? NULL : &ctx->allocators);
+			     MANADV_RES_TYPE_CQ, cq->pd, cq->visible ? NULL : &ctx->allocators);
 	if (err)
 		return err;
 	driver_req.ring = (uintptr_t)buf.data;
@@ -119,16 +119,16 @@ static void publish(struct mana_cq *cq, struct mana_cq_ring *ring,
 	mana_unlock(&cq->source_lock);
 }
 
-static int add_ring(struct mana_cq *cq, bool for_tenants, uint32_t wanted, uint32_t least,
+static int add_ring(struct mana_cq *cq, bool for_handler, uint32_t wanted, uint32_t least,
 		    struct mana_cq_ring **added)
 {
-	bool is_first = !for_tenants && !cq->first.kernel.entries;
+	bool is_first = !for_handler && !cq->first.kernel.entries;
 	struct mana_cq_ring *ring = is_first ? &cq->first : mana_zalloc_aligned(sizeof(*ring));
-	uint32_t *links = for_tenants ? NULL : calloc(wanted, sizeof(*links));
+	uint32_t *links = for_handler ? NULL : calloc(wanted, sizeof(*links));
 	struct mana_kernel_cq made;
 	int err = ENOMEM;
 
-	if (ring && (links || for_tenants))
+	if (ring && (links || for_handler))
 		err = kernel_create_rdma(cq, &made, wanted, least);
 	if (err) {
 		free(links);
@@ -138,7 +138,7 @@ static int add_ring(struct mana_cq *cq, bool for_tenants, uint32_t wanted, uint3
 	}
 	if (!is_first)
 		mana_cq_ring_init(ring, cq);
-	ring->for_tenants = for_tenants;
+	ring->for_handler = for_handler;
 	ring->links = links;
 	publish(cq, ring, &made);
 	*added = ring;
@@ -167,8 +167,8 @@ int mana_cq_make_first_ring(struct mana_cq *cq, uint32_t entries)
 }
 
 /*
- * A shared ring keeps a quarter of itself free. That lets seats grow, and lets removed CQEs pile up
- * so that compactions are rare. One entry is for a CQE of an unknown type.
+ * A shared ring keeps a quarter of itself free. That lets reservations grow, and lets removed CQEs
+ * pile up so that compactions are rare. One entry is for a CQE of an unknown type.
  */
 static bool has_room(struct mana_cq_ring *ring, uint32_t entries)
 {
@@ -182,24 +182,24 @@ static bool has_room(struct mana_cq_ring *ring, uint32_t entries)
 		mana_cq_ring_room(ring) >= sure_entries(ring->cq->ctx));
 }
 
-static bool is_open_to(struct mana_cq_ring *ring, const struct mana_cq_tenant *tenant)
+static bool is_open_to(struct mana_cq_ring *ring, const struct mana_cq_handler *handler)
 {
-	const struct mana_cq_tenant *present = load_relaxed(&ring->tenant);
+	const struct mana_cq_handler *present = load_relaxed(&ring->handler);
 
-	return ring->for_tenants == !!tenant && (!present || present == tenant);
+	return ring->for_handler == !!handler && (!present || present == handler);
 }
 
-static int find_room(struct mana_cq *cq, const struct mana_cq_tenant *tenant, uint32_t entries,
+static int find_room(struct mana_cq *cq, const struct mana_cq_handler *handler, uint32_t entries,
 		     struct mana_cq_ring **found)
 {
 	uint32_t least = entries_for(entries + 1), wanted;
 	struct mana_cq_ring *ring;
 
 	wanted = entries_for((uint64_t)entries + 1 + cq->ctx->config.cq_spare);
-	if (!tenant)
+	if (!handler)
 		wanted = MAX(wanted, modest_entries(cq, cq->ibv.cqe));
 	FOR_EACH_CQ_RING(ring, cq) {
-		if (!is_open_to(ring, tenant))
+		if (!is_open_to(ring, handler))
 			continue;
 		if (has_room(ring, entries)) {
 			*found = ring;
@@ -207,11 +207,11 @@ static int find_room(struct mana_cq *cq, const struct mana_cq_tenant *tenant, ui
 		}
 		wanted = MAX(wanted, MIN(GROWTH * ring->kernel.entries, MAX_GROWN_ENTRIES));
 	}
-	return add_ring(cq, tenant, wanted, least, found);
+	return add_ring(cq, handler, wanted, least, found);
 }
 
-int mana_cq_seat_take(struct mana_cq *cq, struct mana_cq_tenant *tenant, uint32_t entries,
-		      struct mana_cq_seat *seat)
+int mana_cq_reserve(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t entries,
+		    struct mana_cq_reservation *reservation)
 {
 	struct mana_cq_ring *ring;
 	int err;
@@ -219,32 +219,33 @@ int mana_cq_seat_take(struct mana_cq *cq, struct mana_cq_tenant *tenant, uint32_
 	if (mana_cq_is_ethernet(cq) && cq->users)
 		return verbs_refuse(cq->ibv.context, EINVAL,
 				    "create QP: its CQ is used by raw packet queues");
-	err = find_room(cq, tenant, entries, &ring);
+	err = find_room(cq, handler, entries, &ring);
 	if (err)
 		return verbs_refuse(cq->ibv.context, err, "create QP: no CQ ring of %u entries",
 				    entries);
 	if (mana_cq_is_ethernet(cq))
 		mana_cq_flag(cq, MANA_CQ_ETHERNET, false);
-	*seat = (struct mana_cq_seat){ .ring = ring,
-				       .entries = MIN(entries, ring->kernel.entries) };
-	ring->reserved += seat->entries;
+	*reservation =
+		(struct mana_cq_reservation){ .ring = ring,
+					      .entries = MIN(entries, ring->kernel.entries) };
+	ring->reserved += reservation->entries;
 	return 0;
 }
 
-bool mana_cq_seat_grow(struct mana_cq_seat *seat, uint32_t entries)
+bool mana_cq_reservation_grow(struct mana_cq_reservation *reservation, uint32_t entries)
 {
-	if (mana_cq_ring_room(seat->ring) <= entries)
+	if (mana_cq_ring_room(reservation->ring) <= entries)
 		return false;
-	seat->ring->reserved += entries;
-	seat->entries += entries;
+	reservation->ring->reserved += entries;
+	reservation->entries += entries;
 	return true;
 }
 
-void mana_cq_seat_leave(struct mana_cq_seat *seat)
+void mana_cq_unreserve(struct mana_cq_reservation *reservation)
 {
-	if (seat->ring)
-		seat->ring->reserved -= seat->entries;
-	seat->entries = 0;
+	if (reservation->ring)
+		reservation->ring->reserved -= reservation->entries;
+	reservation->entries = 0;
 }
 
 int mana_cq_make_ethernet(struct mana_cq *cq)

@@ -6,7 +6,7 @@
 #include "cq/cq.h"
 
 /* The entries of a ring that are set aside for one QP's CQEs. */
-struct mana_cq_seat {
+struct mana_cq_reservation {
 	struct mana_cq_ring *ring;
 	uint32_t entries;
 
@@ -17,17 +17,17 @@ struct mana_cq_seat {
 };
 
 /*
- * Reserves @entries in a ring that @tenant consumes or, if that is NULL, in one that polls read.
- * If the firmware takes no ring so large, the seat gets the whole of its largest.
+ * Reserves @entries in a ring that @handler consumes or, if that is NULL, in one that polls read.
+ * If the firmware takes no ring so large, the reservation gets the whole of its largest.
  */
-int mana_cq_seat_take(struct mana_cq *cq, struct mana_cq_tenant *tenant, uint32_t entries,
-		      struct mana_cq_seat *seat);
+int mana_cq_reserve(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t entries,
+		    struct mana_cq_reservation *reservation);
 
-/* Adds @entries to a seat, if its ring has them. */
-bool mana_cq_seat_grow(struct mana_cq_seat *seat, uint32_t entries);
+/* Adds @entries to a reservation, if its ring has them. */
+bool mana_cq_reservation_grow(struct mana_cq_reservation *reservation, uint32_t entries);
 
-/* Does nothing for a seat that was never made. */
-void mana_cq_seat_leave(struct mana_cq_seat *seat);
+/* Does nothing for a reservation that was never made. */
+void mana_cq_unreserve(struct mana_cq_reservation *reservation);
 
 /* Makes the first ring before a QP needs it, as near to @entries as the firmware allows. */
 int mana_cq_make_first_ring(struct mana_cq *cq, uint32_t entries);

@@ -17,7 +17,7 @@
 #define WAKER_DEPTH 8
 #define MAX_FAILURES 3
 /* Beyond so many, idle wakers give their QPs back, as the application may need them. */
-#define MAX_EQUIPPED 64
+#define MAX_WAKERS_WITH_QPS 64
 
 struct mana_waker {
 	struct mana_wakers *all;
@@ -55,8 +55,8 @@ static int destroy_qps(struct mana_waker *waker)
 		return err;
 	waker->writer = NULL;
 	waker->in_flight = 0;
-	TAILQ_REMOVE(&waker->all->equipped, waker, link);
-	waker->all->equipped_count--;
+	TAILQ_REMOVE(&waker->all->with_qps, waker, link);
+	waker->all->with_qps_count--;
 	return 0;
 }
 
@@ -79,14 +79,14 @@ static void reap(struct mana_waker *waker)
 /* A waker whose WRITE has failed may still have to try again, so it keeps its QPs. */
 static void free_an_idle_wakers_qps(struct mana_wakers *all)
 {
-	struct mana_waker *oldest = TAILQ_FIRST(&all->equipped);
+	struct mana_waker *oldest = TAILQ_FIRST(&all->with_qps);
 
 	if (!oldest)
 		return;
 	reap(oldest);
 	if (oldest->in_flight || !oldest->connected || destroy_qps(oldest)) {
-		TAILQ_REMOVE(&all->equipped, oldest, link);
-		TAILQ_INSERT_TAIL(&all->equipped, oldest, link);
+		TAILQ_REMOVE(&all->with_qps, oldest, link);
+		TAILQ_INSERT_TAIL(&all->with_qps, oldest, link);
 	}
 }
 
@@ -115,13 +115,13 @@ static int build(struct mana_waker *waker, struct mana_cq *cq)
 		return errno;
 	if (!waker->cq && !(waker->cq = mana_cq_create(cq->ctx, &attr, &hidden_cq_ops, cq)))
 		return errno;
-	if (all->equipped_count >= MAX_EQUIPPED)
+	if (all->with_qps_count >= MAX_WAKERS_WITH_QPS)
 		free_an_idle_wakers_qps(all);
 	waker->writer = create_qp(waker);
 	if (!waker->writer)
 		return errno;
-	TAILQ_INSERT_TAIL(&all->equipped, waker, link);
-	all->equipped_count++;
+	TAILQ_INSERT_TAIL(&all->with_qps, waker, link);
+	all->with_qps_count++;
 	return 0;
 }
 
@@ -212,8 +212,8 @@ static int trigger(struct mana_waker *waker, struct mana_cq *cq)
 
 	if (err)
 		return err;
-	TAILQ_REMOVE(&waker->all->equipped, waker, link);
-	TAILQ_INSERT_TAIL(&waker->all->equipped, waker, link);
+	TAILQ_REMOVE(&waker->all->with_qps, waker, link);
+	TAILQ_INSERT_TAIL(&waker->all->with_qps, waker, link);
 	reap(waker);
 	if (!waker->connected)
 		err = connect_near(waker, cq);
@@ -247,7 +247,7 @@ static struct mana_waker *waker_of(struct mana_cq *cq)
 	if (waker || !(waker = calloc(1, sizeof(*waker))))
 		return waker;
 	if (!all->count++)
-		TAILQ_INIT(&all->equipped);
+		TAILQ_INIT(&all->with_qps);
 	waker->all = all;
 	cq->ops_state = waker;
 	return waker;
@@ -276,10 +276,10 @@ static void raise_event(struct mana_cq *cq)
 /* Our own WRITE was flushed, with no error CQE to wake anyone in its place. */
 static void raise_event_again(struct mana_cq *hidden)
 {
-	struct mana_waker *waker = hidden->stands_for->ops_state;
+	struct mana_waker *waker = hidden->visible->ops_state;
 
 	if (++waker->failures <= MAX_FAILURES)
-		raise_event(hidden->stands_for);
+		raise_event(hidden->visible);
 	else
 		report_failure(hidden, ETIMEDOUT);
 }

@@ -10,8 +10,8 @@ struct mana_wakers {
 	struct ibv_pd *pd;
 	uint32_t count;
 	/* Those that have QPs, with the least recently used first. */
-	TAILQ_HEAD(, mana_waker) equipped;
-	uint32_t equipped_count;
+	TAILQ_HEAD(, mana_waker) with_qps;
+	uint32_t with_qps_count;
 	bool need_two_qps; /* A QP connected to itself has failed. */
 	bool failure_reported;
 };

@@ -2,11 +2,11 @@
 /* The kernel's commands that create and destroy a QP. */
 #include "qp/control/command.h"
 
-/* A raw packet QP has no seats. If it transmits, both of its sides name its send CQ. */
-static uint32_t cq_handle(struct mana_qp *qp, const struct mana_cq_seat *seat)
+/* A raw packet QP has no reservations. If it transmits, both of its sides name its send CQ. */
+static uint32_t cq_handle(struct mana_qp *qp, const struct mana_cq_reservation *reservation)
 {
-	if (seat->ring)
-		return seat->ring->kernel.handle;
+	if (reservation->ring)
+		return reservation->ring->kernel.handle;
 	return qp->verbs.ibv.send_cq ? mana_send_cq(qp)->ethernet.handle : 0;
 }
 
@@ -18,8 +18,8 @@ int mana_qp_kernel_create(struct mana_qp *qp, struct ibv_qp_cap cap,
 	struct ib_uverbs_ex_create_qp req = {
 		.user_handle = (uintptr_t)ibv,
 		.pd_handle = ibv->pd->handle,
-		.send_cq_handle = cq_handle(qp, &qp->send_seat),
-		.recv_cq_handle = cq_handle(qp, &qp->recv_seat),
+		.send_cq_handle = cq_handle(qp, &qp->send_reservation),
+		.recv_cq_handle = cq_handle(qp, &qp->recv_reservation),
 		.max_send_wr = cap.max_send_wr,
 		.max_recv_wr = cap.max_recv_wr,
 		.max_send_sge = cap.max_send_sge,

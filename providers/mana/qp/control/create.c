@@ -30,7 +30,7 @@ static void count_on_cqs(struct mana_qp *qp, int sign)
 }
 
 /* Where both sides have one CQ, they share a ring if they can, which keeps their CQEs in order. */
-static int take_seats(struct mana_qp *qp)
+static int reserve_cq_room(struct mana_qp *qp)
 {
 	bool is_rc = qp->verbs.ibv.qp_type == IBV_QPT_RC;
 	uint32_t sends = MANA_SEND_ERROR_CQES + (is_rc ? ACK_CQES : qp->cap.max_send_wr);
@@ -39,23 +39,23 @@ static int take_seats(struct mana_qp *qp)
 	int err = 0;
 
 	if (!qp->recv_ops)
-		err = mana_cq_seat_take(mana_recv_cq(qp), NULL, receives + (shares ? sends : 0),
-					&qp->recv_seat);
+		err = mana_cq_reserve(mana_recv_cq(qp), NULL, receives + (shares ? sends : 0),
+				      &qp->recv_reservation);
 	if (err)
 		return err;
-	if (shares && qp->recv_seat.entries == receives + sends)
-		qp->send_seat.ring = qp->recv_seat.ring;
+	if (shares && qp->recv_reservation.entries == receives + sends)
+		qp->send_reservation.ring = qp->recv_reservation.ring;
 	else
-		err = mana_cq_seat_take(mana_send_cq(qp), NULL, sends, &qp->send_seat);
-	qp->send_cq_ring = qp->send_seat.ring;
-	qp->recv_cq_ring = qp->recv_seat.ring;
+		err = mana_cq_reserve(mana_send_cq(qp), NULL, sends, &qp->send_reservation);
+	qp->send_cq_ring = qp->send_reservation.ring;
+	qp->recv_cq_ring = qp->recv_reservation.ring;
 	return err;
 }
 
-static void leave_seats(struct mana_qp *qp)
+static void release_cq_room(struct mana_qp *qp)
 {
-	mana_cq_seat_leave(&qp->send_seat);
-	mana_cq_seat_leave(&qp->recv_seat);
+	mana_cq_unreserve(&qp->send_reservation);
+	mana_cq_unreserve(&qp->recv_reservation);
 }
 
 static int alloc_records(struct mana_qp *qp)
@@ -78,7 +78,7 @@ static int make_queues(struct mana_qp *qp, uint64_t send_ops)
 {
 	enum ibv_qp_type type = qp->verbs.ibv.qp_type;
 	/* A hidden QP posts only empty WRITEs, and a legacy one needs a ring less. */
-	bool hidden = mana_send_cq(qp)->stands_for;
+	bool hidden = mana_send_cq(qp)->visible;
 	bool may_be_legacy =
 		!(send_ops & ~mana_send_ops(type, false)) &&
 		(type != IBV_QPT_RC || hidden || qp->ctx->config.format != MANA_FORMAT_EXTENDED);
@@ -116,7 +116,7 @@ static int destroy_connected(struct mana_qp *qp)
 		mana_qp_unmute(qp);
 		return err;
 	}
-	leave_seats(qp);
+	release_cq_room(qp);
 	mana_qp_discard(qp, true);
 	LIST_REMOVE(qp, link);
 	count_on_cqs(qp, -1);
@@ -155,12 +155,12 @@ static int build_connected(struct mana_qp *qp, uint64_t send_ops)
 
 int mana_qp_create_connected(struct mana_qp *qp, uint64_t send_ops)
 {
-	int err = take_seats(qp);
+	int err = reserve_cq_room(qp);
 
 	if (!err)
 		err = build_connected(qp, send_ops);
 	if (err) {
-		leave_seats(qp);
+		release_cq_room(qp);
 		return err;
 	}
 	qp->ops = &connected_ops;

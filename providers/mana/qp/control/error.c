@@ -12,7 +12,7 @@
 static void pass_event(struct mana_qp *qp, enum ibv_event_type type)
 {
 	/* The application has never heard of a QP on a hidden CQ. */
-	if (mana_qp_is_raw(qp) || !mana_send_cq(qp)->stands_for)
+	if (mana_qp_is_raw(qp) || !mana_send_cq(qp)->visible)
 		mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, type);
 }
 

@@ -64,12 +64,12 @@ static void fail_qp(struct mana_context *ctx, const struct gdma_cqe *cqe)
 	mana_qp_halted(qp);
 }
 
-/* A ring with a tenant needs no scan: the tenant consumes its CQEs. */
+/* A ring with a handler needs no scan: the handler consumes its CQEs. */
 static void scan_ring(struct mana_cq_ring *ring)
 {
 	struct gdma_cqe copy;
 
-	if (ring->for_tenants)
+	if (ring->for_handler)
 		return;
 	ring->error_scanned = MAX(ring->error_scanned, mana_cq_ring_head(ring));
 	for (; copy_cqe(ring, ring->error_scanned, &copy); ring->error_scanned++)

@@ -17,7 +17,7 @@ int mana_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 	mana_lock(&cq->lock);
 	mana_cq_arm(cq, solicited_only);
 	for (struct mana_cq_ring *ring = &cq->first; ring; ring = mana_cq_ring_after(ring))
-		if (!mana_cq_ring_is_empty(ring) && !ring->for_tenants)
+		if (!mana_cq_ring_is_empty(ring) && !ring->for_handler)
 			mana_unread_index(ring);
 	mana_unlock(&cq->lock);
 	mana_cq_tell_feeds_armed(cq);

@@ -63,9 +63,9 @@ static void take_from_rings(struct mana_cq *cq, struct mana_wcs *wcs)
 	do {
 		if (mana_cq_ring_is_empty(ring))
 			continue;
-		if (ring->for_tenants)
+		if (ring->for_handler)
 			wcs->next +=
-				mana_cq_ring_poll_tenant(ring, wcs->end - wcs->next, wcs->next);
+				mana_cq_ring_poll_handler(ring, wcs->end - wcs->next, wcs->next);
 		else
 			take_cqes(cq, ring, wcs);
 		if (wcs->next == wcs->end) {
@@ -156,8 +156,8 @@ static inline_always int poll_ring(struct mana_cq *cq, struct mana_cq_ring *ring
 }
 
 /*
- * Reads the rings first and the flags second. A tenant on another thread adds its completion source
- * before it consumes the CQE, so we see at least one of the two.
+ * Reads the rings first and the flags second. A handler on another thread adds its completion
+ * source before it consumes the CQE, so we see at least one of the two.
  */
 static inline bool is_idle(struct mana_cq *cq)
 {
@@ -181,7 +181,7 @@ static inline_never int poll_slowly(struct mana_cq *cq, int count, struct ibv_wc
 static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ibv_wc *wc)
 {
 	struct mana_cq_ring *ring = mana_cq_find_busy_ring(cq);
-	struct mana_cq_tenant *tenant;
+	struct mana_cq_handler *handler;
 	struct gdma_cqe *cqe;
 
 	if (!ring)
@@ -191,9 +191,9 @@ static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ib
 	if (unlikely(count <= 0 || !mana_trylock(&cq->lock)))
 		return poll_slowly(cq, count, wc);
 	end_turn_if_due(cq, ring);
-	tenant = load_acquire(&ring->tenant);
-	if (tenant)
-		return tenant->poll_first(cq, count, wc, ring);
+	handler = load_acquire(&ring->handler);
+	if (handler)
+		return handler->poll_first(cq, count, wc, ring);
 	if (count > 1)
 		return mana_poll_any(cq, count, wc, 0);
 	cqe = load_relaxed(&ring->next);
@@ -219,13 +219,13 @@ static inline_always int poll_cq(struct mana_cq *cq, int count, struct ibv_wc *w
 			return fetch_and_poll(cq, count, wc);
 		return poll_slowly(cq, count, wc);
 	}
-	if (!mana_cq_ring_glance(&cq->first, &cqe, &info))
+	if (!mana_cq_ring_has_next(&cq->first, &cqe, &info))
 		return 0;
 	if (unlikely(count <= 0))
 		return poll_slowly(cq, count, wc);
 	if (cq->lock.elided)
 		return poll_ring(cq, &cq->first, count, wc, cqe, info);
-	if (unlikely(!mana_grab(&cq->lock)))
+	if (unlikely(!mana_trylock_unelided(&cq->lock)))
 		return poll_slowly(cq, count, wc);
 	cqe = load_relaxed(&cq->first.next);
 	return poll_ring(cq, &cq->first, count, wc, cqe, load_acquire(&cqe->info));

@@ -64,7 +64,7 @@ static inline_always int start(struct mana_cq *cq, const struct ibv_poll_cq_attr
 		return EINVAL;
 	if (unlikely(load_relaxed(&cq->slow_path)))
 		return open_session(cq);
-	if (!mana_cq_ring_glance(&cq->first, &cqe, &info))
+	if (!mana_cq_ring_has_next(&cq->first, &cqe, &info))
 		return ENOENT;
 	qp = single_threaded ? mana_shortcut_qp(cq, &cq->first, cqe, info) : NULL;
 	if (!qp || !mana_shortcut_take(cq, &cq->first, qp, cqe, &cq->current))

@@ -231,7 +231,8 @@ struct mana_qp_ops {
 
 /*
  * For a QP whose RQ is filled by software, and not by the application. That software also takes
- * the QP's receive seat, and is the tenant of its ring. All but release run under the control lock.
+ * the QP's receive reservation, and is the handler of its ring. All but release run under the
+ * control lock.
  */
 struct mana_recv_ops {
 	/* Before a move to INIT, RTR or RTS. It may change what the kernel is told. */
@@ -259,7 +260,7 @@ struct mana_qp {
 	const struct mana_recv_ops *recv_ops; /* NULL if the application posts to the RQ. */
 	void *recv_state;
 	void *ops_state;		   /* Of a QP that is wholly software. */
-	struct mana_cq_ring *send_cq_ring; /* Those of its seats, where a poll finds them. */
+	struct mana_cq_ring *send_cq_ring; /* Those of its reservations, where a poll finds them. */
 	struct mana_cq_ring *recv_cq_ring;
 	struct ibv_qp_cap cap;
 
@@ -274,8 +275,8 @@ struct mana_qp {
 	/* Under the control lock. */
 	const struct mana_qp_ops *ops;
 	LIST_ENTRY(mana_qp) link;
-	struct mana_cq_seat send_seat;
-	struct mana_cq_seat recv_seat;
+	struct mana_cq_reservation send_reservation;
+	struct mana_cq_reservation recv_reservation;
 	struct ibv_qp_attr attr;
 	struct mana_buf rings;
 	uint32_t soft_receives; /* The depth of an RQ that has recv_ops. */

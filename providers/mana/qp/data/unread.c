@@ -4,26 +4,27 @@
  *
  * A QP that is reset or destroyed must take its unread CQEs with it, since its ids and PSNs will be
  * used again. To search the ring for each QP would be quadratic. So unread CQEs are indexed, each
- * once: the QP's seat names its newest, and ring->links gives the distance from each to the one
- * before. A removed CQE stays in its slot, marked, until it is consumed or the ring is compacted.
- * Compacting moves CQEs, so the index then starts again.
+ * once: the QP's reservation names its newest, and ring->links gives the distance from each to the
+ * one before. A removed CQE stays in its slot, marked, until it is consumed or the ring is
+ * compacted. Compacting moves CQEs, so the index then starts again.
  */
 #include "qp/data/unread.h"
 
 #include "qp/data/retire.h"
 
-/* Returns the QP's seat in @ring, with no index from before the last compaction, or NULL. */
-static struct mana_cq_seat *seat_in(struct mana_qp *qp, struct mana_cq_ring *ring)
+/* Returns the QP's reservation in @ring, with no index from before the last compaction, or NULL. */
+static struct mana_cq_reservation *reservation_in(struct mana_qp *qp, struct mana_cq_ring *ring)
 {
-	struct mana_cq_seat *seat = qp->send_cq_ring == ring ? &qp->send_seat : &qp->recv_seat;
+	struct mana_cq_reservation *reservation =
+		qp->send_cq_ring == ring ? &qp->send_reservation : &qp->recv_reservation;
 	uint32_t compactions = load_relaxed(&ring->compactions);
 
-	if (seat->ring != ring)
+	if (reservation->ring != ring)
 		return NULL;
-	if (seat->compactions != compactions)
-		seat->newest_cqe = seat->newest_ack = 0;
-	seat->compactions = compactions;
-	return seat;
+	if (reservation->compactions != compactions)
+		reservation->newest_cqe = reservation->newest_ack = 0;
+	reservation->compactions = compactions;
+	return reservation;
 }
 
 static uint32_t psn_at(struct mana_cq_ring *ring, uint64_t index)
@@ -37,19 +38,19 @@ static uint32_t psn_at(struct mana_cq_ring *ring, uint64_t index)
  * brings another ACK CQE. ACKs are cumulative, so we remove all but the furthest, which bounds what
  * the QP leaves in the ring.
  */
-static void index_ack(struct mana_qp *qp, struct mana_cq_seat *seat, uint64_t index)
+static void index_ack(struct mana_qp *qp, struct mana_cq_reservation *reservation, uint64_t index)
 {
-	struct mana_cq_ring *ring = seat->ring;
-	uint64_t older = seat->newest_ack;
+	struct mana_cq_ring *ring = reservation->ring;
+	uint64_t older = reservation->newest_ack;
 
 	mana_sq_rearm_psn(qp, mana_cq_ring_slot(ring, index));
 	if (older < mana_cq_ring_head(ring)) {
-		seat->newest_ack = index;
+		reservation->newest_ack = index;
 		return;
 	}
 	if (!is_before(psn_at(ring, index), psn_at(ring, older)))
-		seat->newest_ack = index;
-	mana_cq_ring_remove(ring, seat->newest_ack == index ? older : index);
+		reservation->newest_ack = index;
+	mana_cq_ring_remove(ring, reservation->newest_ack == index ? older : index);
 }
 
 static void index_new_cqes(struct mana_cq_ring *ring)
@@ -58,21 +59,21 @@ static void index_new_cqes(struct mana_cq_ring *ring)
 
 	for (uint64_t index = MAX(ring->indexed, head); index < tail; index++) {
 		struct gdma_cqe *cqe = mana_cq_ring_slot(ring, index);
-		struct mana_cq_seat *seat;
+		struct mana_cq_reservation *reservation;
 		struct mana_qp *qp;
 
 		if (cqe->type == MANA_CQE_REMOVED)
 			continue;
 		qp = mana_cq_find_qp(ring->cq, load_relaxed(&cqe->info));
-		seat = qp ? seat_in(qp, ring) : NULL;
-		if (!seat)
+		reservation = qp ? reservation_in(qp, ring) : NULL;
+		if (!reservation)
 			continue;
 		ring->links[cqe - ring->base] =
-			seat->newest_cqe < head ? 0 : index - seat->newest_cqe;
-		seat->newest_cqe = index;
-		if (cqe->type == GDMA_CQE_ACK && seat == &qp->send_seat &&
+			reservation->newest_cqe < head ? 0 : index - reservation->newest_cqe;
+		reservation->newest_cqe = index;
+		if (cqe->type == GDMA_CQE_ACK && reservation == &qp->send_reservation &&
 		    qp->verbs.ibv.qp_type == IBV_QPT_RC)
-			index_ack(qp, seat, index);
+			index_ack(qp, reservation, index);
 	}
 	ring->indexed = tail;
 }
@@ -96,16 +97,16 @@ void mana_unread_index(struct mana_cq_ring *ring)
 void mana_unread_remove(struct mana_qp *qp, struct mana_cq_ring *ring)
 {
 	uint64_t head = mana_cq_ring_head(ring);
-	struct mana_cq_seat *seat;
+	struct mana_cq_reservation *reservation;
 
 	index_new_cqes(ring);
-	seat = seat_in(qp, ring);
-	for (uint64_t index = seat->newest_cqe; index >= head;) {
+	reservation = reservation_in(qp, ring);
+	for (uint64_t index = reservation->newest_cqe; index >= head;) {
 		uint32_t distance = ring->links[mana_cq_ring_slot(ring, index) - ring->base];
 
 		mana_cq_ring_remove(ring, index);
 		index = distance ? index - distance : 0;
 	}
-	seat->newest_cqe = seat->newest_ack = 0;
+	reservation->newest_cqe = reservation->newest_ack = 0;
 	compact_if_due(ring);
 }

@@ -80,13 +80,13 @@ static uint32_t starting_depth(const struct mana_srq *srq, bool is_first)
 }
 
 /* Returns @depth, or less if the member's CQ ring has no room for so many CQEs. */
-static uint32_t fit_to_seat(struct mana_srq_member *member, uint32_t depth)
+static uint32_t fit_to_cq_ring(struct mana_srq_member *member, uint32_t depth)
 {
-	struct mana_cq_seat *seat = &member->qp->recv_seat;
-	uint32_t seated = seat->entries - MANA_RECV_ERROR_CQES;
+	struct mana_cq_reservation *reservation = &member->qp->recv_reservation;
+	uint32_t reserved = reservation->entries - MANA_RECV_ERROR_CQES;
 
-	while (depth > seated && !mana_cq_seat_grow(seat, depth - seated))
-		depth = MAX(depth / 2, seated);
+	while (depth > reserved && !mana_cq_reservation_grow(reservation, depth - reserved))
+		depth = MAX(depth / 2, reserved);
 	return depth;
 }
 
@@ -140,7 +140,7 @@ static int add_first_block(struct mana_srq_member *member)
 {
 	struct mana_srq *srq = member->srq;
 	bool is_first = !count_members_with_buffers(srq, 1);
-	uint32_t depth = fit_to_seat(member, starting_depth(srq, is_first));
+	uint32_t depth = fit_to_cq_ring(member, starting_depth(srq, is_first));
 	int err;
 
 	/* If memory cannot be pinned, take less. */
@@ -186,7 +186,7 @@ void mana_srq_buffers_grow(struct mana_srq_member *member)
 	    member->block_count == MANA_SRQ_MAX_BLOCKS ||
 	    depth < MIN(2 * member->depth, most_buffers(srq)))
 		return;
-	depth = fit_to_seat(member, depth);
+	depth = fit_to_cq_ring(member, depth);
 	if (depth <= member->depth)
 		return;
 	if (add_block(member, depth - member->depth)) {

@@ -49,8 +49,8 @@ static void hand_over(struct mana_srq_member *member, struct mana_srq_message me
 	wr->message = message;
 	STAILQ_INSERT_TAIL(&member->handed_over, wr, link);
 	count_handed_over(member, 1);
-	if (member->delivered == member->review_at)
-		mana_srq_ask_for_review(member);
+	if (member->delivered == member->growth_check_at)
+		mana_srq_suggest_growth(member);
 	if (message.vendor_err) {
 		member->failed = true;
 		member->open = false;
@@ -94,7 +94,7 @@ static void deliver_held(struct mana_srq_member *member)
 		mana_defer(srq->ctx, &member->finish);
 }
 
-void mana_srq_share_out(struct mana_srq *srq)
+void mana_srq_distribute_wrs(struct mana_srq *srq)
 {
 	srq->times_refilled++;
 	while (srq->available && !TAILQ_EMPTY(&srq->holding))
@@ -114,7 +114,7 @@ void mana_srq_take_back_wrs(struct mana_srq_member *member)
 	STAILQ_CONCAT(&srq->posted, &member->handed_over);
 	srq->available += count;
 	count_handed_over(member, -(int)count);
-	mana_srq_share_out(srq);
+	mana_srq_distribute_wrs(srq);
 }
 
 bool mana_srq_poll_handed_over(struct mana_cq_source *source, struct mana_wcs *wcs)

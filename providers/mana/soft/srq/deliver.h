@@ -9,7 +9,7 @@
 void mana_srq_accept(struct mana_srq_member *member, struct mana_srq_message message);
 
 /* Gives the WRs of an SRQ that was empty to held messages, and the rest to private receives. */
-void mana_srq_share_out(struct mana_srq *srq);
+void mana_srq_distribute_wrs(struct mana_srq *srq);
 
 /* Drops the member's held messages. Returns the error that was among them, or 0. */
 uint32_t mana_srq_discard_held(struct mana_srq_member *member);
@@ -18,11 +18,11 @@ uint32_t mana_srq_discard_held(struct mana_srq_member *member);
 void mana_srq_take_back_wrs(struct mana_srq_member *member);
 
 /* Asks the context's thread whether the member is busy enough to grow. */
-static inline void mana_srq_ask_for_review(struct mana_srq_member *member)
+static inline void mana_srq_suggest_growth(struct mana_srq_member *member)
 {
-	if (!member->in_review)
-		TAILQ_INSERT_TAIL(&member->srq->to_review, member, review_link);
-	member->in_review = true;
+	if (!member->is_growth_candidate)
+		TAILQ_INSERT_TAIL(&member->srq->growth_candidates, member, growth_link);
+	member->is_growth_candidate = true;
 }
 
 /* The member's completion source. It takes the lock. */

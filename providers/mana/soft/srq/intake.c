@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Reads the CQ rings of which an SRQ is the tenant. */
+/* Reads the CQ rings of which an SRQ is the handler. */
 #include "soft/srq/intake.h"
 
 #include "cq/source.h"
@@ -44,7 +44,7 @@ static inline_never bool take_any(struct mana_cq_ring *ring)
 	struct mana_qp *qp;
 	uint32_t info;
 
-	if (!mana_cq_ring_glance(ring, &cqe, &info))
+	if (!mana_cq_ring_has_next(ring, &cqe, &info))
 		return false;
 	if (!mana_cq_ring_is_new(ring, info)) {
 		mana_cq_overflowed(ring->cq);
@@ -93,8 +93,8 @@ static inline_always void deliver_directly(struct mana_srq *srq, struct mana_qp 
 
 	mana_srq_wr_recycle(srq, wr);
 	mana_wc_receive(wc, qp, wr->wr_id, type, length, cqe->operand);
-	if (unlikely(++member->arrived == member->review_at))
-		mana_srq_ask_for_review(member);
+	if (unlikely(++member->arrived == member->growth_check_at))
+		mana_srq_suggest_growth(member);
 	memcpy(wr->pieces[0].data, mana_srq_rotate(member), length);
 }
 
@@ -125,7 +125,7 @@ static inline_always struct mana_srq_member *take_plain(struct mana_srq *srq,
  */
 int mana_srq_poll_ring(struct mana_cq_ring *ring, int count, struct ibv_wc *wc)
 {
-	struct mana_srq *srq = container_of(load_relaxed(&ring->tenant), struct mana_srq, tenant);
+	struct mana_srq *srq = container_of(load_relaxed(&ring->handler), struct mana_srq, handler);
 	/* Messages in a row from one QP share a doorbell. */
 	struct mana_srq_member *to_refill = NULL;
 	int taken = 0;
@@ -173,13 +173,13 @@ static inline_never int refill_and_end_poll(struct mana_cq *cq, int count, struc
 /* The shortcut for a SEND that has no immediate. */
 int mana_srq_poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc, struct mana_cq_ring *ring)
 {
-	struct mana_srq *srq = container_of(load_relaxed(&ring->tenant), struct mana_srq, tenant);
+	struct mana_srq *srq = container_of(load_relaxed(&ring->handler), struct mana_srq, handler);
 	struct mana_srq_member *member;
 	struct gdma_cqe *cqe;
 	struct mana_qp *qp;
 	uint32_t info;
 
-	if (unlikely(!mana_grab(&srq->lock)))
+	if (unlikely(!mana_trylock_unelided(&srq->lock)))
 		return mana_poll_any(cq, count, wc, 0);
 	cqe = load_relaxed(&ring->next);
 	info = load_acquire(&cqe->info);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Reads the CQ rings of which an SRQ is the tenant. */
+/* Reads the CQ rings of which an SRQ is the handler. */
 #ifndef MANA_SOFT_SRQ_INTAKE_H
 #define MANA_SOFT_SRQ_INTAKE_H
 
 #include "soft/srq/shared.h"
 
-/* The tenant's operations. They take the SRQ's lock. */
+/* The handler's operations. They take the SRQ's lock. */
 int mana_srq_poll_ring(struct mana_cq_ring *ring, int count, struct ibv_wc *wc);
 int mana_srq_poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc,
 			struct mana_cq_ring *ring);

@@ -28,7 +28,7 @@ static int open_member(struct mana_srq_member *member)
 	if (err)
 		return err;
 	mana_lock(&member->srq->lock);
-	member->review_at = member->arrived + member->depth;
+	member->growth_check_at = member->arrived + member->depth;
 	mana_unlock(&member->srq->lock);
 	set_open(member, true);
 	return 0;
@@ -85,10 +85,11 @@ static void rewind_member(struct mana_qp *qp)
 
 	mana_srq_abandon(member);
 	mana_lock(&member->srq->lock);
-	if (member->in_review)
-		TAILQ_REMOVE(&member->srq->to_review, member, review_link);
+	if (member->is_growth_candidate)
+		TAILQ_REMOVE(&member->srq->growth_candidates, member, growth_link);
 	member->posted = member->arrived = member->delivered = member->depth = 0;
-	member->failed = member->error_seen = member->in_review = member->rnr_timer_is_long = false;
+	member->failed = member->error_seen = member->is_growth_candidate =
+		member->rnr_timer_is_long = false;
 	mana_unlock(&member->srq->lock);
 	mana_deferred_cancel(qp->ctx, &member->shorten_rnr_timer);
 	member->started = false;
@@ -97,11 +98,11 @@ static void rewind_member(struct mana_qp *qp)
 /* The ring stays with its CQ, where another SRQ may come to use it. */
 static void leave_ring_if_last(struct mana_srq *srq, struct mana_cq_ring *ring)
 {
-	if (ring->reserved || load_relaxed(&ring->tenant) != &srq->tenant)
+	if (ring->reserved || load_relaxed(&ring->handler) != &srq->handler)
 		return;
-	LIST_REMOVE(ring, tenant_link);
+	LIST_REMOVE(ring, handler_link);
 	mana_lock(&ring->cq->lock);
-	store_release(&ring->tenant, NULL);
+	store_release(&ring->handler, NULL);
 	mana_unlock(&ring->cq->lock);
 }
 
@@ -110,7 +111,7 @@ static void release(struct mana_qp *qp)
 	struct mana_srq_member *member = mana_srq_member(qp);
 
 	mana_control_lock(qp->ctx);
-	leave_ring_if_last(member->srq, qp->recv_seat.ring);
+	leave_ring_if_last(member->srq, qp->recv_reservation.ring);
 	mana_srq_buffers_free(member);
 	LIST_REMOVE(member, link);
 	member->srq->member_count--;
@@ -134,15 +135,15 @@ static int refuse_post(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_re
 			    qp->verbs.ibv.qp_num);
 }
 
-static int take_seat(struct mana_srq *srq, struct mana_qp *qp)
+static int reserve_cq_room(struct mana_srq *srq, struct mana_qp *qp)
 {
-	struct mana_cq_seat *seat = &qp->recv_seat;
-	int err = mana_cq_seat_take(mana_recv_cq(qp), &srq->tenant,
-				    mana_srq_likely_depth(srq) + MANA_RECV_ERROR_CQES, seat);
+	struct mana_cq_reservation *reservation = &qp->recv_reservation;
+	int err = mana_cq_reserve(mana_recv_cq(qp), &srq->handler,
+				  mana_srq_likely_depth(srq) + MANA_RECV_ERROR_CQES, reservation);
 
-	if (!err && !load_relaxed(&seat->ring->tenant)) {
-		LIST_INSERT_HEAD(&srq->rings, seat->ring, tenant_link);
-		store_release(&seat->ring->tenant, &srq->tenant);
+	if (!err && !load_relaxed(&reservation->ring->handler)) {
+		LIST_INSERT_HEAD(&srq->rings, reservation->ring, handler_link);
+		store_release(&reservation->ring->handler, &srq->handler);
 	}
 	return err;
 }
@@ -155,7 +156,7 @@ int mana_srq_join(struct mana_qp *qp)
 
 	if (!member)
 		return verbs_refuse(srq->ibv.context, ENOMEM, "create QP");
-	err = take_seat(srq, qp);
+	err = reserve_cq_room(srq, qp);
 	if (err) {
 		free(member);
 		return err;

@@ -155,7 +155,7 @@ static inline_never int post_rest(struct mana_srq *srq, struct ibv_recv_wr *wr,
 		wr = wr->next;
 	is_first = !srq->sized && srq->available;
 	if (!available_before && srq->available)
-		mana_srq_share_out(srq);
+		mana_srq_distribute_wrs(srq);
 	else
 		mana_srq_refill_all(srq, available_before);
 	buffer_bytes = srq->buffer_bytes;
@@ -180,7 +180,7 @@ static inline_never int lock_and_post(struct mana_srq *srq, struct ibv_recv_wr *
 static inline_never int refill_and_unlock(struct mana_srq *srq, uint32_t available_before)
 {
 	if (!available_before)
-		mana_srq_share_out(srq);
+		mana_srq_distribute_wrs(srq);
 	else
 		mana_srq_refill_all(srq, available_before);
 	mana_unlock(&srq->lock);
@@ -212,7 +212,7 @@ int mana_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_r
 {
 	struct mana_srq *srq = to_srq(ibv);
 
-	if (unlikely(!wr || !mana_grab(&srq->lock)))
+	if (unlikely(!wr || !mana_trylock_unelided(&srq->lock)))
 		return lock_and_post(srq, wr, bad_wr);
 	if (wr->next || !append_plain(srq, wr))
 		return post_list(srq, wr, bad_wr);

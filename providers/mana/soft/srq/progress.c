@@ -25,30 +25,30 @@ static uint32_t serve_ring(struct mana_srq *srq, struct mana_cq_ring *ring)
 	uint64_t head = mana_cq_ring_head(ring);
 
 	/* The application is polling. It delivers more cheaply than we can hand over. */
-	if (head != ring->tenant_head) {
-		ring->tenant_head = head;
+	if (head != ring->handler_head) {
+		ring->handler_head = head;
 		return POLLED_PERIOD_MS;
 	}
 	if (mana_cq_ring_is_empty(ring))
 		return IDLE_PERIOD_MS;
 	mana_lock(&srq->lock);
 	mana_srq_take_in(ring);
-	ring->tenant_head = mana_cq_ring_head(ring);
+	ring->handler_head = mana_cq_ring_head(ring);
 	mana_unlock(&srq->lock);
-	return ring->tenant_head == head ? IDLE_PERIOD_MS : WORKING_PERIOD_MS;
+	return ring->handler_head == head ? IDLE_PERIOD_MS : WORKING_PERIOD_MS;
 }
 
 /* Takes the next member off the list. @may_help says whether more buffers could be posted. */
-static struct mana_srq_member *next_to_review(struct mana_srq *srq, bool *may_help)
+static struct mana_srq_member *next_growth_candidate(struct mana_srq *srq, bool *may_help)
 {
 	struct mana_srq_member *member;
 
 	mana_lock(&srq->lock);
-	member = TAILQ_FIRST(&srq->to_review);
+	member = TAILQ_FIRST(&srq->growth_candidates);
 	if (member) {
-		TAILQ_REMOVE(&srq->to_review, member, review_link);
-		member->in_review = false;
-		member->review_at = member->arrived + 2 * member->depth;
+		TAILQ_REMOVE(&srq->growth_candidates, member, growth_link);
+		member->is_growth_candidate = false;
+		member->growth_check_at = member->arrived + 2 * member->depth;
 		*may_help = member->open && srq->available > member->depth;
 	}
 	mana_unlock(&srq->lock);
@@ -61,11 +61,11 @@ static void grow_busy_members(struct mana_srq *srq, uint64_t now_ms)
 	bool may_help;
 
 	/* A member that is very busy can be back on the list at once. */
-	for (uint32_t left = srq->member_count; left && (member = next_to_review(srq, &may_help));
-	     left--) {
-		if (may_help && now_ms - member->reviewed_ms < BUSY_MS)
+	for (uint32_t left = srq->member_count;
+	     left && (member = next_growth_candidate(srq, &may_help)); left--) {
+		if (may_help && now_ms - member->growth_checked_ms < BUSY_MS)
 			mana_srq_buffers_grow(member);
-		member->reviewed_ms = now_ms;
+		member->growth_checked_ms = now_ms;
 	}
 }
 
@@ -95,7 +95,7 @@ static uint32_t serve(struct mana_srq *srq, uint32_t latest_ms)
 	uint32_t period_ms = IDLE_PERIOD_MS;
 	struct mana_cq_ring *ring;
 
-	LIST_FOREACH(ring, &srq->rings, tenant_link) {
+	LIST_FOREACH(ring, &srq->rings, handler_link) {
 		uint32_t wanted_ms = serve_ring(srq, ring);
 
 		period_ms = MIN(period_ms, wanted_ms);

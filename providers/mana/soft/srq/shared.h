@@ -10,7 +10,7 @@
  * only what has a WR. Members that compete for the last WRs can acknowledge more. Such a message is
  * *held* in its private buffer, in order, until a WR is posted.
  *
- * Members complete their receives on CQ rings of which the SRQ is the tenant. A poll reads those
+ * Members complete their receives on CQ rings of which the SRQ is the handler. A poll reads those
  * directly. When nobody polls, the context's thread does, and *hands over* the completions: they
  * wait in a list of the member's, which is a completion source of its CQ.
  */
@@ -70,11 +70,11 @@ struct mana_srq {
 	struct mana_mr_view view; /* The MR last used. */
 	uint32_t times_refilled;  /* Counts the posts that found it empty. */
 	TAILQ_HEAD(, mana_srq_member) holding;
-	TAILQ_HEAD(, mana_srq_member) to_review;
+	TAILQ_HEAD(, mana_srq_member) growth_candidates;
 	/* Members that have buffers to spare, by how many they are using. See refill.h. */
 	LIST_HEAD(, mana_srq_member) short_of_wrs[MANA_SRQ_MAX_DEPTH];
 
-	struct mana_cq_tenant tenant;
+	struct mana_cq_handler handler;
 	struct mana_deferred report_limit;
 
 	/* Under the control lock. */
@@ -103,11 +103,11 @@ struct mana_srq_member {
 	uint32_t delivered; /* From here to arrived, messages are held. */
 	uint32_t depth;	    /* How many buffers it has. Set under both locks. */
 	/* When delivered gets here, it becomes a candidate for more buffers. */
-	uint32_t review_at;
+	uint32_t growth_check_at;
 	bool open;	 /* It posts private receives. */
 	bool failed;	 /* A receive has failed, so nothing more may be delivered. */
 	bool error_seen; /* An error CQE has come. */
-	bool in_review;
+	bool is_growth_candidate;
 	bool rnr_timer_is_long; /* Set under both locks. See rnr.c. */
 	/* It is in ERR, and Last WQE Reached is still to come. Set under both locks. */
 	bool awaits_last_wqe;
@@ -116,7 +116,7 @@ struct mana_srq_member {
 	struct mana_srq_wrs handed_over;
 	LIST_ENTRY(mana_srq_member) short_link; /* le_prev is NULL if it is on no such list. */
 	TAILQ_ENTRY(mana_srq_member) holding_link;
-	TAILQ_ENTRY(mana_srq_member) review_link;
+	TAILQ_ENTRY(mana_srq_member) growth_link;
 	uint32_t discarded; /* Acknowledged messages that are lost, and not yet reported. */
 	struct mana_deferred finish;
 	struct mana_deferred shorten_rnr_timer;
@@ -128,7 +128,7 @@ struct mana_srq_member {
 		       */
 	bool cannot_grow; /* Pinning more has failed. */
 	uint64_t failed_ms;
-	uint64_t reviewed_ms;
+	uint64_t growth_checked_ms;
 	uint64_t budget_used_bytes;
 	uint32_t block_count;
 	struct mana_srq_block {

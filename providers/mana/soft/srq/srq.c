@@ -48,12 +48,12 @@ struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 	srq->max_wr = attr->max_wr;
 	srq->max_sge = attr->max_sge = MAX(attr->max_sge, 1);
 	srq->buffer_bytes = to_soft(ctx)->srq_config.min_bytes;
-	srq->tenant = (struct mana_cq_tenant){ mana_srq_poll_ring, mana_srq_poll_first };
+	srq->handler = (struct mana_cq_handler){ mana_srq_poll_ring, mana_srq_poll_first };
 	srq->report_limit.run = report_limit;
 	srq->observer.deregistered = note_deregistration;
 	STAILQ_INIT(&srq->posted);
 	TAILQ_INIT(&srq->holding);
-	TAILQ_INIT(&srq->to_review);
+	TAILQ_INIT(&srq->growth_candidates);
 	if (mana_srq_wrs_reserve(srq, srq->max_wr)) {
 		free(srq);
 		return verbs_refuse_null(pd->context, ENOMEM, "create SRQ");
