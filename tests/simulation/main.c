@@ -15,6 +15,7 @@
 #define REPLAY_EVERY 50
 
 static uint64_t first_seed, seed_count = 1;
+static bool trapping; /* The run script has acted on it, and a replay needs it too. */
 static char replay_advice[256];
 static uint64_t outcomes[ABANDONED + 1], srq_messages, drains, discards;
 
@@ -27,9 +28,9 @@ static void count_outcomes(const struct queue *queue)
 static uint64_t run_seed(uint64_t seed)
 {
 	snprintf(replay_advice, sizeof(replay_advice),
-		 "Seed %" PRIu64 " failed. Replay it with: tests/simulation/run --trace %" PRIu64
+		 "Seed %" PRIu64 " failed. Replay it with: tests/simulation/run %s--trace %" PRIu64
 		 "\n",
-		 seed, seed);
+		 seed, trapping ? "--trap " : "", seed);
 	alarm(HANG_SECONDS);
 	build_world(seed);
 	for (int step = 0; step < STEPS && !world.removed; step++)
@@ -83,12 +84,16 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = { cmocka_unit_test(every_seed_keeps_the_rules) };
 	int failed;
 
+	trapping = argc > 1 && !strcmp(argv[1], "--trap");
+	argc -= trapping;
+	argv += trapping;
 	tracing = argc > 1 && !strcmp(argv[1], "--trace");
 	argc -= tracing;
 	argv += tracing;
 	if (argc < 2 || argc > 3 || !parse_number(argv[1], &first_seed) ||
 	    (argc == 3 && !parse_number(argv[2], &seed_count)) || !seed_count || !have(MODEL)) {
-		fputs("Usage: tests/simulation/run [--trace] FIRST-SEED [COUNT]\n", stderr);
+		fputs("Usage: tests/simulation/run [--trap] [--trace] FIRST-SEED [COUNT]\n",
+		      stderr);
 		return 2;
 	}
 	listen_to_stderr();
