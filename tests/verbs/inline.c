@@ -101,3 +101,43 @@ TEST(only_a_qp_with_inline_data_costs_an_mr, MODEL)
 	make_end(&(struct end_attr){ .inline_bytes = 1 });
 	assert_int_equal(mana_sim_live_objects(MANA_SIM_MR), before + 3);
 }
+
+TEST(the_inline_rings_of_a_pd_share_mrs_but_no_bytes, MODEL)
+{
+	struct end *ends[8];
+	unsigned int before = mana_sim_live_objects(MANA_SIM_MR);
+
+	/* Their rings take 1 KiB each. No receive is there yet, so all hold their data at once. */
+	for (size_t i = 0; i < COUNT_OF(ends); i++) {
+		ends[i] = make_unequal_pair(&(struct end_attr){ .inline_bytes = 64 }, NULL);
+		post_inline(ends[i], IBV_WR_SEND, i, 0, 64);
+	}
+	assert_int_equal(mana_sim_live_objects(MANA_SIM_MR), before + 2 * COUNT_OF(ends) + 2);
+	for (size_t i = 0; i < COUNT_OF(ends); i++) {
+		post_recv(ends[i]->peer, i, 0, 64);
+		expect_success(ends[i]->send_cq, i);
+		expect_pattern(ends[i]->peer->data, 64, i, 0);
+	}
+}
+
+static uint64_t commands_for_a_qp(struct ibv_cq *cq, uint32_t inline_bytes)
+{
+	struct ibv_qp_init_attr attr = { .send_cq = cq,
+					 .recv_cq = cq,
+					 .cap = { 256, 1, 1, 1, inline_bytes },
+					 .qp_type = IBV_QPT_RC };
+	uint64_t before = counted("firmware_commands");
+
+	destroy(own(ibv_create_qp(dut.pd, &attr)));
+	return counted("firmware_commands") - before;
+}
+
+TEST(inline_data_costs_a_later_connection_no_firmware_command, MODEL)
+{
+	struct ibv_cq *cq = make_cq(16, NULL);
+	uint64_t plain;
+
+	commands_for_a_qp(cq, 64);
+	plain = commands_for_a_qp(cq, 0);
+	assert_int_equal(commands_for_a_qp(cq, 64), plain);
+}

@@ -7,6 +7,7 @@
 #include "libibverbs/newer_flags.h"
 
 #include "core/mr.h"
+#include "core/pool.h"
 
 /* The last is only a permission, of which we make no use. */
 #define PARENT_DOMAIN_MASK                                                                         \
@@ -90,6 +91,7 @@ int mana_dealloc_pd(struct ibv_pd *ibv)
 	struct mana_pd *pd = to_pd(ibv);
 	int err;
 
+	mana_pool_trim(pd);
 	if (pd->users)
 		return verbs_refuse(ibv->context, EBUSY, "dealloc PD: objects still use it");
 	if (pd->base != pd) {

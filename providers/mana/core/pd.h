@@ -16,7 +16,8 @@ struct mana_pd {
 	struct mana_pd *base; /* The protection domain; in one of those, itself. */
 	uint32_t number;
 	atomic_uint users;
-	struct mana_mr_list abandoned; /* Under the context's MR lock. */
+	struct mana_mr_list abandoned;	/* Under the context's MR lock. */
+	LIST_HEAD(, mana_block) blocks; /* See pool.h. */
 	/* Fields that comp_mask left out are zero. */
 	struct ibv_parent_domain_init_attr parent;
 };

@@ -175,7 +175,7 @@ void mana_qp_free(struct mana_qp *qp)
 {
 	if (qp->recv_ops)
 		qp->recv_ops->release(qp);
-	mana_buf_free(&qp->sq.inline_buf);
+	mana_pool_give_back(to_pd(qp->verbs.ibv.pd), &qp->sq.inline_ring);
 	mana_buf_free(&qp->rings);
 	mana_pd_release(to_pd(qp->verbs.ibv.pd));
 	free(qp->sq.stage);

@@ -10,11 +10,12 @@ int mana_inline_create(struct mana_qp *qp)
 	if (!qp->cap.max_inline_data)
 		return 0;
 	sq->inline_stride = roundup(qp->cap.max_inline_data, CACHE_LINE_BYTES);
-	err = mana_buf_alloc_registered(&sq->inline_buf, (sq->record_mask + 1) * sq->inline_stride,
-					MANADV_RES_TYPE_INLINE, to_pd(qp->verbs.ibv.pd), 0);
+	err = mana_pool_take(to_pd(qp->verbs.ibv.pd),
+			     (size_t)(sq->record_mask + 1) * sq->inline_stride,
+			     MANADV_RES_TYPE_INLINE, &sq->inline_ring);
 	if (err)
 		return err;
-	sq->inline_address = (uintptr_t)sq->inline_buf.data;
-	sq->inline_lkey = sq->inline_buf.mr->lkey;
+	sq->inline_address = (uintptr_t)sq->inline_ring.data;
+	sq->inline_lkey = sq->inline_ring.lkey;
 	return 0;
 }

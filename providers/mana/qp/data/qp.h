@@ -10,6 +10,7 @@
 #define MANA_QP_H
 
 #include "core/doorbell.h"
+#include "core/pool.h"
 #include "cq/room.h"
 #include "qp/data/refusal.h"
 
@@ -168,7 +169,7 @@ struct mana_sq {
 	uint32_t *read_lengths; /* One beside each record, since no CQE gives a READ's length. */
 	struct mana_ring read_ring;
 	struct mana_ring mmq;
-	struct mana_buf inline_buf;
+	struct mana_piece inline_ring;
 	struct mana_stage *stage; /* From the first long WR on. */
 };
 
