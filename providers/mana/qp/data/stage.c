@@ -24,7 +24,7 @@ struct mana_stage {
 	bool active;
 	struct mana_sq_cursor posted; /* How far the staged rings are filled. */
 	struct mana_sq_cursor fed;    /* How far the device's are. */
-	uint32_t signalled_end;	      /* See ask_for_cqe(). */
+	uint32_t signalled_end; /* After the WQE that ask_for_cqe() signalled, if it is not done. */
 
 	_Alignas(GDMA_UNIT_BYTES) char rings[];
 };
@@ -103,22 +103,22 @@ static uint32_t psn_at(const struct mana_stage *stage, uint32_t position)
 bool mana_stage_begin(struct mana_qp *qp)
 {
 	struct mana_sq *sq = &qp->sq;
-	struct mana_stage *stage = sq->stage ? sq->stage : stage_create(qp);
+	struct mana_stage *stage;
 
+	if (!sq->stage)
+		sq->stage = stage_create(qp);
+	stage = sq->stage;
 	if (!stage)
 		return false;
 	stage->last_long_wr = sq->next.head;
 	if (stage->active)
 		return true;
-	if (!sq->stage)
-		sq->stage = stage;
 
 	mana_lock(&stage->lock);
 	stage->signalled_end = oldest_position(sq);
 	copy_units(&stage->sq, &sq->ring, stage->signalled_end, sq->next.position);
 	copy_units(&stage->read_rq, &sq->read_ring, sq->rung_read_position, sq->next.read_position);
 	encode_to(sq, &stage->sq, &stage->read_rq);
-	/* What has not been rung may belong to a batch that is yet to be aborted. */
 	stage->posted = sq->next;
 	stage->fed = (struct mana_sq_cursor){
 		.position = sq->rung_position,
@@ -126,6 +126,7 @@ bool mana_stage_begin(struct mana_qp *qp)
 		.read_position = sq->rung_read_position,
 		.mmq_position = sq->rung_mmq_position,
 	};
+	/* What has not been rung may belong to a batch that is yet to be aborted. */
 	stage->posted = stage->fed;
 	stage->active = true;
 	mana_unlock(&stage->lock);
@@ -152,7 +153,7 @@ static void ask_for_cqe(struct mana_stage *stage, uint32_t oldest)
 {
 	struct gdma_send_head *newest = mana_ring_at(&stage->device_sq, stage->fed.newest_position);
 
-	if (is_before(oldest, stage->signalled_end))
+	if (stage->signalled_end != oldest)
 		return;
 	newest->op |= GDMA_OP_SIGNALED;
 	stage->signalled_end = stage->fed.position;
@@ -179,6 +180,8 @@ static void feed(struct mana_qp *qp, struct mana_stage *stage)
 	uint32_t oldest = oldest_position(&qp->sq), room = 0;
 	struct mana_sq_cursor *fed = &stage->fed;
 
+	if (is_before(stage->signalled_end, oldest))
+		stage->signalled_end = oldest;
 	/* SSNs count WQEs. */
 	if (fed->position != stage->posted.position)
 		room = stage->device_wqes -
@@ -215,7 +218,7 @@ void mana_stage_refill(struct mana_qp *qp)
 
 	mana_lock(&stage->lock);
 	if (stage->active && !mana_qp_is_stopped(qp)) {
-		while (oldest != stage->fed.position &&
+		while (is_before(oldest, stage->fed.position) &&
 		       !is_before(sq->progress->acked_psn + SEQ_ONE,
 				  psn_at(stage, end_of(stage, oldest))))
 			oldest = end_of(stage, oldest);
@@ -249,7 +252,7 @@ bool mana_stage_find_psn(struct mana_qp *qp, uint32_t position, uint32_t *psn)
 	bool found = false;
 
 	mana_lock(&stage->lock);
-	while (stage->active && !found && start != stage->fed.position) {
+	while (stage->active && !found && is_before(start, stage->fed.position)) {
 		found = gdma_same_position(position, start);
 		start = end_of(stage, start);
 	}
