@@ -103,6 +103,7 @@ void take_async_events(void)
 			ibv_drain_feed_event(world.drain, &event);
 	}
 	take_notices();
-	if (world.srq.end)
+	/* A device that has been removed owes no limit event. */
+	if (world.srq.end && !world.removed)
 		srq_note_no_more_events();
 }
