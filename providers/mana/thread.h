@@ -8,8 +8,7 @@
 int mana_thread_start(struct mana_context *ctx);
 void mana_thread_stop(struct mana_context *ctx);
 
-/* For a forked child, which has the descriptors but no thread, and must not disturb its parent's.
- */
+/* For a forked child, which has the descriptors but not the thread. */
 void mana_thread_close_inherited(struct mana_context *ctx);
 
 void mana_async_event_was_read(struct ibv_context *ibv, struct ibv_async_event *event);

@@ -11,7 +11,7 @@ struct mana_lock {
 	bool elided;
 };
 
-/* Tries a lock that is known not to be elided. */
+/* Skips the test for elision, which the caller has ruled out. */
 static inline bool mana_trylock_unelided(struct mana_lock *lock)
 {
 	return !atomic_exchange_explicit(&lock->held, true, memory_order_acquire);

@@ -81,7 +81,9 @@ static void set_up_rollback(const struct layout *layout, struct mana_sq *sq)
 		sq->right_units = &sq->unused_right_units;
 		return;
 	}
-	/* The area begins a page, of which the device is given no more. */
+	/*
+	 * The rollback area starts a page that holds nothing else, so our own fields can follow it.
+	 */
 	sq->progress = address_to_pointer(layout->address[SQ] + layout->ring_bytes[SQ]);
 	sq->progress->rollback.magic = GDMA_ROLLBACK_MAGIC;
 	sq->progress->rollback.size_bytes = sizeof(struct gdma_rollback);

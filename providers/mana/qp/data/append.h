@@ -63,7 +63,9 @@ enum mana_refusal mana_sq_append_local_inv(struct mana_qp *qp, uint32_t flags, u
 enum mana_refusal mana_sq_close(struct mana_qp *qp, struct mana_draft draft,
 				const struct ibv_sge *sges, size_t count);
 
-/* Gives a draft the PSNs for @length bytes, if it can. Call it for other than one packet's worth.
+/*
+ * For a @length that is 0 or more than the MTU. Gives the draft the PSNs for its packets, or
+ * returns false if the WR needs the general path.
  */
 static inline_always bool mana_sq_try_packets(struct mana_sq *sq, struct mana_draft draft,
 					      uint64_t length)

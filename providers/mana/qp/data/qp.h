@@ -26,7 +26,10 @@
 #endif
 #define MANA_FIRST_FSN seq_from_number(MANA_FIRST_SSN)
 
-/* A position counts bytes, and is reduced to the ring only here. */
+/*
+ * A ring of WQEs. A position counts bytes and runs free; mana_ring_at() finds its place in the
+ * ring.
+ */
 struct mana_ring {
 	char *base;
 	uint32_t mask;
@@ -46,8 +49,9 @@ static inline struct gdma_sge *mana_ring_end(const struct mana_ring *ring)
 struct mana_send_record {
 	uint64_t wr_id;
 	/*
-	 * The WQE's op word, but with the completion's opcode for its type and with its last PSN.
-	 * For a LOCAL_INV, that is the last PSN before it.
+	 * Laid out as the WQE's op word, with two differences. The type is the completion's opcode,
+	 * and the PSN is the WR's last rather than its first. A LOCAL_INV takes no PSN, so it has
+	 * the last one before it.
 	 */
 	uint32_t op;
 	uint32_t end_position;
@@ -55,7 +59,10 @@ struct mana_send_record {
 
 /* Marks a WR of the MMQ, in a bit that the WQE's op word leaves free. */
 #define MANA_RECORD_MMQ ((uint32_t)BIT(4))
-/* The records that the poller has to look at. It retires those between them unseen. */
+/*
+ * The poller stops only at records with one of these bits. It frees the others without a
+ * completion.
+ */
 #define MANA_RECORD_NEEDS_COMPLETION (GDMA_OP_SIGNALED | MANA_RECORD_MMQ)
 
 struct mana_recv_record {
@@ -72,14 +79,15 @@ struct mana_sq_cursor {
 	uint32_t position;
 	uint32_t newest_position;
 	uint32_t psn;
-	uint32_t ssn_offset; /* From head, as a LOCAL_INV takes no SSN and a long WR several. */
-	uint32_t flags;	     /* The next WR has these, whether or not it asks for them. */
+	/* The SSN minus head. A LOCAL_INV takes no SSN, and a long WR several. */
+	uint32_t ssn_offset;
+	uint32_t flags; /* Send flags that are added to the next WR's own. */
 	uint32_t read_position;
 	uint32_t mmq_position;
 	uint16_t rsn;
 };
 
-/* A send that is written but for its data. See wqe.h. */
+/* A send whose WQE and record are written, except for what depends on its data. See wqe.h. */
 struct mana_draft {
 	struct gdma_send_head *wqe;
 	struct gdma_sge *slot; /* For its first SGE. */
@@ -98,7 +106,8 @@ typedef int mana_post_fn(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_
 
 /*
  * How far the poller has come, under the send CQ's lock. Every post and poll of a legacy RC QP
- * writes the rollback area, so there this shares its cache line. The device knows only that area.
+ * writes the rollback area anyway, so on such a QP this struct lies after the ring and shares that
+ * cache line. The device is told only of the first member.
  */
 struct mana_sq_progress {
 	struct gdma_rollback rollback;
@@ -106,7 +115,7 @@ struct mana_sq_progress {
 	uint32_t scanned; /* No record from retired up to here needs a completion. */
 	uint32_t acked_psn;
 	uint32_t armed_psn;
-	uint64_t psn_doorbell; /* All of it but the PSN. */
+	uint64_t psn_doorbell; /* The word that arms a PSN, with that field zero. */
 };
 
 /*
@@ -132,7 +141,7 @@ struct mana_sq {
 	bool other_queues_unrung; /* The requester RQ or the MMQ may have new WQEs. */
 	uint8_t min_tail_bytes;
 	atomic_uint posted;  /* For the poller. */
-	uint32_t head_limit; /* Only at this does posting look whether records were freed. */
+	uint32_t head_limit; /* Posting reads the poller's counter only when head gets here. */
 	uint32_t rung_position;
 	uint32_t mtu_bytes;
 	uint32_t unused_right_units;
@@ -148,20 +157,23 @@ struct mana_sq {
 	uint32_t done_fsn;
 	uint32_t retired_fsn;
 	bool psn_unrung;     /* The QP was muted when armed_psn was set. */
-	bool error_assigned; /* Which WR failed is settled. */
+	bool error_assigned; /* No later error CQE may change failed_wr. */
 	uint32_t failed_wr;
 	uint32_t vendor_err; /* The failed WR's, if there is one. */
 	struct mana_cq_source source;
 
 	/* More constants: first for gathers, inline data and messages of several packets. */
-	own_cache_line uint64_t growth_mask; /* Rounds the slots that a WQE grows by. */
+	/*
+	 * Masks a count of extra slots: down to even on a legacy QP, and to 0 on an extended one.
+	 */
+	own_cache_line uint64_t growth_mask;
 	size_t max_sges;
 	struct gdma_sge *ring_end;
 	uint64_t inline_address;
 	uint32_t inline_stride;
 	uint32_t inline_lkey;
 	uint32_t mtu_shift;
-	uint32_t opcodes; /* A bit for each that it takes. */
+	uint32_t opcodes; /* A bit for each opcode that the QP accepts. */
 	bool extended;
 	uint32_t forced_flags;
 	uint64_t write_imm_header;
@@ -170,7 +182,7 @@ struct mana_sq {
 	struct mana_ring read_ring;
 	struct mana_ring mmq;
 	struct mana_piece inline_ring;
-	struct mana_stage *stage; /* From the first long WR on. */
+	struct mana_stage *stage; /* Allocated for the first long WR. */
 };
 
 static_assert(offsetof(struct mana_sq, next.read_position) == 2 * CACHE_LINE_BYTES,
@@ -251,7 +263,7 @@ struct mana_recv_ops {
 #define MANA_RECV_ERROR_CQES 3
 
 struct mana_qp {
-	/* Every post reads the start of the ibv_qp, so these two come with it for nothing. */
+	/* Every post reads the start of the ibv_qp, so these two cost no other cache line. */
 	own_cache_line atomic_uint slow_path;
 	_Atomic enum ibv_qp_state state; /* As the kernel last agreed to it. */
 	struct verbs_qp verbs;
@@ -260,8 +272,9 @@ struct mana_qp {
 	char *doorbells;
 	const struct mana_recv_ops *recv_ops; /* NULL if the application posts to the RQ. */
 	void *recv_state;
-	void *ops_state;		   /* Of a QP that is wholly software. */
-	struct mana_cq_ring *send_cq_ring; /* Those of its reservations, where a poll finds them. */
+	void *ops_state; /* Of a QP that is wholly software. */
+	/* Copied from its reservations, so that a poll touches one line less. */
+	struct mana_cq_ring *send_cq_ring;
 	struct mana_cq_ring *recv_cq_ring;
 	struct ibv_qp_cap cap;
 
@@ -326,10 +339,12 @@ static inline bool mana_qp_may_ring(struct mana_qp *qp)
 }
 
 /*
- * The last step of a post, after it has published its WRs: may it just store the doorbell?
+ * The last step of a post, after it has published its WRs. Returns true if it may simply store the
+ * doorbell.
  *
- * If the QP has stopped, either this load sees it or the stopper sees the WRs. That takes a full
- * barrier between the two, which mana_qp_enter_error() supplies on our behalf.
+ * If another thread is stopping the QP, either this load sees the flag or that thread sees the WRs.
+ * That takes a full barrier between the publishing and this load. We do not pay for one here,
+ * because fence_posters() in qp/control/error.c runs it on our behalf.
  */
 static inline bool mana_qp_is_direct(struct mana_qp *qp)
 {

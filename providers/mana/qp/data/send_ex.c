@@ -25,7 +25,9 @@ static void note(struct mana_qp *qp, enum mana_refusal refusal)
 		qp->batch.refusal = refusal;
 }
 
-/* Takes the open draft, which the caller must then close. If there is none, that fails the batch.
+/*
+ * Takes the open draft, which the caller must then close. If there is none, the batch fails, and
+ * this returns false.
  */
 static bool take_draft(struct mana_qp *qp, struct mana_draft *draft)
 {

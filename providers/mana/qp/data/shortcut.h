@@ -38,8 +38,8 @@ static inline_always bool take_lone_ack(struct mana_qp *qp, const struct gdma_cq
 }
 
 /*
- * @cqe is the next of @ring, and @info is its last word. Returns its QP, or
- * NULL if there is none or the ring needs more care. This and the next need the CQ's lock.
+ * @cqe is the next CQE of @ring, and @info is its last word. Returns its QP, or NULL if it has
+ * none, is not new, or ends the lap. This function and the next need the CQ's lock.
  */
 static inline_always struct mana_qp *mana_shortcut_qp(struct mana_cq *cq, struct mana_cq_ring *ring,
 						      const struct gdma_cqe *cqe, uint32_t info)

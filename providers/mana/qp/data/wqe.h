@@ -210,8 +210,7 @@ static inline_always struct mana_draft mana_wqe_open(struct mana_sq *sq, enum ib
 		mana_ring_at(&sq->ring, next->position + GDMA_UNIT_BYTES);
 	uint32_t op, head;
 
-	/* Each word is stored as soon as it is known, or the compiler would run out of registers.
-	 */
+	/* Store each word as soon as it is known, or the compiler runs out of registers. */
 	put_operands(draft.wqe, opcode, operands);
 	draft.wqe->header = mana_header(sq, opcode);
 	op = next->psn + (flags << MANA_SEND_FLAGS_SHIFT) + mana_wqe_type(opcode);

@@ -72,7 +72,9 @@ void mana_srq_take_in(struct mana_cq_ring *ring)
 		;
 }
 
-/* Whether the member has nothing older waiting, the oldest WR is plain and no limit event is due.
+/*
+ * Whether a message can go straight to a completion: the member has nothing older waiting, the
+ * oldest WR needs just one memcpy(), and no limit event is due.
  */
 static inline_always bool can_deliver_directly(const struct mana_srq *srq,
 					       const struct mana_srq_member *member,
@@ -197,7 +199,7 @@ int mana_srq_poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc, struct
 	srq = member->srq;
 	if (srq->available < member->depth)
 		return refill_and_end_poll(cq, count, wc, member);
-	/* The member was using all of its buffers, and goes on so. */
+	/* All of its buffers were posted, and the SRQ has WRs for all, so post this one again. */
 	mana_srq_post_private(member, 1, true);
 	mana_unlock(&srq->lock);
 	return end_poll(cq, count, wc);

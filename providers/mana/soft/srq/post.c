@@ -105,7 +105,10 @@ static enum refusal append_any(struct mana_srq *srq, const struct ibv_recv_wr *w
 		}
 		if (!view.data)
 			return NOT_CPU_MEMORY;
-		/* Until then, every post must take this path, which sees to the first buffers. */
+		/*
+		 * Cache the MR only once the SRQ is sized. Until then every post must take this
+		 * path, which gives the members their first buffers.
+		 */
 		if (srq->sized)
 			srq->view = view;
 		srq->mr_time = MAX(srq->mr_time, view.registered_at);

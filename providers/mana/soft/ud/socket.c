@@ -287,7 +287,9 @@ int mana_ud_socket_send(struct mana_ud_socket *sock, const struct mana_ud_route 
 	bool ipv4 = IN6_IS_ADDR_V4MAPPED(&route->path.dest);
 	int err;
 
-	/* A connected socket also fails for an earlier datagram's ICMP error, so we try the other.
+	/*
+	 * A send on a connected socket can fail because of an ICMP error for an earlier datagram,
+	 * so try again on the other socket.
 	 */
 	if (sock->direct_fd >= 0 && is_same_route(route, &sock->direct_route) &&
 	    !send_directly(sock, pieces, count))
