@@ -136,12 +136,12 @@ app_mpi() {
 	run_exercise "$1" mpirun -np "$1" --oversubscribe "${@:2}" "$exercise"
 }
 
-# HPC Challenge on two ranks, with a matrix of 400 by 400. It checks its own results.
+# HPC Challenge on two ranks. It checks its own results.
 app_hpcc() {
-	sed -E 's/^1000( +Ns)/400\1/; s/^2( +Ps)/1\1/' /usr/share/doc/hpcc/examples/_hpccinf.txt \
-		>"$scratch/hpccinf.txt"
+	cp "$(dirname "${BASH_SOURCE[0]}")/../mpi/hpccinf.txt" "$scratch"
 	min_bytes=$((50 << 20)) run_alone '^Success=1$' sh -c "cd '$scratch' &&
 		mpirun --allow-run-as-root -np 2 --oversubscribe hpcc && cat hpccoutf.txt"
+	expect '^HPL_N=400$'
 	expect '^MPIRandomAccess_Errors=0$'
 	! grep -q FAILED "$scratch/client.log" || fail "a residual check failed"
 }
