@@ -230,7 +230,8 @@ static int wr_complete(struct ibv_qp_ex *ex)
 {
 	struct mana_qp *qp = from_ex(ex);
 
-	if (unlikely((qp->batch.draft.kind | qp->batch.refusal) ||
+	/* One test does for an open draft and a refusal. */
+	if (unlikely(((int)qp->batch.draft.kind | (int)qp->batch.refusal) ||
 		     qp->sq.next.head == qp->batch.start.head || !mana_sq_takes_wrs(qp)))
 		return complete_any(ex);
 	return mana_sq_finish(qp, MANA_ACCEPTED);
