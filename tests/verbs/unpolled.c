@@ -111,6 +111,17 @@ TEST(the_target_of_a_bad_rkey_gets_one_event_without_polling, MODEL | KERNEL_7_3
 	}
 }
 
+TEST(a_query_shows_at_once_that_a_qp_on_an_srq_has_failed, MODEL | KERNEL_7_3 | NO_FAULTS)
+{
+	struct end *b;
+
+	stop_the_clock();
+	b = access_with_bad_rkey(&(struct end_attr){ .srq = make_srq(4, 1) }, IBV_WR_RDMA_WRITE);
+	assert_int_equal(state_of(b), IBV_QPS_ERR);
+	expect_async_event(IBV_EVENT_QP_ACCESS_ERR, b->qp);
+	expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, b->qp);
+}
+
 /* Makes the kernel report a QP_FATAL. Returns whether @target's event was among those read. */
 static bool raise_another_event(struct end *noisy, const struct end *target)
 {

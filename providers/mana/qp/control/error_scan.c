@@ -82,7 +82,10 @@ void mana_error_scan_qp(struct mana_qp *qp)
 	if (mana_qp_is_stopped(qp))
 		return;
 	scan_ring(qp->send_cq_ring);
-	scan_ring(qp->recv_cq_ring);
+	if (qp->recv_ops)
+		qp->recv_ops->look_for_error(qp);
+	else
+		scan_ring(qp->recv_cq_ring);
 }
 
 static void scan_all(struct mana_timer *timer)

@@ -251,6 +251,8 @@ struct mana_recv_ops {
 	/* Before a move to INIT, RTR or RTS. It may change what the kernel is told. */
 	int (*prepare_modify)(struct mana_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
 			      int mask);
+	/* Stands in for the error scan, which passes over a ring that has a handler. */
+	void (*look_for_error)(struct mana_qp *qp);
 	void (*entered_error)(struct mana_qp *qp);
 	void (*mute)(struct mana_qp *qp, bool muted);
 	/* The device has reset or destroyed the QP, which is muted. */

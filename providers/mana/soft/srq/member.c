@@ -8,6 +8,7 @@
 #include "soft/srq/buffers.h"
 #include "soft/srq/deliver.h"
 #include "soft/srq/failure.h"
+#include "soft/srq/intake.h"
 #include "soft/srq/progress.h"
 #include "soft/srq/refill.h"
 #include "soft/srq/rnr.h"
@@ -73,6 +74,15 @@ void mana_srq_open_members(struct mana_srq *srq)
 	mana_control_unlock_and_run_deferred(srq->ctx);
 }
 
+static void look_for_error(struct mana_qp *qp)
+{
+	struct mana_srq *srq = mana_srq_member(qp)->srq;
+
+	mana_lock(&srq->lock);
+	mana_srq_take_in(qp->recv_cq_ring);
+	mana_unlock(&srq->lock);
+}
+
 static void mute(struct mana_qp *qp, bool muted)
 {
 	set_open(mana_srq_member(qp), !muted);
@@ -121,6 +131,7 @@ static void release(struct mana_qp *qp)
 
 static const struct mana_recv_ops member_ops = {
 	.prepare_modify = prepare_modify,
+	.look_for_error = look_for_error,
 	.entered_error = mana_srq_entered_error,
 	.mute = mute,
 	.rewind = rewind_member,
