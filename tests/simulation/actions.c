@@ -66,6 +66,8 @@ static void meet_a_refusal(struct party *party)
 	uint32_t which = random_below(3);
 	int error;
 
+	/* A query takes an SRQ's messages in, and one of those may fail the QP just afterwards. */
+	state_of(party->end);
 	if (query(party))
 		return;
 	trace("QP %u: command %u is refused\n", party->number, which);
