@@ -166,7 +166,7 @@ TABLES: list[Table] = [
     Timed(
         "times",
         Measure.NS,
-        ["Our time, against upstream's", "Median", "Range"],
+        ["Our time, against upstream's", "Legacy", "Extended"],
         [
             Line("send.burst.2sge.inline", None, "An inline SEND, in a burst"),
             Line("write", None, "One WRITE"),
@@ -176,7 +176,7 @@ TABLES: list[Table] = [
     Timed(
         "two-cores",
         Measure.TWO_CORES_NS,
-        ["Our time, against upstream's", "Median", "Range"],
+        ["Our time, against upstream's", "Legacy", "Extended"],
         [Line("write", None, "One thread posts WRITEs, another polls")],
     ),
     AgainstBase(

@@ -150,7 +150,7 @@ def ucx_instructions(programs: Programs, side: Side, test: str, messages: int) -
     stats = path.with_suffix(".json")
     command: Command = [
         *("env", "UCX_TLS=rc_verbs,tcp:aux", "UCX_NET_DEVICES=mana_0:1,lo"),
-        *("valgrind", "--tool=callgrind", f"--callgrind-out-file={path}"),
+        *("valgrind", "--tool=callgrind", "--separate-threads=yes", f"--callgrind-out-file={path}"),
         *callgrind.OPTIONS,
         *callgrind.TRAP_OPTIONS,
         programs.ucx_prefix / "bin/ucx_perftest",
@@ -159,7 +159,8 @@ def ucx_instructions(programs: Programs, side: Side, test: str, messages: int) -
     programs.run_on_model(side, command, ["--doorbell=trap", f"--stats={stats}"])
     if json.loads(stats.read_text())["messages"] < messages:
         raise Failure(f"the adapter did not carry the messages of ucx_perftest -t {test}")
-    return callgrind.read(path).provider_instructions()
+    # What the context's thread does depends on how long the run takes.
+    return callgrind.read(Path(f"{path}-01")).provider_instructions()
 
 
 def count_under_ucx(programs: Programs, side: Side, rows: list[str]) -> Samples:

@@ -74,12 +74,11 @@ class AgainstUpstream(Table):
 
 
 class Timed(AgainstUpstream):
-    """Columns: the median ratio to upstream over all rounds and formats, and its range."""
+    """Columns: for each format, its best round's time as a share of upstream's best."""
 
     def judge(self, line: Line, results: Results) -> Verdict:
-        upstream, *ours = self.figures(line)
-        shares = [share for figure in ours for share in ratios(results, figure, upstream)]
-        return Verdict([f"{median(shares):.2f}", f"{min(shares):.2f} to {max(shares):.2f}"], [])
+        upstream, *ours = (min(results[figure]) for figure in self.figures(line))
+        return Verdict([f"{time / upstream:.2f}" for time in ours], [])
 
 
 class AgainstBase(Table):
