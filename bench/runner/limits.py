@@ -137,7 +137,7 @@ TABLES: list[Table] = [
         ["Firmware commands", "Upstream", "Legacy", "Ratio", "Limit"],
         [
             Line("plain", "1", "A plain QP"),
-            Line("inline", "15/12", "With inline data", "plain"),
+            Line("inline", "14/12", "With inline data", "plain"),
             Line("srq", "18/12", "On an SRQ", "plain"),
             Line("wake-up", "27/12", "Failing, and waking a sleeper", "plain"),
         ],
