@@ -11,6 +11,7 @@
 # The provider fits one layout of libibverbs' private structures. Package versions do not tell which
 # that is, since OFED numbers its builds 2601 and so on, but two of the library's symbol versions do:
 # the private one, and the newest public one. Each is 0 until the build dependencies are installed.
+# They miss only the change in release 45, which the provider finds for itself when it is loaded.
 %global verbs_library %(cc -print-file-name=libibverbs.so 2>/dev/null || echo /dev/null)
 %define newest() %({ echo 0; grep -saoE '%1[0-9]+' %{verbs_library}; } | grep -oE '[0-9]+$' | sort -n | tail -n 1)
 %global verbs_private %{newest IBVERBS_PRIVATE_}
