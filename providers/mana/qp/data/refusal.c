@@ -44,7 +44,8 @@ int mana_refuse_send(struct ibv_qp *qp, enum mana_refusal refusal)
 	static atomic_bool told[ARRAY_SIZE(refusals)];
 	bool by_default = refusals[refusal].is_limit && !atomic_exchange(&told[refusal], true);
 
-	verbs_log_line(qp->context, VERBS_LOG_WARN, by_default, refusals[refusal].err,
-		       "post send on QP %u: %s", qp->qp_num, refusals[refusal].why);
+	verbs_log_line(qp->context, VERBS_LOG_WARN, by_default,
+		       by_default ? 0 : refusals[refusal].err, "post send on QP %u: %s", qp->qp_num,
+		       refusals[refusal].why);
 	return errno = refusals[refusal].err;
 }
