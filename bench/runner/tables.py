@@ -19,7 +19,8 @@ class Line(NamedTuple):
     base: str = ""
 
     def exceeded_by(self, figure: float) -> bool:
-        return self.limit is not None and figure > Fraction(self.limit)
+        # The limit is rounded as the figure was, or 14 / 12 would exceed "14/12".
+        return self.limit is not None and figure > float(Fraction(self.limit))
 
 
 class Verdict(NamedTuple):

@@ -28,6 +28,10 @@ class Limits(unittest.TestCase):
                     with self.subTest(table=table.name, row=line.row):
                         self.check(table, line, at_limit(table, line, Fraction(line.limit)))
 
+    def test_a_ratio_that_equals_its_limit_meets_it(self) -> None:
+        for count in range(1, 50):
+            self.assertFalse(Line("row", f"{count}/12", "title").exceeded_by(count / 12))
+
     def check(self, table: Table, line: Line, limit: float) -> None:
         def is_judged(figure: Figure) -> bool:
             return figure.side != Side.UPSTREAM and figure.row == line.row
