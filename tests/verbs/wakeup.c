@@ -348,7 +348,8 @@ TEST(two_cqs_on_one_channel_each_get_their_own_event, 0)
 	assert_ptr_not_equal(woken[0], woken[1]);
 }
 
-TEST(a_wake_up_that_cannot_be_made_is_reported_and_the_flushes_can_be_polled, MODEL)
+/* With the fault cqe-on-err, the adapter's own CQE would wake the sleeper. */
+TEST(a_wake_up_that_cannot_be_made_is_reported_and_the_flushes_can_be_polled, MODEL | NO_FAULTS)
 {
 	struct end *a = make_watched();
 
