@@ -41,6 +41,19 @@ TEST(a_cq_with_one_qp_pins_at_most_twice_a_plain_ring, MODEL)
 				2 * plain_ring_bytes(*entries));
 }
 
+TEST(so_does_one_whose_allocator_is_called_before_it_has_a_qp, MODEL | LARGE_CQS)
+{
+	static const int sizes[] = { 16, 64, 1024, 2048 };
+
+	FOR_EACH(entries, sizes) {
+		struct pinned *pinned = count_pinned_memory();
+		struct ibv_cq *cq = make_cq_in(pinned->pd, *entries, NULL, 0);
+
+		make_end(&(struct end_attr){ .send_cq = cq, .recv_cq = cq, .recv_wr = *entries });
+		assert_in_range(pinned->cq_bytes, 1, 2 * plain_ring_bytes(*entries));
+	}
+}
+
 TEST(a_huge_cq_pins_little_until_its_qps_need_more, MODEL)
 {
 	assert_in_range(pinned_with_one_qp(1 << 20, 16), 1, plain_ring_bytes(2048));

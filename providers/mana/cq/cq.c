@@ -41,7 +41,7 @@ static int allocate_early(struct mana_cq *cq)
 	if (device->vendor_part_id == MANA_PART_ETHERNET ||
 	    (device->vendor_part_id != MANA_PART_RDMA && allocators))
 		return cq->ibv.cqe > device->max_cqe ? 0 : mana_cq_make_ethernet(cq);
-	return mana_cq_make_first_ring(cq, 0);
+	return mana_cq_make_first_ring(cq, MIN(cq->ibv.cqe, device->max_cqe) + MANA_UNCOUNTED_CQES);
 }
 
 struct mana_cq *mana_cq_create(struct mana_context *ctx, const struct ibv_cq_init_attr_ex *attr,

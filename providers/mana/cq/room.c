@@ -9,8 +9,6 @@
 /* Each ring is this many times the last, so that thousands of QPs need only a few. */
 #define GROWTH 4
 #define MAX_GROWN_ENTRIES 65536
-/* Covers the CQEs of one QP that its application does not count. */
-#define UNCOUNTED_CQES 16
 #define NO_HANDLE UINT32_MAX
 
 static uint32_t entries_for(uint64_t needed)
@@ -153,7 +151,7 @@ static uint32_t modest_entries(const struct mana_cq *cq, uint32_t asked)
 {
 	uint64_t spare = cq->ctx->config.cq_spare;
 
-	return entries_for(spare + MIN(asked + UNCOUNTED_CQES, sure_entries(cq->ctx)));
+	return entries_for(spare + MIN(asked + MANA_UNCOUNTED_CQES, sure_entries(cq->ctx)));
 }
 
 int mana_cq_make_first_ring(struct mana_cq *cq, uint32_t entries)
@@ -205,7 +203,8 @@ static int find_room(struct mana_cq *cq, const struct mana_cq_handler *handler, 
 			*found = ring;
 			return 0;
 		}
-		wanted = MAX(wanted, MIN(GROWTH * ring->kernel.entries, MAX_GROWN_ENTRIES));
+		if (ring->reserved)
+			wanted = MAX(wanted, MIN(GROWTH * ring->kernel.entries, MAX_GROWN_ENTRIES));
 	}
 	return add_ring(cq, handler, wanted, least, found);
 }

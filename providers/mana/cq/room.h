@@ -5,6 +5,9 @@
 
 #include "cq/cq.h"
 
+/* Covers the CQEs of one QP that its application does not count. */
+#define MANA_UNCOUNTED_CQES 16
+
 /* The entries of a ring that are set aside for one QP's CQEs. */
 struct mana_cq_reservation {
 	struct mana_cq_ring *ring;
