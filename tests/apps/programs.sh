@@ -48,7 +48,7 @@ perftest_once() {
 
 # app_perftest PROGRAM [OPTION...]: $iterations may lower the count.
 app_perftest() {
-	for _ in {1..10}; do
+	for _ in 1 2 3; do
 		new_port
 		(trap stop_sides EXIT && perftest_once "$@") && new_port && return
 		# It times the processor's clock for its report, and gives up if that is interrupted.
