@@ -149,7 +149,8 @@ TEST(trap21_too_many_sges_are_refused, 0)
 {
 	/* The last two make the size of a WQE wrap to a small one. */
 	static const uint32_t counts[] = { MAX_SEND_SGE + 1, 1 << 28, UINT32_MAX };
-	uint32_t cq = make_cq(16, NULL)->handle;
+	/* The kernel knows of a CQ only once a QP has used it. */
+	uint32_t cq = make_end(NULL)->send_cq->handle;
 	struct ib_uverbs_ex_create_qp core = {
 		.send_cq_handle = cq, .recv_cq_handle = cq, .max_send_wr = 1, .max_recv_wr = 1
 	};
