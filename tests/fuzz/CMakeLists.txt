@@ -24,9 +24,10 @@ function(fuzzer name source library)
   set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus-${name})
   file(MAKE_DIRECTORY ${corpus})
   math(EXPR timeout "${MANA_FUZZ_SECONDS} + 300")
+  # libFuzzer's own status for a crash is 77, which here means a skip.
   mana_test(fuzz-${name} TIER fuzz TIMEOUT ${timeout}
     COMMAND ${launcher} $<TARGET_FILE:fuzz-${name}> ${corpus} -max_len=512 -len_control=0
-            -timeout=60 -max_total_time=${MANA_FUZZ_SECONDS} -print_funcs=0
+            -timeout=60 -max_total_time=${MANA_FUZZ_SECONDS} -print_funcs=0 -error_exitcode=1
             -artifact_prefix=${CMAKE_CURRENT_BINARY_DIR}/${name}-)
 endfunction()
 

@@ -107,13 +107,37 @@ static int open_furnished(const char *node)
 	return fd;
 }
 
+static void close_from(int fd)
+{
+	for (int i = 0; i <= (MAX_REQUESTS + 1) * DESCRIPTORS_PER_REQUEST; i++)
+		close(fd + i);
+}
+
+/*
+ * The stand-in populates its table of resources with madvise() too, as it grows. So make it as
+ * large as any input needs, before that is forbidden.
+ */
+static void grow_resource_table(void)
+{
+	const uint32_t alloc_pd[] = { IB_USER_VERBS_CMD_ALLOC_PD, 4 | 1 << 16, ARENA, 0 };
+	int fd = open_furnished("/dev/infiniband/uverbs0");
+
+	for (int i = 0; i < MAX_REQUESTS; i++)
+		if (write(fd, alloc_pd, sizeof(alloc_pd)) < 0)
+			abort();
+	close_from(fd);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	/* The context that stays open keeps the adapter on the fabric between inputs. */
 	mana_sim_set_pace(MANA_SIM_MANUAL_CLOCK);
 	if (mmap((void *)ARENA, ARENA_BYTES, PROT_READ | PROT_WRITE,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED ||
-	    open("/dev/infiniband/uverbs0", O_RDWR) < 0 || confine_to_arena())
+	    open("/dev/infiniband/uverbs0", O_RDWR) < 0)
+		abort();
+	grow_resource_table();
+	if (confine_to_arena())
 		abort();
 	return 0;
 }
@@ -132,8 +156,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		data += 2 + bytes;
 		size -= 2 + bytes;
 	}
-	for (int i = 0; i <= (MAX_REQUESTS + 1) * DESCRIPTORS_PER_REQUEST; i++)
-		close(fd + i);
+	close_from(fd);
 	if (mana_sim_live_objects(MANA_SIM_ANY_OBJECT) != 1)
 		abort();
 	return 0;
