@@ -49,7 +49,8 @@ TEST(deregistering_spares_the_wrs_of_the_keys_next_owner, MODEL)
 	destroy(old);
 	pthread_join(rival.thread, NULL);
 	assert_ok(rival.error);
-	assert_int_equal(own(rival.pool.mr)->lkey, key);
+	pool->mr = own(rival.pool.mr);
+	assert_int_equal(pool->mr->lkey, key);
 
 	post_many_recvs(&rival.pool, 1, 1);
 	send_to(pool, 0, 2);
