@@ -84,7 +84,8 @@ TABLES: list[Table] = [
             Line("recv.srq", "3/2", "An SRQ receive, against a plain one", "recv"),
             Line("recv.srq.256qp", "3/2", "The same at 256 QPs", "recv"),
             Line("recv.srq.256qp", "1.05", "An SRQ receive at 256 QPs, against one", "recv.srq"),
-            Line("recv.srq.1wr", None, "A nearly empty SRQ, against a plain receive", "recv"),
+            Line("recv.srq.1wr", "3/2", "A nearly empty SRQ, against a plain receive", "recv"),
+            Line("recv.srq.1wr.256qp", "3/2", "The same at 256 QPs", "recv"),
         ],
     ),
     AgainstUpstream(

@@ -180,14 +180,15 @@ static inline_never int poll_slowly(struct mana_cq *cq, int count, struct ibv_wc
 
 static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ibv_wc *wc)
 {
-	struct mana_cq_ring *ring = mana_cq_find_busy_ring(cq);
+	struct mana_cq_ring *start = load_acquire(&cq->turn), *ring = start;
 	struct mana_cq_handler *handler;
 	struct gdma_cqe *cqe;
 
-	if (!ring)
-		return load_acquire(&cq->slow_path) == MANA_CQ_MANY_RINGS ?
-			       0 :
-			       poll_slowly(cq, count, wc);
+	while (mana_cq_ring_is_empty(ring))
+		if ((ring = load_acquire(&ring->following)) == start)
+			return load_acquire(&cq->slow_path) == MANA_CQ_MANY_RINGS ?
+				       0 :
+				       poll_slowly(cq, count, wc);
 	if (unlikely(count <= 0 || !mana_trylock(&cq->lock)))
 		return poll_slowly(cq, count, wc);
 	end_turn_if_due(cq, ring);

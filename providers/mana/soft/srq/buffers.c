@@ -166,6 +166,9 @@ int mana_srq_buffers_make(struct mana_srq_member *member)
 	for (uint32_t i = 0; i < MANA_SRQ_MAX_DEPTH; i++)
 		mana_put_recv_wqe(ring, mana_srq_position(i), &(struct ibv_sge){ 0 });
 	mana_lock(&member->srq->lock);
+	member->first_sge = ring->base + sizeof(struct gdma_recv_head);
+	member->doorbells = member->qp->doorbells;
+	member->doorbell_word = gdma_doorbell_word(ring->id, 0, MANA_FIRST_POSITION);
 	for (uint32_t i = 0; i < member->block_count; i++)
 		append_wqes(member, &member->blocks[i]);
 	mana_unlock(&member->srq->lock);

@@ -71,6 +71,8 @@ void mana_srq_accept(struct mana_srq_member *member, struct mana_srq_message mes
 		mana_cq_add_announced_source(mana_recv_cq(member->qp), &member->qp->rq.source);
 		mana_srq_refill(member);
 	} else {
+		/* The next WR is for a held message. */
+		mana_srq_list_owed(srq);
 		if (!mana_srq_member_holds(member))
 			TAILQ_INSERT_TAIL(&srq->holding, member, holding_link);
 		*held_at(member, member->arrived++) = message;

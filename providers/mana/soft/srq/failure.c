@@ -86,7 +86,7 @@ void mana_srq_entered_error(struct mana_qp *qp)
 
 	mana_lock(&srq->lock);
 	member->open = false;
-	mana_srq_unlist(member);
+	mana_srq_relist(member);
 	mana_srq_take_in(qp->recv_cq_ring);
 	member->awaits_last_wqe = true;
 	holds = mana_srq_member_holds(member);

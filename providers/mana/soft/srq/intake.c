@@ -5,7 +5,7 @@
 #include "cq/source.h"
 #include "qp/data/flush.h"
 #include "qp/data/poll.h"
-#include "qp/data/shortcut.h"
+#include "qp/data/retire.h"
 #include "soft/srq/deliver.h"
 #include "soft/srq/refill.h"
 #include "soft/srq/wr.h"
@@ -27,7 +27,7 @@ static void take_error(struct mana_srq_member *member, const struct gdma_cqe *cq
 			!mana_is_peers_fault(vendor_err) && member->arrived != member->posted;
 
 	member->open = false;
-	mana_srq_unlist(member);
+	mana_srq_relist(member);
 	mana_qp_stop(member->qp);
 	mana_qp_fail_later(member->qp, is_flush ? 0 : vendor_err,
 			   is_flush || takes_wr || member->error_seen);
@@ -86,10 +86,10 @@ static inline_always bool can_deliver_directly(const struct mana_srq *srq,
 }
 
 static inline_always void deliver_directly(struct mana_srq *srq, struct mana_qp *qp,
+					   struct mana_srq_member *member,
 					   const struct gdma_cqe *cqe, uint32_t type,
 					   struct ibv_wc *wc)
 {
-	struct mana_srq_member *member = mana_srq_member(qp);
 	struct mana_srq_wr *wr = mana_srq_wr_pop(srq);
 	uint32_t length = cqe->length;
 
@@ -116,7 +116,7 @@ static inline_always struct mana_srq_member *take_plain(struct mana_srq *srq,
 	if (unlikely(!can_deliver_directly(srq, member, cqe)))
 		return NULL;
 
-	deliver_directly(srq, qp, cqe, cqe->type, wc);
+	deliver_directly(srq, qp, member, cqe, cqe->type, wc);
 	mana_cq_ring_advance(ring, cqe);
 	return member;
 }
@@ -172,35 +172,54 @@ static inline_never int refill_and_end_poll(struct mana_cq *cq, int count, struc
 	return end_poll(cq, count, wc);
 }
 
-/* The shortcut for a SEND that has no immediate. */
-int mana_srq_poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc, struct mana_cq_ring *ring)
+/* @cqe is the next CQE of @ring. Needs the SRQ's lock, and drops it. */
+static inline_always int poll_send(struct mana_cq *cq, int count, struct ibv_wc *wc,
+				   struct mana_cq_ring *ring, struct mana_srq *srq,
+				   struct gdma_cqe *cqe, bool ends_lap)
 {
-	struct mana_srq *srq = container_of(load_relaxed(&ring->handler), struct mana_srq, handler);
+	uint32_t info = load_acquire(&cqe->info);
+	struct mana_qp *qp = mana_cq_ring_is_new(ring, info) ? mana_cq_find_qp(cq, info) : NULL;
 	struct mana_srq_member *member;
-	struct gdma_cqe *cqe;
-	struct mana_qp *qp;
-	uint32_t info;
 
-	if (unlikely(!mana_trylock_unelided(&srq->lock)))
-		return mana_poll_any(cq, count, wc, 0);
-	cqe = load_relaxed(&ring->next);
-	info = load_acquire(&cqe->info);
-	qp = mana_shortcut_qp(cq, ring, cqe, info);
 	if (unlikely(!qp || cqe->type != GDMA_CQE_RECV || qp->recv_cq_ring != ring ||
-		     load_relaxed(&qp->slow_path) ||
 		     !can_deliver_directly(srq, mana_srq_member(qp), cqe))) {
 		mana_unlock(&srq->lock);
 		return mana_poll_any(cq, count, wc, 0);
 	}
 
 	member = mana_srq_member(qp);
-	store_release(&ring->next, cqe + 1);
-	deliver_directly(srq, qp, cqe, GDMA_CQE_RECV, wc);
+	if (!ends_lap)
+		store_release(&ring->next, cqe + 1);
+	deliver_directly(srq, qp, member, cqe, GDMA_CQE_RECV, wc);
+	if (ends_lap)
+		mana_cq_ring_wrap(ring);
 	srq = member->srq;
-	if (srq->available < member->depth)
+	/* If the SRQ has WRs for all of its buffers, all were posted, so post this one again. */
+	if (srq->available >= member->depth)
+		mana_srq_post_private(member, 1, true);
+	else if (unlikely(!mana_srq_owe(srq, member)))
 		return refill_and_end_poll(cq, count, wc, member);
-	/* All of its buffers were posted, and the SRQ has WRs for all, so post this one again. */
-	mana_srq_post_private(member, 1, true);
 	mana_unlock(&srq->lock);
 	return end_poll(cq, count, wc);
+}
+
+/* This is compiled apart, so that the other CQEs of a lap save no registers for the wrap. */
+static inline_never int poll_last_of_lap(struct mana_cq *cq, int count, struct ibv_wc *wc,
+					 struct mana_cq_ring *ring, struct mana_srq *srq)
+{
+	return poll_send(cq, count, wc, ring, srq, ring->last, true);
+}
+
+/* The shortcut for a SEND that has no immediate. No poll comes here through the model's seam. */
+int mana_srq_poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc, struct mana_cq_ring *ring)
+{
+	struct mana_srq *srq = container_of(load_relaxed(&ring->handler), struct mana_srq, handler);
+	struct gdma_cqe *cqe;
+
+	if (unlikely(!mana_trylock_unelided(&srq->lock)))
+		return mana_poll_any(cq, count, wc, 0);
+	cqe = load_relaxed(&ring->next);
+	if (unlikely(cqe == ring->last))
+		return poll_last_of_lap(cq, count, wc, ring, srq);
+	return poll_send(cq, count, wc, ring, srq, cqe, false);
 }

@@ -192,14 +192,6 @@ static inline_never int refill_and_unlock(struct mana_srq *srq, uint32_t availab
 }
 
 /* While the SRQ has more WRs than a member can have buffers, a post changes nothing for them. */
-static inline_always int end_post(struct mana_srq *srq, uint32_t available_before)
-{
-	if (available_before < MANA_SRQ_MAX_DEPTH)
-		return refill_and_unlock(srq, available_before);
-	mana_unlock(&srq->lock);
-	return 0;
-}
-
 static inline_never int post_list(struct mana_srq *srq, struct ibv_recv_wr *wr,
 				  struct ibv_recv_wr **bad_wr)
 {
@@ -208,7 +200,10 @@ static inline_never int post_list(struct mana_srq *srq, struct ibv_recv_wr *wr,
 	for (; wr; wr = wr->next)
 		if (!append_plain(srq, wr))
 			return post_rest(srq, wr, bad_wr, available_before);
-	return end_post(srq, available_before);
+	if (available_before < MANA_SRQ_MAX_DEPTH)
+		return refill_and_unlock(srq, available_before);
+	mana_unlock(&srq->lock);
+	return 0;
 }
 
 int mana_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
@@ -219,5 +214,8 @@ int mana_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_r
 		return lock_and_post(srq, wr, bad_wr);
 	if (wr->next || !append_plain(srq, wr))
 		return post_list(srq, wr, bad_wr);
-	return end_post(srq, srq->available - 1);
+	if (!mana_srq_refill_owed(srq) && srq->available <= MANA_SRQ_MAX_DEPTH)
+		return refill_and_unlock(srq, srq->available - 1);
+	mana_unlock(&srq->lock);
+	return 0;
 }

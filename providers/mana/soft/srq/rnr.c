@@ -10,6 +10,7 @@
 #include "soft/srq/rnr.h"
 
 #include "qp/control/attr.h"
+#include "soft/srq/refill.h"
 
 /* 10.24 ms. Six retries then outlast the longest sleep of the context's thread. */
 #define SHORT_TIMER 20
@@ -73,6 +74,7 @@ bool mana_srq_rnr_restore(struct mana_srq *srq)
 	size_t count = 0;
 
 	mana_lock(&srq->lock);
+	mana_srq_list_owed(srq);
 	LIST_FOREACH(member, &srq->members, link) {
 		if (count < ARRAY_SIZE(found) && !srq->available &&
 		    member->posted == member->arrived && !member->rnr_timer_is_long &&

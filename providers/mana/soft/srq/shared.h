@@ -68,7 +68,10 @@ struct mana_srq {
 	uint64_t mr_time;
 	uint64_t last_deregistration;
 	struct mana_mr_view view; /* The MR last used. */
-	uint32_t times_refilled;  /* Counts the posts that found it empty. */
+	uint32_t times_refilled; /* Moves on with each post that finds it empty, and some others. */
+	/* The member that the next posts refill, until available is back at owed_until. */
+	uint32_t owed_until;
+	struct mana_srq_member *owed;
 	TAILQ_HEAD(, mana_srq_member) holding;
 	TAILQ_HEAD(, mana_srq_member) growth_candidates;
 	/* Members that have buffers to spare, by how many they are using. See refill.h. */
@@ -113,6 +116,10 @@ struct mana_srq_member {
 	bool awaits_last_wqe;
 	struct mana_srq *srq;
 	struct mana_qp *qp;
+	/* Copied from the QP with its first buffers, so that a message need not go through it. */
+	char *first_sge;
+	char *doorbells;
+	uint64_t doorbell_word; /* For no receives, at the first position. */
 	struct mana_srq_wrs handed_over;
 	LIST_ENTRY(mana_srq_member) short_link; /* le_prev is NULL if it is on no such list. */
 	TAILQ_ENTRY(mana_srq_member) holding_link;
