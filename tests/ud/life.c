@@ -2,7 +2,6 @@
 /* Creating a UD QP, its states, and what its end leaves behind. */
 #include "tests/ud/fixture.h"
 
-#include <dirent.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -11,6 +10,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "tests/support/folder.h"
 
 static struct ibv_qp *try_create(uint64_t send_ops)
 {
@@ -129,18 +130,6 @@ TEST(numbers_are_not_the_adapters_and_do_not_soon_return, 0)
 	}
 }
 
-static unsigned int entries_in(const char *path)
-{
-	DIR *folder = opendir(path);
-	unsigned int count = 0;
-
-	require(folder);
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
-}
-
 TEST(there_is_a_socket_only_while_there_is_a_ud_qp, 0)
 {
 	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_UD };
@@ -149,11 +138,11 @@ TEST(there_is_a_socket_only_while_there_is_a_ud_qp, 0)
 
 	attr.send_cq = attr.recv_cq = make_pair(NULL)->send_cq;
 	make_ah();
-	files = entries_in("/proc/self/fd");
+	files = count_entries("/proc/self/fd");
 	qp = own(ibv_create_qp(dut.pd, &attr));
-	assert_true(entries_in("/proc/self/fd") > files);
+	assert_true(count_entries("/proc/self/fd") > files);
 	destroy(qp);
-	assert_int_equal(entries_in("/proc/self/fd"), files);
+	assert_int_equal(count_entries("/proc/self/fd"), files);
 }
 
 static bool udp_port_is_free(uint16_t port)

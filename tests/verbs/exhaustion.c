@@ -3,10 +3,9 @@
  * Fails each allocation, and each kernel command, of a program that uses every kind of object. The
  * program tries again whatever fails. It must get to its end, and leave nothing behind.
  */
+#include "tests/support/folder.h"
 #include "tests/support/support.h"
 #include "tests/verbs/ledger.h"
-
-#include <dirent.h>
 
 #define INJECTED_ERRNO ENOSPC
 
@@ -136,18 +135,6 @@ static void run_program(void)
 	DO(ibv_dealloc_pd(domain.pd));
 	assert_int_equal(kernel_objects(), objects);
 	assert_ok(ibv_close_device(context));
-}
-
-static unsigned int count_entries(const char *path)
-{
-	DIR *folder = opendir(path);
-	unsigned int count = 0;
-
-	require(folder);
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
 }
 
 /* @arrange makes the nth step fail, and says whether the last such step never came. */
