@@ -11,6 +11,11 @@
 
 #include "sim/pci/adapter.h"
 
+/* RHEL 8's headers lack it. */
+#ifndef VFIO_DMA_UNMAP_FLAG_ALL
+#define VFIO_DMA_UNMAP_FLAG_ALL (1 << 1)
+#endif
+
 #define MAX_FDS 16
 
 /* A request, which its handler turns into the reply in place. */

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "kernel-headers/newer_uapi.h"
 #include "libibverbs/newer_flags.h"
 
 #include "core/control.h"

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "kernel-headers/newer_uapi.h"
 #include "sim/host/os/libc.h"
 
 /* A message is a page, and no entry takes more than this. */

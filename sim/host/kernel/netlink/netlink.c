@@ -11,6 +11,7 @@
 #include "listing.h"
 #include "reply.h"
 #include "kernel-headers/mana_abi.h"
+#include "kernel-headers/newer_uapi.h"
 #include "sim/host/adapter/model.h"
 #include "sim/host/kernel/cm/device.h"
 #include "sim/host/kernel/uverbs/uverbs.h"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "kernel-headers/newer_uapi.h"
 #include "sim/host/adapter/model.h"
 
 #define PAGES_4K_TO_2M 0x3ff000

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "kernel-headers/newer_uapi.h"
+
 #define CORE_SUPPORT_ROBUST_UDATA (1 << 1)
 
 #define GET(name) method_get(call, UVERBS_ATTR_##name, 0)
