@@ -114,8 +114,19 @@ TABLES: list[Table] = [
             Line("write.64cqe.32wr", "2", "64 entries; queues of 32"),
             Line("write.256cqe.128wr", "2", "256 entries; queues of 128"),
             Line("write.2048cqe.1024wr", "2", "2,048 entries; queues of 1,024"),
-            # A ring has room for all of a QP's receives, so that an overrun loses none.
-            Line("write.16cqe.128wr", None, "16 entries; queues of 128"),
+            Line("write.16cqe.128wr", "2", "16 entries; queues of 128"),
+            Line("write.16cqe.2048wr", "2", "16 entries; queues of 2,048"),
+        ],
+    ),
+    AgainstUpstream(
+        "narrow",
+        Measure.INSTRUCTIONS,
+        ["A CQ of 16, with queues of 128", *VERSUS],
+        [
+            Line("write.16cqe.128wr", "1/2", "One WRITE"),
+            Line("recv.16cqe.128wr", "3/4", "One receive"),
+            Line("recv.16list.16cqe.128wr", "3/4", "Receives, in lists of 16"),
+            Line("empty.16cqe.128wr", "3/4", "An empty poll"),
         ],
     ),
     Capped(

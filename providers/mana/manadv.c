@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The direct verbs. Each first makes sure that its object is ours, and not another provider's. */
+#include "cq/relay.h"
 #include "cq/room.h"
 #include "device.h"
 #include "raw/raw.h"
@@ -63,7 +64,7 @@ static int describe_cq(struct ibv_cq *ibv, struct manadv_cq *out)
 	ethernet = mana_cq_is_ethernet(cq) || (cq->ethernet.entries && !cq->users) ||
 		   cq->ctx->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET;
 	err = ethernet ? mana_cq_make_ethernet(cq) : mana_cq_make_first_ring(cq, ibv->cqe);
-	kernel = ethernet ? &cq->ethernet : &cq->first.kernel;
+	kernel = ethernet ? &cq->ethernet : &mana_cq_device_ring(&cq->first)->kernel;
 	if (!err)
 		*out = (struct manadv_cq){ .buf = kernel->buf.data,
 					   .count = kernel->entries,

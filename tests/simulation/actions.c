@@ -19,6 +19,15 @@ static struct party *any_sender(void)
 	return party;
 }
 
+static void resize(struct watched_cq *watched)
+{
+	int error;
+
+	trace("CQ %td: resize\n", watched - world.cqs);
+	error = ibv_resize_cq(watched->cq, 1000 + (int)random_below(1000));
+	require(!error || (error == EBUSY && watched->is_tied));
+}
+
 static void attend_to_a_cq(void)
 {
 	struct watched_cq *watched = &world.cqs[random_below(world.cq_count)];
@@ -36,8 +45,7 @@ static void attend_to_a_cq(void)
 		trace("CQ %td: arm, and go on\n", watched - world.cqs);
 		assert_ok(ibv_req_notify_cq(watched->cq, 0));
 	} else if (one_in(50)) {
-		trace("CQ %td: resize\n", watched - world.cqs);
-		assert_ok(ibv_resize_cq(watched->cq, 1000 + (int)random_below(1000)));
+		resize(watched);
 	} else {
 		poll_once(watched);
 	}

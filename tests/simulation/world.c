@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 
 #define FEW_CONNECTIONS 3
+/* More than twice a CQ that is not crowded, so that the first such QP on it gets a narrow ring. */
+#define DEEP_RECEIVES 520
 #define SCARCE_MEMLOCK_BYTES (64 << 10)
 #define AMPLE_MEMLOCK_BYTES (8 << 20)
 
@@ -185,7 +187,7 @@ static void add_connection(struct ibv_pd *pd, unsigned int hazards)
 		pair[i].peer = &pair[!i];
 		pair[i].hazards = hazards | (attr.impatient ? IMPATIENT : 0);
 		attr.send_wr = 1 + random_below(16);
-		attr.recv_wr = 1 + random_below(16);
+		attr.recv_wr = one_in(4) ? DEEP_RECEIVES : 1 + random_below(16);
 		attr.send_sge = 1 + random_below(one_in(3) ? MAX_SEND_SGE : 3);
 		attr.recv_sge = 1 + random_below(one_in(3) ? MAX_RECV_SGE : 3);
 		attr.inline_bytes = one_in(2) ? random_below(MAX_INLINE_BYTES + 1) : 0;
@@ -197,6 +199,10 @@ static void add_connection(struct ibv_pd *pd, unsigned int hazards)
 		attr.slow_rnr = attr.srq && one_in(4);
 		attr.send_cq = any_heeded_cq();
 		attr.recv_cq = attr.srq && last_cq->ignored ? last_cq->cq : any_heeded_cq();
+		FOR_EACH_CQ(watched)
+			watched->is_tied |= watched->cq == attr.recv_cq &&
+					    attr.type == IBV_QPT_UC &&
+					    attr.recv_wr == DEEP_RECEIVES;
 		make_qp(&pair[i], &attr);
 		if (attr.srq)
 			srq_add_member(&pair[i]);

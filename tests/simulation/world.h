@@ -12,6 +12,7 @@ struct watched_cq {
 	struct ibv_cq *cq;
 	bool asleep;  /* It was armed and then found empty, so only an event can follow. */
 	bool ignored; /* The program does not look at it until its sends are done. */
+	bool is_tied; /* A deep UC QP uses it, so it may be unable to grow. */
 };
 
 struct world {

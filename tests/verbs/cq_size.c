@@ -17,14 +17,14 @@ static size_t plain_ring_bytes(int entries)
 }
 
 /* A CQ keeps its rings when its QP has gone. */
-static size_t pinned_with_one_qp(int entries, uint32_t wrs)
+static size_t pinned_with_one_qp(int entries, uint32_t wrs, enum ibv_qp_type type)
 {
-	struct end *peer = make_end(NULL), *a;
+	struct end *peer = make_end(&(struct end_attr){ .type = type }), *a;
 	uint64_t before = mana_sim_counter("pinned_bytes");
 	struct ibv_cq *cq = make_cq(entries, NULL);
 
-	a = make_end(
-		&(struct end_attr){ .send_wr = wrs, .recv_wr = wrs, .send_cq = cq, .recv_cq = cq });
+	a = make_end(&(struct end_attr){
+		.type = type, .send_wr = wrs, .recv_wr = wrs, .send_cq = cq, .recv_cq = cq });
 	connect_ends(a, peer);
 	expect_usable(a);
 	destroy(a->qp);
@@ -37,8 +37,48 @@ TEST(a_cq_with_one_qp_pins_at_most_twice_a_plain_ring, MODEL)
 	static const int sizes[] = { 1, 16, 63, 64, 65, 500, 1000, 1024, 2048 };
 
 	FOR_EACH(entries, sizes)
-		assert_in_range(pinned_with_one_qp(*entries, *entries), 1,
+		assert_in_range(pinned_with_one_qp(*entries, *entries, IBV_QPT_RC), 1,
 				2 * plain_ring_bytes(*entries));
+}
+
+static void expect_twice_at_any_depth(enum ibv_qp_type type)
+{
+	static const int sizes[] = { 1, 16, 64, 65, 500, 2048 };
+	static const uint32_t depths[] = { 60, 61, 120, 121, 128, 1000, 2048 };
+
+	FOR_EACH(entries, sizes)
+		FOR_EACH(wrs, depths)
+			assert_in_range(pinned_with_one_qp(*entries, *wrs, type), 1,
+					2 * plain_ring_bytes(*entries));
+}
+
+TEST(so_does_one_whose_qp_is_much_deeper, MODEL)
+{
+	expect_twice_at_any_depth(IBV_QPT_RC);
+}
+
+TEST(so_does_one_whose_qp_is_uc, MODEL | KERNEL_7_3 | NO_FAULTS)
+{
+	expect_twice_at_any_depth(IBV_QPT_UC);
+}
+
+/* Its receives need a ring of their own, with room for a burst of 128. */
+TEST(so_does_one_of_more_than_128_entries_whose_qp_is_on_an_srq, MODEL)
+{
+	static const int sizes[] = { 129, 250, 256, 512, 1024, 2048 };
+
+	FOR_EACH(entries, sizes) {
+		struct ibv_cq *cq = make_cq(*entries, NULL);
+		struct end *a = make_end(&(struct end_attr){
+			.send_cq = cq, .recv_cq = cq, .srq = make_srq(4096, 1) });
+		uint64_t with_cq;
+
+		destroy(a->qp);
+		with_cq = mana_sim_counter("pinned_bytes");
+		destroy(cq);
+		assert_in_range(with_cq - mana_sim_counter("pinned_bytes"), 1,
+				2 * plain_ring_bytes(*entries));
+	}
 }
 
 TEST(so_does_one_whose_allocator_is_called_before_it_has_a_qp, MODEL | LARGE_CQS)
@@ -56,7 +96,7 @@ TEST(so_does_one_whose_allocator_is_called_before_it_has_a_qp, MODEL | LARGE_CQS
 
 TEST(a_huge_cq_pins_little_until_its_qps_need_more, MODEL)
 {
-	assert_in_range(pinned_with_one_qp(1 << 20, 16), 1, plain_ring_bytes(2048));
+	assert_in_range(pinned_with_one_qp(1 << 20, 16, IBV_QPT_RC), 1, plain_ring_bytes(2048));
 }
 
 TEST(the_room_of_a_destroyed_qp_is_used_again, MODEL)

@@ -15,8 +15,9 @@
  *    6. a QP's SQ, then its RQ; or a UD QP's lock for posting receives
  *    7. a CQ, or two by address
  *    8. the lock of a CQ ring's handler in soft/, or a QP's staged WQEs
- *    9. a CQ's source lock, or the MR table
- *   10. the list of deferred work
+ *    9. a CQ's relay
+ *   10. a CQ's source lock, or the MR table
+ *   11. the list of deferred work
  *
  * libibverbs' mutex in each object guards only its count of acknowledged events, and is taken with
  * none of these held.
@@ -83,6 +84,11 @@ struct mana_context {
 	int thread_kick_fd;
 	pthread_t thread;
 	struct mana_timer error_scan;
+	struct {
+		LIST_HEAD(, mana_cq_relay) holding_back;
+		struct mana_timer timer;
+		uint32_t period_ms;
+	} relays;
 	uint32_t events_to_come; /* Async events yet to be raised, even after a removal. */
 	bool timers_running;
 	bool device_gone;

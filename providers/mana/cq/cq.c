@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/event.h"
+#include "cq/relay.h"
 #include "cq/room.h"
 #include "cq/source.h"
 
@@ -97,26 +98,50 @@ static uint64_t count_in_sources(const struct mana_cq_sources *sources)
 	return count;
 }
 
+static uint64_t count_receives(struct mana_cq_ring *ring)
+{
+	struct gdma_cqe *cqe;
+	uint64_t count = 0;
+
+	for (uint64_t index = mana_cq_ring_head(ring); (cqe = mana_cq_ring_peek(ring, index));
+	     index++) {
+		struct gdma_cqe copy = { .type = __atomic_load_n(&cqe->type, __ATOMIC_RELAXED) };
+
+		count += gdma_cqe_is_receive(&copy);
+	}
+	return count;
+}
+
+static uint64_t count_relayed_receives(struct mana_cq_ring *ring)
+{
+	uint64_t count;
+
+	mana_lock(&ring->relay->lock);
+	count = count_receives(ring) + count_receives(&ring->relay->narrow);
+	mana_unlock(&ring->relay->lock);
+	return count;
+}
+
 /* Returns a lower bound: an ACK CQE may stand for any number of sends, and counts for none. */
 static uint64_t count_unread(struct mana_cq *cq)
 {
 	struct mana_cq_ring *ring;
-	struct gdma_cqe *cqe;
 	uint64_t count;
 
 	mana_lock(&cq->source_lock);
 	count = count_in_sources(&cq->live) + count_in_sources(&cq->flushing);
 	mana_unlock(&cq->source_lock);
-	FOR_EACH_CQ_RING(ring, cq) {
-		for (uint64_t index = mana_cq_ring_head(ring);
-		     (cqe = mana_cq_ring_peek(ring, index)); index++) {
-			struct gdma_cqe copy = { .type = __atomic_load_n(&cqe->type,
-									 __ATOMIC_RELAXED) };
-
-			count += gdma_cqe_is_receive(&copy);
-		}
-	}
+	FOR_EACH_CQ_RING(ring, cq)
+		count += ring->relay ? count_relayed_receives(ring) : count_receives(ring);
 	return count;
+}
+
+/* A UC QP cannot move off a narrow ring, and its sender cannot be made to wait for room there. */
+static uint32_t most_entries(const struct mana_cq *cq)
+{
+	const struct mana_cq_relay *relay = cq->first.relay;
+
+	return relay && relay->qp && !relay->holds_back ? relay->capacity : MANA_MAX_CQE;
 }
 
 /* The rings already hold all that the QPs can write, so only the number changes. */
@@ -132,6 +157,11 @@ int mana_resize_cq(struct ibv_cq *ibv, int cqe)
 	if (cq->ethernet.entries)
 		err = verbs_refuse(ibv->context, EOPNOTSUPP,
 				   "resize CQ: it is for raw packet queues");
+	else if ((uint32_t)cqe > most_entries(cq))
+		err = verbs_refuse_limit(
+			ibv->context, EBUSY,
+			"resize CQ: a UC QP ties it to %u entries; resize it before creating that QP, or set MANA_CQ_SPARE to %d",
+			most_entries(cq), cqe);
 	else if (cqe < ibv->cqe && count_unread(cq) > (uint64_t)cqe)
 		err = verbs_refuse(ibv->context, EINVAL,
 				   "resize CQ: it holds more than %d completions", cqe);

@@ -43,6 +43,7 @@ enum {
 	MANA_CQ_OVERFLOWED = 1 << 3,
 	MANA_CQ_ETHERNET = 1 << 4, /* A raw packet queue uses it, and the application polls it. */
 	MANA_CQ_FEEDS = 1 << 5,
+	MANA_CQ_RELAY = 1 << 6, /* The first ring has one. */
 };
 
 /* What a CQ needs from the layers above. Both run under the control lock. */

@@ -93,7 +93,7 @@ void mana_cq_ring_wrap(struct mana_cq_ring *ring)
 	 * once a lap, so we ring when it is three behind. The doorbell names head - 1, because the
 	 * device ignores a repeated index and an arm may need the head.
 	 */
-	if (head >= ring->rung + 3 * entries)
+	if (head >= ring->rung + 3 * entries && !ring->relay)
 		ring_doorbell(ring, head - 1, false);
 	mana_unlock(&ring->cq->source_lock);
 }
@@ -130,10 +130,11 @@ void mana_cq_ring_remove(struct mana_cq_ring *ring, uint64_t index)
 	store_relaxed(&ring->removed, load_relaxed(&ring->removed) + 1);
 }
 
-/* The slot keeps its owner bits. Stores are whole words, for the sake of the error scan. */
-static void move_cqe(struct gdma_cqe *to, struct gdma_cqe *from)
+/* Stores are whole words, for the sake of the error scan. */
+void mana_cq_ring_write(struct mana_cq_ring *ring, uint64_t index, struct gdma_cqe *from)
 {
-	uint32_t owner = load_relaxed(&to->info) & GDMA_CQE_OWNER;
+	uint32_t owner = field_put(GDMA_CQE_OWNER, owner_at(ring, index));
+	struct gdma_cqe *to = mana_cq_ring_slot(ring, index);
 
 	for (size_t i = 0; i < offsetof(struct gdma_cqe, unused) / sizeof(uint32_t); i++)
 		__atomic_store_n((uint32_t *)to + i, ((uint32_t *)from)[i], __ATOMIC_RELEASE);
@@ -152,7 +153,7 @@ void mana_cq_ring_compact(struct mana_cq_ring *ring)
 		if (cqe->type == MANA_CQE_REMOVED)
 			gap++;
 		else if (gap)
-			move_cqe(mana_cq_ring_slot(ring, index + gap), cqe);
+			mana_cq_ring_write(ring, index + gap, cqe);
 	}
 	while (gap--)
 		mana_cq_ring_advance(ring, load_relaxed(&ring->next));

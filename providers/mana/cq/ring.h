@@ -42,6 +42,7 @@ struct mana_cq_ring {
 	struct mana_cq_handler *_Atomic handler;
 	struct mana_cq *cq;
 	bool for_handler; /* Polls leave its CQEs to a handler. Between handlers it is empty. */
+	struct mana_cq_relay *relay; /* If set, this ring is only a copy of the device's. */
 	struct gdma_cqe *base;
 	_Atomic uint64_t lap_start; /* The index of base[0] on this lap. */
 	uint64_t known_tail;	    /* The device has written at least the CQEs before this one. */
@@ -128,6 +129,9 @@ bool mana_cq_ring_has_fired(struct mana_cq_ring *ring);
 
 /* Returns the unread CQE at @index, if the device has written it. Needs no lock. */
 struct gdma_cqe *mana_cq_ring_peek(struct mana_cq_ring *ring, uint64_t index);
+
+/* Puts a copy of a CQE at @index, with that lap's owner bits. */
+void mana_cq_ring_write(struct mana_cq_ring *ring, uint64_t index, struct gdma_cqe *from);
 
 /* The rest are for the consumer. The tail is the first CQE that the device has yet to write. */
 uint64_t mana_cq_ring_tail(struct mana_cq_ring *ring);

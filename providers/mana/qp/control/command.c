@@ -2,11 +2,13 @@
 /* The kernel's commands that create and destroy a QP. */
 #include "qp/control/command.h"
 
+#include "cq/relay.h"
+
 /* A raw packet QP has no reservations. If it transmits, both of its sides name its send CQ. */
 static uint32_t cq_handle(struct mana_qp *qp, const struct mana_cq_reservation *reservation)
 {
 	if (reservation->ring)
-		return reservation->ring->kernel.handle;
+		return mana_cq_device_ring(reservation->ring)->kernel.handle;
 	return qp->verbs.ibv.send_cq ? mana_send_cq(qp)->ethernet.handle : 0;
 }
 

@@ -7,6 +7,7 @@
 #include "qp/control/command.h"
 #include "qp/control/error.h"
 #include "qp/control/error_scan.h"
+#include "qp/control/relay.h"
 #include "qp/control/rings.h"
 #include "qp/control/state.h"
 #include "qp/data/flush.h"
@@ -36,14 +37,14 @@ static int reserve_cq_room(struct mana_qp *qp)
 	uint32_t sends = MANA_SEND_ERROR_CQES + (is_rc ? ACK_CQES : qp->cap.max_send_wr);
 	uint32_t receives = MANA_RECV_ERROR_CQES + qp->cap.max_recv_wr;
 	bool shares = !mana_qp_has_two_cqs(qp) && !qp->recv_ops;
+	uint32_t entries = receives + (shares ? sends : 0);
 	int err = 0;
 
 	if (!qp->recv_ops)
-		err = mana_cq_reserve(mana_recv_cq(qp), NULL, receives + (shares ? sends : 0),
-				      &qp->recv_reservation);
+		err = mana_cq_reserve(mana_recv_cq(qp), NULL, entries, &qp->recv_reservation);
 	if (err)
 		return err;
-	if (shares && qp->recv_reservation.entries == receives + sends)
+	if (shares && qp->recv_reservation.entries == entries)
 		qp->send_reservation.ring = qp->recv_reservation.ring;
 	else
 		err = mana_cq_reserve(mana_send_cq(qp), NULL, sends, &qp->send_reservation);
@@ -118,6 +119,7 @@ static int destroy_connected(struct mana_qp *qp)
 	}
 	release_cq_room(qp);
 	mana_qp_discard(qp, true);
+	mana_relays_leave(qp);
 	LIST_REMOVE(qp, link);
 	count_on_cqs(qp, -1);
 	return 0;
@@ -167,6 +169,7 @@ int mana_qp_create_connected(struct mana_qp *qp, uint64_t send_ops)
 	mana_qp_set_in_table(qp, qp);
 	LIST_INSERT_HEAD(&qp->ctx->all_qps, qp, link);
 	count_on_cqs(qp, 1);
+	mana_relays_join(qp);
 	mana_error_scan_start(qp->ctx);
 	return 0;
 }

@@ -11,6 +11,7 @@
 
 #include "qp/control/error.h"
 #include "qp/data/flush.h"
+#include "qp/data/relay.h"
 
 #define SCAN_PERIOD_MS 250
 
@@ -71,6 +72,8 @@ static void scan_ring(struct mana_cq_ring *ring)
 
 	if (ring->for_handler)
 		return;
+	if (ring->relay)
+		mana_relay_run(ring->relay);
 	ring->error_scanned = MAX(ring->error_scanned, mana_cq_ring_head(ring));
 	for (; copy_cqe(ring, ring->error_scanned, &copy); ring->error_scanned++)
 		if (gdma_cqe_is_error(&copy))

@@ -7,6 +7,7 @@
 #include "qp/control/error.h"
 #include "qp/control/error_scan.h"
 #include "qp/control/kernel_events.h"
+#include "qp/control/relay.h"
 #include "qp/data/recv.h"
 #include "qp/data/retire.h"
 #include "qp/data/sq.h"
@@ -120,6 +121,7 @@ void mana_qp_discard(struct mana_qp *qp, bool for_good)
 {
 	if (qp->recv_ops)
 		qp->recv_ops->rewind(qp);
+	mana_relays_rewind(qp);
 	lock_all(qp);
 	mana_unread_remove(qp, qp->send_cq_ring);
 	if (qp->recv_cq_ring != qp->send_cq_ring && !qp->recv_ops)

@@ -4,6 +4,7 @@
 
 #include "cq/feed.h"
 #include "cq/source.h"
+#include "qp/data/relay.h"
 #include "qp/data/unread.h"
 
 int mana_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
@@ -16,6 +17,8 @@ int mana_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 
 	mana_lock(&cq->lock);
 	mana_cq_arm(cq, solicited_only);
+	if (load_acquire(&cq->slow_path) & MANA_CQ_RELAY)
+		mana_relay_run(cq->first.relay);
 	for (struct mana_cq_ring *ring = &cq->first; ring; ring = mana_cq_ring_after(ring))
 		if (!mana_cq_ring_is_empty(ring) && !ring->for_handler)
 			mana_unread_index(ring);

@@ -9,18 +9,27 @@
 #include "qp/data/flush.h"
 
 #include "cq/source.h"
+#include "qp/data/relay.h"
 #include "qp/data/retire.h"
+
+/* A flush goes behind the CQEs that are in its ring, so none may be left in a narrow one. */
+static void flush_behind(struct mana_cq_ring *ring, struct mana_cq_source *source)
+{
+	if (ring->relay)
+		mana_relay_run(ring->relay);
+	mana_cq_add_flush(ring->cq, source, ring);
+}
 
 void mana_sq_flush_later(struct mana_qp *qp)
 {
 	if (load_acquire(&qp->sq.posted) != load_relaxed(&qp->sq.progress->retired))
-		mana_cq_add_flush(mana_send_cq(qp), &qp->sq.source, qp->send_cq_ring);
+		flush_behind(qp->send_cq_ring, &qp->sq.source);
 }
 
 void mana_rq_flush_later(struct mana_qp *qp)
 {
 	if (load_acquire(&qp->rq.posted) != load_relaxed(&qp->rq.retired))
-		mana_cq_add_flush(mana_recv_cq(qp), &qp->rq.source, qp->recv_cq_ring);
+		flush_behind(qp->recv_cq_ring, &qp->rq.source);
 }
 
 /* Call only when the device is known to have ended all DMA for the QP. */

@@ -5,10 +5,13 @@
 #include "cq/feed.h"
 #include "cq/source.h"
 #include "qp/data/flush.h"
+#include "qp/data/relay.h"
 #include "qp/data/shortcut.h"
 
 /* A busy ring is tried first for so many polls, and then the next has its turn. */
 #define POLLS_PER_TURN 16
+/* The slow-path flags that only say where to look for CQEs. */
+#define RING_FLAGS (MANA_CQ_MANY_RINGS | MANA_CQ_RELAY)
 
 /* Returns false if the CQE has more completions than fit; it then stays in the ring. */
 static inline_always bool take_any(struct mana_cq_ring *ring, struct mana_qp *qp,
@@ -93,6 +96,8 @@ inline_never int mana_poll_any(struct mana_cq *cq, int count, struct ibv_wc *wc,
 	if (likely(!load_relaxed(&cq->slow_path))) {
 		take_cqes(cq, &cq->first, &wcs);
 	} else {
+		if (unlikely(load_acquire(&cq->slow_path) & MANA_CQ_RELAY))
+			mana_relay_run(cq->first.relay);
 		/*
 		 * Poll the sources before the rings, so that a busy ring cannot starve them. They
 		 * are polled again afterwards, since a flush waits for the CQEs that were ahead of
@@ -155,22 +160,29 @@ static inline_always int poll_ring(struct mana_cq *cq, struct mana_cq_ring *ring
 	return 1;
 }
 
+static inline bool has_cqes(struct mana_cq *cq)
+{
+	return ((load_acquire(&cq->slow_path) & MANA_CQ_RELAY) &&
+		!mana_cq_relay_is_empty(cq->first.relay)) ||
+	       mana_cq_find_busy_ring(cq);
+}
+
 /*
- * Reads the rings first and the flags second. A handler on another thread adds its completion
- * source before it consumes the CQE, so we see at least one of the two.
+ * Reads a narrow ring, then the others, and the flags last. A relay or a handler on another thread
+ * writes its copy or adds its completion source before it consumes the CQE, so we see at least one
+ * of the two.
  */
 static inline bool is_idle(struct mana_cq *cq)
 {
-	return !mana_cq_find_busy_ring(cq) &&
-	       !(load_acquire(&cq->slow_path) &
-		 ~(MANA_CQ_MANY_RINGS | MANA_CQ_SEAM | MANA_CQ_FEEDS));
+	return !has_cqes(cq) &&
+	       !(load_acquire(&cq->slow_path) & ~(RING_FLAGS | MANA_CQ_SEAM | MANA_CQ_FEEDS));
 }
 
 static inline_never int poll_slowly(struct mana_cq *cq, int count, struct ibv_wc *wc)
 {
 	if (count <= 0)
 		return count ? -EINVAL : 0;
-	if ((load_relaxed(&cq->slow_path) & MANA_CQ_SEAM) && !mana_cq_find_busy_ring(cq))
+	if ((load_relaxed(&cq->slow_path) & MANA_CQ_SEAM) && !has_cqes(cq))
 		cq->ctx->seam.work();
 	if (is_idle(cq))
 		return 0;
@@ -186,9 +198,9 @@ static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ib
 
 	while (mana_cq_ring_is_empty(ring))
 		if ((ring = load_acquire(&ring->following)) == start)
-			return load_acquire(&cq->slow_path) == MANA_CQ_MANY_RINGS ?
-				       0 :
-				       poll_slowly(cq, count, wc);
+			return load_acquire(&cq->slow_path) & ~RING_FLAGS ?
+				       poll_slowly(cq, count, wc) :
+				       0;
 	if (unlikely(count <= 0 || !mana_trylock(&cq->lock)))
 		return poll_slowly(cq, count, wc);
 	end_turn_if_due(cq, ring);
@@ -199,6 +211,26 @@ static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ib
 		return mana_poll_any(cq, count, wc, 0);
 	cqe = load_relaxed(&ring->next);
 	return poll_ring(cq, ring, 1, wc, cqe, load_acquire(&cqe->info));
+}
+
+static inline_never int poll_relayed(struct mana_cq *cq, int count, struct ibv_wc *wc)
+{
+	unsigned int slow_path = load_acquire(&cq->slow_path);
+	struct mana_cq_relay *relay = cq->first.relay;
+	bool taken;
+
+	if (mana_cq_relay_is_empty(relay))
+		return poll_many_rings(cq, count, wc);
+	if (slow_path != MANA_CQ_RELAY || count <= 0 || !mana_trylock(&cq->lock))
+		return poll_slowly(cq, count, wc);
+	if (!mana_trylock_unelided(&relay->lock))
+		return mana_poll_any(cq, count, wc, 0);
+	taken = mana_relay_take(cq, relay, wc);
+	mana_unlock(&relay->lock);
+	if (!taken)
+		return mana_poll_any(cq, count, wc, 0);
+	mana_unlock(&cq->lock);
+	return 1;
 }
 
 static inline_never int fetch_and_poll(struct mana_cq *cq, int count, struct ibv_wc *wc)
@@ -216,6 +248,8 @@ static inline_always int poll_cq(struct mana_cq *cq, int count, struct ibv_wc *w
 	if (slow_path) {
 		if (slow_path == MANA_CQ_MANY_RINGS)
 			return poll_many_rings(cq, count, wc);
+		if (!(slow_path & ~RING_FLAGS))
+			return poll_relayed(cq, count, wc);
 		if (may_fetch && (slow_path & MANA_CQ_FEEDS))
 			return fetch_and_poll(cq, count, wc);
 		return poll_slowly(cq, count, wc);

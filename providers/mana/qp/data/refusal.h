@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Why a send is refused. It is found under the SQ's lock, and reported after that is dropped. */
+/* Why a WR is refused. It is found under the queue's lock, and reported after that is dropped. */
 #ifndef MANA_QP_DATA_REFUSAL_H
 #define MANA_QP_DATA_REFUSAL_H
 
@@ -30,5 +30,12 @@ enum mana_refusal {
 
 /* Logs the refusal, and returns its errno. */
 int mana_refuse_send(struct ibv_qp *qp, enum mana_refusal refusal);
+
+/* A receive has few reasons, so it keeps just the text. Returns @err. */
+static inline int mana_note_refusal(const char **refusal, int err, const char *why)
+{
+	*refusal = why;
+	return err;
+}
 
 #endif

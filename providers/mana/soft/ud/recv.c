@@ -21,25 +21,19 @@ static uint32_t oldest_index(struct mana_ud_qp *ud)
 	return load_relaxed(&ud->rq.completions.added);
 }
 
-static int refuse(const char **refusal, int err, const char *why)
-{
-	*refusal = why;
-	return err;
-}
-
 static int append(struct mana_ud_qp *ud, const struct ibv_recv_wr *wr, const char **refusal)
 {
 	struct mana_ud_rq *rq = &ud->rq;
 	uint32_t posted = load_relaxed(&rq->posted);
 
 	if (mana_ud_ibv(ud)->srq)
-		return refuse(refusal, EINVAL, "the QP takes its receives from an SRQ");
+		return mana_note_refusal(refusal, EINVAL, "the QP takes its receives from an SRQ");
 	if (mana_ud_state(ud) == IBV_QPS_RESET)
-		return refuse(refusal, EINVAL, "the QP is in RESET");
+		return mana_note_refusal(refusal, EINVAL, "the QP is in RESET");
 	if ((uint32_t)wr->num_sge > ud->qp->cap.max_recv_sge)
-		return refuse(refusal, EINVAL, "more SGEs than max_recv_sge");
+		return mana_note_refusal(refusal, EINVAL, "more SGEs than max_recv_sge");
 	if (posted - load_acquire(&rq->completions.polled) == ud->qp->cap.max_recv_wr)
-		return refuse(refusal, ENOMEM, "the receive queue is full");
+		return mana_note_refusal(refusal, ENOMEM, "the receive queue is full");
 
 	*wr_at(ud, posted) = (struct mana_ud_receive){ wr->wr_id, wr->num_sge };
 	for (int i = 0; i < wr->num_sge; i++)
