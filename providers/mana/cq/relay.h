@@ -16,8 +16,7 @@
 
 struct mana_cq_relay {
 	struct mana_cq_ring narrow; /* Whoever holds the lock is its consumer. */
-	uint32_t capacity; /* Its entries, less those for CQEs that the application does not count.
-			    */
+	uint32_t capacity;	    /* Its entries, less MANA_UNCOUNTED_CQES. */
 
 	/* Under the lock, which also guards the RQ's doorbell while receives are held back. */
 	struct mana_lock lock;

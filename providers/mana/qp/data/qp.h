@@ -203,7 +203,7 @@ struct mana_rq {
 	uint32_t head;
 	uint32_t head_limit;
 	uint32_t position;
-	uint32_t rung;
+	uint32_t rung;	    /* Under the relay's lock instead, if one holds its receives back. */
 	atomic_uint posted; /* For the poller. */
 
 	/* The poller's, under the receive CQ's lock. */

@@ -66,7 +66,7 @@ static inline void ring_up_to(struct mana_qp *qp, uint32_t end)
 	}
 }
 
-/* Rings for one WR or a short list, as the QP's fast path does. */
+/* For a QP with no slow-path flag, and a @count that fits in one doorbell. */
 static inline_always void ring_directly(struct mana_qp *qp, uint32_t count, uint32_t end_position)
 {
 	qp->rq.rung += count;
@@ -140,6 +140,7 @@ static inline_never int lock_and_post(struct mana_qp *qp, struct ibv_recv_wr *wr
 	return post_rest(qp, wr, bad_wr);
 }
 
+/* If @relayed, a poller may ring too, so the doorbell is left to mana_rq_ring(). */
 static inline_always int post(struct mana_qp *qp, struct ibv_recv_wr *wr,
 			      struct ibv_recv_wr **bad_wr, bool relayed)
 {

@@ -191,7 +191,6 @@ static inline_never int refill_and_unlock(struct mana_srq *srq, uint32_t availab
 	return 0;
 }
 
-/* While the SRQ has more WRs than a member can have buffers, a post changes nothing for them. */
 static inline_never int post_list(struct mana_srq *srq, struct ibv_recv_wr *wr,
 				  struct ibv_recv_wr **bad_wr)
 {
@@ -200,6 +199,7 @@ static inline_never int post_list(struct mana_srq *srq, struct ibv_recv_wr *wr,
 	for (; wr; wr = wr->next)
 		if (!append_plain(srq, wr))
 			return post_rest(srq, wr, bad_wr, available_before);
+	/* With more WRs than a member can have buffers, a post changes nothing for them. */
 	if (available_before < MANA_SRQ_MAX_DEPTH)
 		return refill_and_unlock(srq, available_before);
 	mana_unlock(&srq->lock);

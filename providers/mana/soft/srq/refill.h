@@ -89,7 +89,7 @@ static inline bool mana_srq_owe(struct mana_srq *srq, struct mana_srq_member *me
 	return true;
 }
 
-/* @direct says that the QP has no slow-path flag. */
+/* @direct says that the doorbell need not go through the model's seam. */
 static inline_always void mana_srq_post_private(struct mana_srq_member *member, uint32_t count,
 						bool direct)
 {
