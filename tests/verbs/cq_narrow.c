@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP that is much deeper than its CQ, and so can have more CQEs than its pinned ring holds. */
+#include "tests/support/members.h"
 #include "tests/support/support.h"
 
 #include <pthread.h>
@@ -26,12 +27,6 @@ static struct end *make_deep_end(void)
 	return make_deep_end_on(make_cq(CQE, make_channel()), (struct end_attr){ 0 });
 }
 
-static void send_unpolled(struct end *a, uint64_t first, uint32_t count)
-{
-	post_many(a->peer, IBV_WR_SEND, first, count);
-	expect_successes(a->peer->send_cq, first, count);
-}
-
 TEST(a_program_that_keeps_within_its_cq_never_meets_rnr, MODEL)
 {
 	unsigned short seed[3] = { 1, 2, 3 };
@@ -44,7 +39,7 @@ TEST(a_program_that_keeps_within_its_cq_never_meets_rnr, MODEL)
 		uint32_t more = nrand48(seed) % (64 - (sent - polled) + 1), some;
 
 		for (; more; more--)
-			send_unpolled(a, sent++, 1);
+			send_to(a, sent++, 1);
 		for (some = nrand48(seed) % (sent - polled + 1); some; some--)
 			expect_success(a->recv_cq, polled++);
 	}
@@ -60,7 +55,7 @@ TEST(one_that_overruns_it_loses_nothing_with_a_lock_or_without, 0)
 		struct end *a = make_deep_end_on(make_cq_in(NULL, CQE, NULL, *each),
 						 (struct end_attr){ 0 });
 
-		send_unpolled(a, 0, WRS);
+		send_to(a, 0, WRS);
 		expect_successes(a->recv_cq, 0, WRS);
 		expect_empty(a->recv_cq);
 		expect_copied(a->peer, a, 0, WRS * SLOT_BYTES);
@@ -75,7 +70,7 @@ TEST(the_setting_that_stderr_names_lets_a_burst_in_without_rnr, MODEL)
 	set_variable("MANA_CQ_SPARE", "1000");
 	stop_the_clock();
 	a = make_deep_end_on(make_cq(CQE, NULL), (struct end_attr){ .impatient = true });
-	send_unpolled(a, 0, WRS);
+	send_to(a, 0, WRS);
 	expect_successes(a->recv_cq, 0, WRS);
 	expect_copied(a->peer, a, 0, WRS * SLOT_BYTES);
 }
@@ -89,7 +84,7 @@ TEST(what_was_acknowledged_comes_before_the_flush_of_every_other_receive, MODEL)
 		struct end *a = make_deep_end();
 
 		if (*count)
-			send_unpolled(a, 0, *count);
+			send_to(a, 0, *count);
 		move(a, IBV_QPS_ERR);
 		if (*count)
 			expect_successes(a->recv_cq, 0, *count);
@@ -106,7 +101,7 @@ TEST(a_reset_takes_its_unread_completions_and_leaves_the_whole_ring, MODEL)
 	stop_the_clock();
 	a = make_deep_end_on(make_cq(CQE, NULL), (struct end_attr){ .impatient = true });
 	for (int round = 0; round < 20; round++) {
-		send_unpolled(a, 0, 100);
+		send_to(a, 0, 100);
 		if (round % 2)
 			expect_successes(a->recv_cq, 0, round);
 		reconnect(a);
@@ -124,7 +119,7 @@ TEST(the_next_deep_qp_gets_the_ring_of_one_that_was_destroyed, MODEL)
 	for (int round = 0; round < 3; round++) {
 		struct end *a = make_deep_end_on(cq, (struct end_attr){ 0 });
 
-		send_unpolled(a, 0, 300);
+		send_to(a, 0, 300);
 		expect_successes(cq, 0, 10);
 		expect_copied(a->peer, a, 0, 300 * SLOT_BYTES);
 		destroy(a->peer->qp);
@@ -175,12 +170,12 @@ TEST(a_sleeper_wakes_for_each_message_and_for_each_send_unpolled, MODEL)
 	a = make_deep_end();
 	/* This goes round the ring more often than the adapter can follow without a doorbell. */
 	for (uint64_t id = 0; id < WRS - 10; id++) {
-		send_unpolled(a, id, 1);
+		send_to(a, id, 1);
 		expect_success(a->recv_cq, id);
 	}
 	for (uint64_t id = WRS - 10; id < WRS; id++) {
 		assert_ok(ibv_req_notify_cq(a->recv_cq, 0));
-		send_unpolled(a, id, 1);
+		send_to(a, id, 1);
 		mana_sim_advance(id % 3 * 200 * NS_PER_MS);
 		expect_cq_event(a->recv_cq);
 		expect_success(a->recv_cq, id);
@@ -226,7 +221,7 @@ TEST(an_ack_does_not_overtake_the_receives_that_a_poll_has_left, MODEL | NO_FAUL
 
 	stop_the_clock();
 	a = make_deep_end();
-	send_unpolled(a, 0, 3);
+	send_to(a, 0, 3);
 	expect_success(a->recv_cq, 0);
 	post_many(a, IBV_WR_RDMA_WRITE, 3, 1);
 	clear_wire();
@@ -240,7 +235,7 @@ TEST(it_cannot_shrink_below_what_it_holds, MODEL)
 	stop_the_clock();
 	a = make_deep_end();
 	assert_ok(ibv_resize_cq(a->recv_cq, WRS));
-	send_unpolled(a, 0, 200);
+	send_to(a, 0, 200);
 	assert_int_equal(ibv_resize_cq(a->recv_cq, 199), EINVAL);
 	assert_ok(ibv_resize_cq(a->recv_cq, 200));
 	expect_successes(a->recv_cq, 0, 200);
@@ -296,7 +291,7 @@ TEST(a_uc_program_that_keeps_within_its_cqs_loses_nothing, MODEL | KERNEL_7_3 | 
 	uint64_t id = 0;
 
 	for (uint32_t count = 1; id + count <= WRS; id += count, count = count % CQE + 1) {
-		send_unpolled(a, id, count);
+		send_to(a, id, count);
 		post_many(a, IBV_WR_RDMA_WRITE, id, count);
 		expect_successes(a->recv_cq, id, count);
 		expect_successes(a->send_cq, id, count);
@@ -305,7 +300,7 @@ TEST(a_uc_program_that_keeps_within_its_cqs_loses_nothing, MODEL | KERNEL_7_3 | 
 	clear_wire();
 	expect_carried(2 * id, 2 * id * SLOT_BYTES);
 
-	send_unpolled(a, id, 3);
+	send_to(a, id, 3);
 	clear_wire();
 	move(a, IBV_QPS_ERR);
 	expect_successes(a->recv_cq, id, 3);
@@ -323,7 +318,7 @@ TEST(a_uc_overflow_is_reported_however_many_laps_it_runs, MODEL | KERNEL_7_3 | N
 	FOR_EACH(count, counts) {
 		struct end *a = make_deep_uc_end();
 
-		send_unpolled(a, 0, *count);
+		send_to(a, 0, *count);
 		assert_int_equal(poll_cq(a->recv_cq, 1, &wc), -EOVERFLOW);
 		expect_async_event(IBV_EVENT_CQ_ERR, a->recv_cq);
 
@@ -342,7 +337,7 @@ TEST(under_a_uc_qp_it_grows_only_as_far_as_it_can_hold, MODEL | KERNEL_7_3 | NO_
 	assert_int_equal(ibv_resize_cq(cq, 113), EBUSY);
 	assert_int_equal(cq->cqe, CQE);
 	assert_ok(ibv_resize_cq(cq, 112));
-	send_unpolled(a, 0, 112);
+	send_to(a, 0, 112);
 	expect_successes(cq, 0, 112);
 
 	destroy(a->qp);
@@ -351,7 +346,7 @@ TEST(under_a_uc_qp_it_grows_only_as_far_as_it_can_hold, MODEL | KERNEL_7_3 | NO_
 		&(struct end_attr){ .type = IBV_QPT_UC, .recv_wr = WRS + 100, .recv_cq = cq },
 		&(struct end_attr){ .type = IBV_QPT_UC, .send_wr = 500 });
 	post_many_recvs(a, 0, 500);
-	send_unpolled(a, 0, 500);
+	send_to(a, 0, 500);
 	expect_successes(cq, 0, 500);
 	expect_copied(a->peer, a, 0, 500 * SLOT_BYTES);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What the provider says on stderr without being asked, and what it keeps to itself. */
+#include "tests/support/members.h"
 #include "tests/support/support.h"
 #include "tests/verbs/child.h"
 
@@ -197,6 +198,5 @@ TEST(a_sender_that_waits_for_a_cq_that_was_created_small_is_told_of, MODEL)
 	a = make_unequal_pair(&(struct end_attr){ .recv_wr = 1000, .recv_cq = make_cq(16, NULL) },
 			      &(struct end_attr){ .send_wr = 1000 });
 	post_many_recvs(a, 0, 1000);
-	post_many(a->peer, IBV_WR_SEND, 0, 1000);
-	expect_successes(a->peer->send_cq, 0, 1000);
+	send_to(a, 0, 1000);
 }
