@@ -3,8 +3,8 @@
  * Numbers of the kernel's ABI that older headers lack. Ubuntu 22.04 builds against Linux 5.15's and
  * RHEL 8 against 4.18's, whichever kernel runs.
  *
- * Distributions backport some of these, and no test can tell whether an enumerator is declared. So
- * they are macros, which hide any that the headers below have.
+ * Distributions backport some of these, and #ifdef cannot tell whether an enumerator is declared.
+ * So they are macros, which hide any that the headers below have.
  */
 #ifndef KERNEL_HEADERS_NEWER_UAPI_H
 #define KERNEL_HEADERS_NEWER_UAPI_H

@@ -196,6 +196,7 @@ static inline_never int poll_many_rings(struct mana_cq *cq, int count, struct ib
 	struct mana_cq_handler *handler;
 	struct gdma_cqe *cqe;
 
+	/* This is mana_cq_find_busy_ring(), written out to spare every poll a test for NULL. */
 	while (mana_cq_ring_is_empty(ring))
 		if ((ring = load_acquire(&ring->following)) == start)
 			return load_acquire(&cq->slow_path) & ~RING_FLAGS ?
