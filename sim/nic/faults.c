@@ -41,6 +41,9 @@ static const char *const switch_names[NIC_SWITCH_COUNT] = {
 	[NIC_NO_LARGE_QUEUES] = "no-large-queues",
 	[NIC_NO_SELF_CONNECT] = "no-self-connect",
 	[NIC_DEAF_TO_SELF] = "deaf-to-self",
+	[NIC_NO_ZERO_READ_DEPTH] = "no-zero-read-depth",
+	[NIC_NO_MODIFY_IN_RTS] = "no-modify-in-rts",
+	[NIC_DEAF_TO_SAME_PSN] = "deaf-to-same-psn",
 };
 
 static const char *const command_names[NIC_CMD_COUNT] = {

@@ -88,7 +88,7 @@ struct nic_requester {
 	uint32_t fsn; /* Of the next MMQ WQE. */
 	uint32_t msn;
 	uint32_t reads;
-	uint32_t armed_psn;
+	uint32_t armed_psn; /* Of the last PSN doorbell. Before the first, no PSN at all. */
 	bool armed;
 
 	bool rewound;	/* Since the last progress; further signs of the same loss are ignored. */

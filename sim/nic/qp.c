@@ -78,6 +78,7 @@ static void reset(struct nic *nic, struct nic_qp *qp)
 		.position = qp->queues[NIC_SQ].head,
 		.fetch_position = qp->queues[NIC_SQ].head,
 		.fetch_read_position = qp->queues[NIC_REQUESTER_RQ].head,
+		.armed_psn = UINT32_MAX,
 	};
 	qp->resp = (struct nic_responder){ 0 };
 }
@@ -335,6 +336,17 @@ static bool may_connect(const struct nic *nic, const struct nic_qp *qp,
 	       !(nic_is(nic, NIC_NO_SELF_CONNECT) && is_own_peer(qp, attr));
 }
 
+/* Changes that InfiniBand allows, but that firmware may not. */
+static bool firmware_objects(const struct nic *nic, const struct nic_qp *qp,
+			     const struct nic_qp_change *change)
+{
+	bool zero_depth = (change->mask & NIC_QP_MAX_READS && !change->max_reads) ||
+			  (change->mask & NIC_QP_MAX_DEST_READS && !change->max_dest_reads);
+
+	return (qp->type == NIC_QP_RC && zero_depth && nic_is(nic, NIC_NO_ZERO_READ_DEPTH)) ||
+	       (qp->state == NIC_QP_RTS && nic_is(nic, NIC_NO_MODIFY_IN_RTS));
+}
+
 int nic_qp_modify(struct nic *nic, struct nic_qp *qp, const struct nic_qp_change *change)
 {
 	uint32_t to = change->mask & NIC_QP_STATE ? change->state : qp->state;
@@ -348,7 +360,7 @@ int nic_qp_modify(struct nic *nic, struct nic_qp *qp, const struct nic_qp_change
 		nic_release_cqes(nic);
 		return 0;
 	}
-	if (to > NIC_QP_ERR || !merge(&attr, change) ||
+	if (to > NIC_QP_ERR || !merge(&attr, change) || firmware_objects(nic, qp, change) ||
 	    !(nic_is(nic, NIC_ANY_TRANSITION) || transition_is_legal(qp, to, change->mask)))
 		return EINVAL;
 	if (change->mask & NIC_QP_ROUTE && !may_connect(nic, qp, &attr))

@@ -28,6 +28,8 @@ static void report_progress(struct nic *nic, struct nic_qp *qp)
 
 void nic_arm_psn(struct nic *nic, struct nic_qp *qp, uint32_t psn)
 {
+	if (psn == qp->req.armed_psn && nic_is(nic, NIC_DEAF_TO_SAME_PSN))
+		return;
 	qp->req.armed = true;
 	qp->req.armed_psn = psn;
 	if (!nic_breaks(nic, NIC_LATE_PSN_ARM))

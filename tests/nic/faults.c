@@ -171,6 +171,54 @@ static void without_guest_rdma_no_qp_connects(void **state)
 	assert_int_equal(move_qp(a, NIC_QP_RTR), EINVAL);
 }
 
+static void firmware_may_refuse_a_read_depth_of_0(void **state)
+{
+	struct side *a = &open_rig(.faults = "no-zero-read-depth", .unconnected = true)->a;
+
+	assert_int_equal(move_qp(a, NIC_QP_INIT), 0);
+	for (int to = NIC_QP_RTR; to <= NIC_QP_RTS; to++) {
+		struct nic_qp_change change = rig_change(a, to);
+
+		change.max_reads = change.max_dest_reads = 0;
+		assert_int_equal(nic_qp_modify(&a->nic, &a->qp, &change), EINVAL);
+		change.max_reads = change.max_dest_reads = 1;
+		assert_int_equal(nic_qp_modify(&a->nic, &a->qp, &change), 0);
+	}
+}
+
+static void firmware_may_refuse_to_modify_a_qp_in_rts(void **state)
+{
+	const struct nic_qp_change change = { .mask = NIC_QP_MIN_RNR_TIMER, .min_rnr_timer = 1 };
+	struct side *a = &open_rig(0)->a;
+
+	assert_int_equal(nic_qp_modify(&a->nic, &a->qp, &change), 0);
+	rig_faults(a, "no-modify-in-rts");
+	assert_int_equal(nic_qp_modify(&a->nic, &a->qp, &change), EINVAL);
+	assert_int_equal(move_qp(a, NIC_QP_ERR), 0);
+	rig_connect(a);
+}
+
+static void a_repeated_psn_doorbell_may_be_ignored(void **state)
+{
+	struct rig *rig = open_rig(.psn = 0xffffff);
+	struct side *a = &rig->a;
+
+	post(a, WRITE, .length = 8);
+	post(a, WRITE, .length = 8);
+	rig_settle(rig);
+	rig_faults(a, "deaf-to-same-psn");
+	arm_psn(a, 0);
+	expect_cqe(a, ON_REQUESTER_RQ, 7);
+	arm_psn(a, 0);
+	expect_quiet(a);
+	arm_psn(a, 0xffffff);
+	expect_cqe(a, ON_REQUESTER_RQ, 7);
+
+	rig_faults(a, "");
+	arm_psn(a, 0xffffff);
+	expect_cqe(a, ON_REQUESTER_RQ, 7);
+}
+
 static void firmware_may_hold_queues_to_the_size_that_it_reports(void **state)
 {
 	struct side *a = &open_rig(.faults = "no-large-queues")->a;
@@ -268,6 +316,9 @@ int main(void)
 		cmocka_unit_test(a_qp_that_wakes_itself_is_spared),
 		cmocka_unit_test(a_qp_may_be_unable_to_reach_itself),
 		cmocka_unit_test(without_guest_rdma_no_qp_connects),
+		cmocka_unit_test(firmware_may_refuse_a_read_depth_of_0),
+		cmocka_unit_test(firmware_may_refuse_to_modify_a_qp_in_rts),
+		cmocka_unit_test(a_repeated_psn_doorbell_may_be_ignored),
 		cmocka_unit_test(firmware_may_hold_queues_to_the_size_that_it_reports),
 		cmocka_unit_test(the_seed_decides_what_is_lost),
 		cmocka_unit_test(commands_are_refused_by_number_or_name),
