@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 mana_test_program(simulation
-  actions.c ending.c events.c main.c polling.c posting.c reference.c srq_reference.c world.c
+  actions.c ending.c events.c main.c polling.c posting.c reference.c room.c srq_reference.c
+  world.c
   LIBS test_support ibverbs-drain)
 add_dependencies(simulation mana-wrap mana-sim)
 set(seeds 1000)

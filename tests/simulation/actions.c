@@ -19,15 +19,6 @@ static struct party *any_sender(void)
 	return party;
 }
 
-static void resize(struct watched_cq *watched)
-{
-	int error;
-
-	trace("CQ %td: resize\n", watched - world.cqs);
-	error = ibv_resize_cq(watched->cq, 1000 + (int)random_below(1000));
-	require(!error || (error == EBUSY && watched->is_tied));
-}
-
 static void attend_to_a_cq(void)
 {
 	struct watched_cq *watched = &world.cqs[random_below(world.cq_count)];

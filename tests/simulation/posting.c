@@ -148,7 +148,7 @@ void post_random_sends(struct party *party)
 	uint32_t count = one_in(2) ? 1 : 1 + random_below(MAX_LIST);
 	struct send list[MAX_LIST];
 
-	if (party->sends.posted + count > RANDOM_WRS)
+	if (party->sends.posted + count > RANDOM_WRS || !has_room_for_sends(party, count))
 		return;
 	for (uint32_t i = 0; i < count; i++) {
 		struct request *send = new_send(party, i);
@@ -220,7 +220,7 @@ static bool post_receives(struct party *party, uint32_t count, bool careless)
 	return !error;
 }
 
-static struct party *receiver_for(struct party *party)
+struct party *receiver_for(struct party *party)
 {
 	return uses_srq(party) ? &world.srq : party;
 }
@@ -231,7 +231,7 @@ void post_random_receives(struct party *party)
 	bool careless = world.careless && party->end->attr.type == IBV_QPT_RC;
 
 	party = receiver_for(party);
-	if (party->receives.posted + count <= RANDOM_WRS)
+	if (party->receives.posted + count <= RANDOM_WRS && has_room_for_receives(party, count))
 		post_receives(party, count, careless);
 }
 
@@ -241,5 +241,5 @@ bool post_roomy_receive(struct party *party)
 	if (uses_srq(party) ? srq_is_full() :
 			      outstanding(&party->receives) == party->end->cap.max_recv_wr)
 		return false;
-	return post_receives(party, 1, false);
+	return has_room_for_receives(party, 1) && post_receives(party, 1, false);
 }

@@ -322,10 +322,12 @@ void build_world(uint64_t seed)
 	pd = lock_free ? make_thread_domain() : dut.pd;
 	world.cq_count = 1 + random_below(MAX_CQS);
 	crowded = one_in(8);
-	FOR_EACH_CQ(watched)
+	FOR_EACH_CQ(watched) {
 		watched->cq =
 			make_cq_in(lock_free ? pd : NULL, crowded ? 1000 : 200, make_channel(),
 				   lock_free ? IBV_CREATE_CQ_ATTR_SINGLE_THREADED : 0);
+		watched->least_cqe = watched->cq->cqe;
+	}
 	if (crowded ? !one_in(4) : one_in(3))
 		add_srq(deep);
 	for (uint32_t left = 1 + random_below(crowded ? MAX_PARTIES / 2 : FEW_CONNECTIONS); left;

@@ -13,6 +13,7 @@ struct watched_cq {
 	bool asleep;  /* It was armed and then found empty, so only an event can follow. */
 	bool ignored; /* The program does not look at it until its sends are done. */
 	bool is_tied; /* A deep UC QP uses it, so it may be unable to grow. */
+	uint32_t least_cqe;
 };
 
 struct world {
@@ -68,7 +69,14 @@ enum area {
 };
 uint8_t *room_of(const struct party *party, enum area area, uint32_t index);
 
+/* room.c */
+bool has_room_for_sends(const struct party *party, uint32_t count);
+bool has_room_for_receives(const struct party *receiver, uint32_t count);
+void resize(struct watched_cq *watched);
+
 /* posting.c */
+/* The SRQ if the party uses it, or else the party. */
+struct party *receiver_for(struct party *party);
 void post_random_sends(struct party *party);
 void post_random_receives(struct party *party);
 /* Each posts one sound and signalled WR, if there is room. */
