@@ -77,6 +77,8 @@ static void ring_wq(struct nic *nic, struct nic_wq *wq, uint32_t head, const uin
 	if (count && !count_is_right(nic, wq, head, *count))
 		nic_report(nic, NIC_ERR_DOORBELL_COUNT, wq->entry.id,
 			   "a doorbell's count is not the number of WQEs added");
+	if (wq->kind == NIC_REQUESTER_RQ && count && *count && nic_breaks(nic, NIC_READ_BATCH))
+		head = wq->head + (head - wq->head) / *count;
 	wq->head = head;
 	if (wq_is_send(wq))
 		nic_schedule(nic, wq);

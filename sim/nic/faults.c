@@ -67,11 +67,16 @@ static const char *const command_names[NIC_CMD_COUNT] = {
 
 static const char *const assumption_names[NIC_ASSUMPTION_COUNT] = {
 	[NIC_LOOPBACK] = "loopback",
+	[NIC_EARLY_PSN_ARM] = "early-psn-arm",
 	[NIC_LATE_PSN_ARM] = "late-psn-arm",
+	[NIC_FAR_PSN_ARM] = "far-psn-arm",
+	[NIC_SECOND_PSN_ARM] = "second-psn-arm",
+	[NIC_ONE_ACK_CQE] = "one-ack-cqe",
 	[NIC_LATE_CQ_ARM] = "late-cq-arm",
 	[NIC_CQ_ROUTING] = "cq-routing",
 	[NIC_READ_DATA] = "read-data",
 	[NIC_READ_RING] = "read-ring",
+	[NIC_READ_BATCH] = "read-batch",
 	[NIC_READ_FENCE] = "read-fence",
 	[NIC_EMPTY_WRITE] = "empty-write",
 	[NIC_LARGE_MESSAGE] = "large-message",

@@ -68,11 +68,16 @@ enum nic_switch {
 /* What drivers infer about the hardware. break=NAME makes it untrue, to test mana-check. */
 enum nic_assumption {
 	NIC_LOOPBACK,
+	NIC_EARLY_PSN_ARM,
 	NIC_LATE_PSN_ARM,
+	NIC_FAR_PSN_ARM,
+	NIC_SECOND_PSN_ARM,
+	NIC_ONE_ACK_CQE,
 	NIC_LATE_CQ_ARM,
 	NIC_CQ_ROUTING,
 	NIC_READ_DATA,
 	NIC_READ_RING,
+	NIC_READ_BATCH,
 	NIC_READ_FENCE,
 	NIC_EMPTY_WRITE,
 	NIC_LARGE_MESSAGE,

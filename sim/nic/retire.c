@@ -16,7 +16,7 @@ static void report_progress(struct nic *nic, struct nic_qp *qp)
 
 	if (!req->armed || sequence_diff(acked, req->armed_psn) < 0)
 		return;
-	req->armed = false;
+	req->armed = nic_breaks(nic, NIC_ONE_ACK_CQE);
 	as_nak = nic_is(nic, NIC_NAK_CQES) && nic_inject(nic, 0.25);
 	nic_complete(nic, &qp->queues[NIC_REQUESTER_RQ],
 		     (uint32_t[NIC_CQE_WORDS]){
@@ -28,9 +28,16 @@ static void report_progress(struct nic *nic, struct nic_qp *qp)
 
 void nic_arm_psn(struct nic *nic, struct nic_qp *qp, uint32_t psn)
 {
+	int32_t ahead = sequence_diff(psn, qp->req.unsent_psn);
+
+	if (qp->req.armed && nic_breaks(nic, NIC_SECOND_PSN_ARM))
+		return;
+	if (ahead >= 1 << 22 && nic_breaks(nic, NIC_FAR_PSN_ARM))
+		psn = sequence_add(qp->req.unacked_psn, -1);
 	if (psn == qp->req.armed_psn && nic_is(nic, NIC_DEAF_TO_SAME_PSN))
 		return;
-	qp->req.armed = true;
+	qp->req.armed = !(ahead > 0 && qp->req.position == qp->queues[NIC_SQ].head &&
+			  nic_breaks(nic, NIC_EARLY_PSN_ARM));
 	qp->req.armed_psn = psn;
 	if (!nic_breaks(nic, NIC_LATE_PSN_ARM))
 		report_progress(nic, qp);
