@@ -149,10 +149,10 @@ const char *explain_absence(const char *name)
 		       "Try: modprobe ib_uverbs";
 	if (!access(in_sysfs("module/mana_ib").text, F_OK) &&
 	    *find_entry("bus/pci/drivers/mana", is_pci_address).text)
-		return "mana_ib is loaded but made no device; dmesg may say why. " ENABLE_GUEST_RDMA;
+		return "mana_ib is loaded but made no device; dmesg may say why. " GUEST_RDMA_NEEDS;
 	if (*find_entry("bus/pci/devices", is_adapter).text)
 		return "There is a MANA adapter, but its RDMA driver is not running. "
-		       "Try: modprobe mana_ib (RDMA needs Linux 6.12, or Ubuntu's 6.8.0-1044-azure).";
+		       "Try: modprobe mana_ib. If the kernel is too old, " KERNELS_WITH_CM ".";
 	return "This machine has no MANA adapter. An Azure VM needs a size that has one, and "
 	       "accelerated networking. To use the model instead: mana-sim -- mana-check";
 }

@@ -17,23 +17,32 @@ void report_no_rdma(struct report *report)
 		     &(struct outcome){
 			     .verdict = FAIL,
 			     .detail = "there is a device for raw packets, but none for RDMA" },
-		     ENABLE_GUEST_RDMA " It also needs Linux 6.12, or Ubuntu's 6.8.0-1044-azure.");
+		     GUEST_RDMA_NEEDS " If the kernel is too old, " KERNELS_WITH_CM ".");
+}
+
+#define FIRMWARE_REFUSED                                                                           \
+	"Firmware refused a command; dmesg has its status. It is reported to do so at about 256 "  \
+	"connections, so close other programs' connections, and reboot if that does not help. "
+
+const char *advise_on_error(int error, const char *otherwise)
+{
+	if (error == ENOMEM)
+		return RAISE_MEMLOCK;
+	return error == EPROTO ? FIRMWARE_REFUSED REPORT_IT : otherwise;
 }
 
 const char *advise_on_connecting(const struct device *device, const struct outcome *outcome,
 				 const char *otherwise)
 {
 	switch (outcome->error) {
-	case ENOMEM:
-		return RAISE_MEMLOCK;
 	case EPROTO:
-		return ENABLE_GUEST_RDMA
-			" If RDMA worked earlier, many connections may have wedged the adapter: reboot.";
+		return FIRMWARE_REFUSED
+			"If RDMA has never worked here, the VM may lack Guest RDMA. " GUEST_RDMA_NEEDS;
 	case EOPNOTSUPP:
 	case EINVAL:
 		return device->ours ? otherwise :
 				      "This provider may be too old for RC QPs. Install libmana's.";
 	default:
-		return otherwise;
+		return advise_on_error(outcome->error, otherwise);
 	}
 }

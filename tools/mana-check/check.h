@@ -11,9 +11,10 @@
 #define RAISE_MEMLOCK                                                                              \
 	"Raise the limit on lockable memory: ulimit -l unlimited, LimitMEMLOCK=infinity in a "     \
 	"systemd unit, or --ulimit memlock=-1 for a container."
-#define ENABLE_GUEST_RDMA                                                                          \
-	"This VM probably lacks Guest RDMA. It needs a size that offers it, and enableGuestRdma "  \
-	"set on its network interface together with accelerated networking."
+#define GUEST_RDMA_NEEDS                                                                           \
+	"Guest RDMA needs a VM size that offers it, and enableGuestRdma set on the network "       \
+	"interface together with accelerated networking."
+#define KERNELS_WITH_CM "use Linux 6.17, or Ubuntu's 6.8.0-1044-azure or later"
 
 enum verdict {
 	FAIL,
@@ -35,6 +36,7 @@ enum check_flags {
 	ONE_FORMAT = 1 << 1, /* The format of WQEs has no bearing on it. */
 	BASIC = 1 << 2,	     /* No later check can pass if this one fails. */
 	EVERY_PORT = 1 << 3,
+	BY_CM = 1 << 4, /* rdma_cm connects its QPs. */
 };
 
 struct check {
@@ -49,6 +51,7 @@ struct check {
  * Each ends with a null name. Neighbours that open a loop of the same shape share one connection,
  * so their order decides how many are made.
  */
-extern const struct check memory_checks[], verb_checks[], hardware_checks[], probes[];
+extern const struct check memory_checks[], verb_checks[], arming_checks[], hardware_checks[],
+	probes[];
 
 #endif

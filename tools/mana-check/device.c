@@ -59,6 +59,18 @@ struct ibv_context *device_open(const char *name)
 	return context;
 }
 
+struct manadv_cq device_ring_of(const struct device *device, struct ibv_cq *cq)
+{
+	void *provider = MAKE(dlopen, device->provider, RTLD_NOW | RTLD_NOLOAD);
+	__typeof__(manadv_init_obj) *init_obj = MAKE(dlsym, provider, "manadv_init_obj");
+	struct manadv_cq ring = { 0 };
+
+	check_status("manadv_init_obj",
+		     init_obj(&(struct manadv_obj){ .cq = { cq, &ring } }, MANADV_OBJ_CQ));
+	dlclose(provider);
+	return ring;
+}
+
 static void describe_provider(struct device *device, struct ibv_context *context)
 {
 	__typeof__(manadv_query_context) *query;
@@ -120,6 +132,7 @@ static void describe_ports(struct survey *survey, struct ibv_context *context, i
 			continue;
 		port->number = number;
 		port->active = attr.state == IBV_PORT_ACTIVE;
+		port->has_cm = attr.port_cap_flags & IBV_PORT_CM_SUP;
 		port->active_mtu = attr.active_mtu;
 		choose_gid(survey, context, port, attr.gid_tbl_len);
 		device->port_count++;
@@ -132,6 +145,7 @@ static void describe(void *data)
 	struct ibv_context *context = device_open(survey->device.name);
 	struct ibv_device_attr attr;
 
+	memcpy(survey->device.sysfs, context->device->ibdev_path, sizeof(survey->device.sysfs));
 	/* Linux 6.12 gives no vendor, and a container may hide sysfs, so each sign counts. */
 	describe_provider(&survey->device, context);
 	survey->is_mana |= !!strstr(survey->device.provider, "/libmana");

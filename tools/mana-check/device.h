@@ -15,6 +15,7 @@
 struct port {
 	uint8_t number;
 	bool active;
+	bool has_cm;
 	enum ibv_mtu active_mtu;
 	int gid_index; /* -1 if it has none that will do. */
 	union ibv_gid gid;
@@ -22,6 +23,7 @@ struct port {
 
 struct device {
 	char name[IBV_SYSFS_NAME_MAX];
+	char sysfs[IBV_SYSFS_PATH_MAX];
 	struct outcome opening; /* If that failed, the rest may be incomplete. */
 	char provider[PATH_MAX];
 	bool ours; /* The provider is libmana's, and has filled in dv. */
@@ -54,7 +56,9 @@ struct address_text {
 
 struct address_text address_of(const union ibv_gid *gid);
 
-/* For the worker. */
+/* The rest are for the worker. */
 struct ibv_context *device_open(const char *name);
+/* Asked for a CQ's ring, libmana makes the largest that firmware takes, up to the CQ's size. */
+struct manadv_cq device_ring_of(const struct device *device, struct ibv_cq *cq);
 
 #endif

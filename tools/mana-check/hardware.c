@@ -2,19 +2,6 @@
 /* Checks what no source states about the adapter, and the provider infers. */
 #include "tools/mana-check/traffic.h"
 
-static void check_late_psn_arm(struct loop *loop)
-{
-	OPEN(loop, 0);
-	/* The second WRITE's PSN is armed only when the first is polled, long after its ACK. */
-	for (size_t i = 0; i < 2; i++) {
-		post(&loop->a, IBV_WR_RDMA_WRITE, i, 1);
-		await_byte(&loop->b, i);
-		pause_briefly();
-	}
-	expect_wc(loop->a.send_cq, 0, IBV_WC_SUCCESS);
-	expect_wc(loop->a.send_cq, 1, IBV_WC_SUCCESS);
-}
-
 static void check_late_cq_arm(struct loop *loop)
 {
 	OPEN(loop, 0);
@@ -53,19 +40,40 @@ static void check_read_data(struct loop *loop)
 	}
 }
 
+enum {
+	MANY_READS = 256,
+	READ_BYTES = 64
+};
+
 static void check_read_ring(struct loop *loop)
 {
-	enum {
-		READS = 256,
-		BYTES = 64
-	};
+	OPEN(loop, .depth = MANY_READS);
+	for (size_t i = 0; i < MANY_READS; i++)
+		post(&loop->a, IBV_WR_RDMA_READ, i * READ_BYTES, READ_BYTES);
+	for (size_t i = 0; i < MANY_READS; i++)
+		expect_wc(loop->a.send_cq, i * READ_BYTES, IBV_WC_SUCCESS);
+	expect_data(&loop->a, &loop->b, 0, MANY_READS * READ_BYTES);
+}
 
-	OPEN(loop, .depth = READS);
-	for (size_t i = 0; i < READS; i++)
-		post(&loop->a, IBV_WR_RDMA_READ, i * BYTES, BYTES);
-	for (size_t i = 0; i < READS; i++)
-		expect_wc(loop->a.send_cq, i * BYTES, IBV_WC_SUCCESS);
-	expect_data(&loop->a, &loop->b, 0, READS * BYTES);
+/* The doorbell's count has eight bits. The lone READ shows that the lists left the ring in step. */
+static void check_read_batch(struct loop *loop)
+{
+	static const size_t lengths[] = { 2, 255, MANY_READS, 1 };
+	struct request list[MANY_READS];
+	size_t start = 0;
+
+	OPEN(loop, .depth = MANY_READS);
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); start += lengths[i++]) {
+		for (size_t n = 0; n < lengths[i]; n++) {
+			prepare(&list[n], &loop->a, IBV_WR_RDMA_READ, (start + n) * READ_BYTES,
+				READ_BYTES);
+			list[n].wr.next = n + 1 < lengths[i] ? &list[n + 1].wr : NULL;
+		}
+		submit(&loop->a, list);
+		for (size_t n = 0; n < lengths[i]; n++)
+			expect_wc(loop->a.send_cq, (start + n) * READ_BYTES, IBV_WC_SUCCESS);
+	}
+	expect_data(&loop->a, &loop->b, 0, start * READ_BYTES);
 }
 
 static void check_read_fence(struct loop *loop)
@@ -218,8 +226,6 @@ static void check_stale_padding(struct loop *loop)
 }
 
 const struct check hardware_checks[] = {
-	{ "late-psn-arm", check_late_psn_arm, 0, "arming an acknowledged PSN gives a CQE",
-	  "Sends can hang, and there is no way round it. " REPORT_IT },
 	{ "late-cq-arm", check_late_cq_arm, 0, "arming a CQ behind a CQE gives an event",
 	  "Poll instead of sleeping. " REPORT_IT },
 	{ "read-data", check_read_data, 0, "a READ completes only once its data is in memory",
@@ -240,6 +246,8 @@ const struct check hardware_checks[] = {
 	  "Give each QP one CQ for both queues. " REPORT_IT },
 	{ "read-ring", check_read_ring, OURS_ONLY, "the ring of READs can be larger than a page",
 	  "Keep max_send_wr to 128, with one SGE. " REPORT_IT },
+	{ "read-batch", check_read_batch, OURS_ONLY, "one doorbell announces a list of READs",
+	  "Post one READ in each call. " REPORT_IT },
 	{ "stale-padding", check_stale_padding, 0, "SGE lists work, and unused slots are ignored",
 	  "Use one SGE. " REPORT_IT },
 	{ "error-codes", check_error_codes, OURS_ONLY, "each fault gives its request its status",

@@ -5,6 +5,10 @@
 #include "tools/mana-check/advice.h"
 #include "tools/mana-check/loop.h"
 
+#define ONLY_CM_WORKS                                                                                   \
+	"QPs connect through rdma_cm here, but not by hand. Try another --gid-index, or have programs " \
+	"use rdma_cm (perftest -R); flushes may not wake a sleeping one. " REPORT_IT
+
 struct job {
 	struct target target;
 	const struct check *check;
@@ -18,12 +22,13 @@ struct round {
 	unsigned int needed_flags;
 	/* Bits, by the checks' places. */
 	uint64_t passed, passed_as_legacy;
+	bool cm_works;
 };
 
 const struct check *local_check(size_t place)
 {
-	static const struct check *const lists[] = { memory_checks, verb_checks, hardware_checks,
-						     probes };
+	static const struct check *const lists[] = { memory_checks, verb_checks, arming_checks,
+						     hardware_checks, probes };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		for (const struct check *check = lists[i]; check->name; check++)
@@ -55,36 +60,54 @@ static const char *advise(const struct round *round, size_t place, const struct 
 	if (outcome->error == ENOMEM)
 		return RAISE_MEMLOCK;
 	if (round->passed_as_legacy >> place & 1)
-		return "Set MANA_WQE_FORMAT=legacy, and report this with the output of --json.";
-	if (check->flags & BASIC)
+		return advise_on_error(outcome->error, "Set MANA_WQE_FORMAT=legacy. " REPORT_IT);
+	if (check->flags & BASIC && round->cm_works)
+		return ONLY_CM_WORKS;
+	if (check->flags & (BASIC | BY_CM))
 		return advise_on_connecting(round->target.device, outcome, check->advice);
-	return check->advice;
+	return advise_on_error(outcome->error, check->advice);
+}
+
+static struct outcome run_check(const struct round *round, const struct check *check,
+				struct counters *counters)
+{
+	struct job job = { round->target, check };
+	double timeout_s = round->options->timeout_s;
+	struct outcome outcome;
+
+	counters_read(counters, job.target.device, &job.target.port, timeout_s);
+	outcome = worker_run(run_job, &job, sizeof(job), timeout_s);
+	if (outcome.verdict == FAIL)
+		counters_keep_risen(counters, timeout_s);
+	if (outcome.verdict == PASS && !*outcome.detail)
+		snprintf(outcome.detail, sizeof(outcome.detail), "%s", check->claim);
+	return outcome;
 }
 
 static void run_round(struct round *round)
 {
 	const char *format = round->target.extended ? "extended" : "legacy";
-	double timeout_s = round->options->timeout_s;
-	struct job job = { .target = round->target };
+	const struct check *check;
 	struct outcome outcome;
 	bool hopeless = false;
 
-	for (size_t place = 0; (job.check = local_check(place)); place++) {
-		if (!is_in_round(round, job.check))
+	for (size_t place = 0; (check = local_check(place)); place++) {
+		struct counters counters;
+
+		if (!is_in_round(round, check))
 			continue;
 		outcome = (struct outcome){ .verdict = SKIP, .detail = "a basic check failed" };
-		if (job.check->flags & OURS_ONLY && !job.target.device->ours)
+		if (check->flags & OURS_ONLY && !round->target.device->ours)
 			strcpy(outcome.detail, "needs libmana's own provider");
 		else if (!hopeless)
-			outcome = worker_run(run_job, &job, sizeof(job), timeout_s);
-		if (outcome.verdict == PASS && !*outcome.detail)
-			snprintf(outcome.detail, sizeof(outcome.detail), "%s", job.check->claim);
-		report_check(round->report, job.check->name, format, &outcome,
-			     advise(round, place, &outcome));
+			outcome = run_check(round, check, &counters);
+		report_traffic_check(round->report, check->name, format, &outcome,
+				     advise(round, place, &outcome), &counters);
 		round->passed |= (uint64_t)(outcome.verdict == PASS) << place;
-		hopeless |= outcome.verdict == FAIL && job.check->flags & BASIC;
+		round->cm_works |= outcome.verdict == PASS && check->flags & BY_CM;
+		hopeless |= outcome.verdict == FAIL && check->flags & BASIC;
 	}
-	outcome = worker_stop(loop_leave, timeout_s);
+	outcome = worker_stop(loop_leave, round->options->timeout_s);
 	if (outcome.verdict == FAIL)
 		report_check(round->report, "close", format, &outcome, "See dmesg. " REPORT_IT);
 }

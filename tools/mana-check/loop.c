@@ -136,8 +136,8 @@ static void start_afresh(struct loop *loop, struct shape shape)
 	loop->shape = shape;
 	loop->spoilt = true;
 	loop->bytes = LOOP_BYTES;
-	loop->a = (struct end){ .peer = &loop->b, .salt = 0x55 };
-	loop->b = (struct end){ .peer = &loop->a, .salt = 0xaa };
+	loop->a = (struct end){ .loop = loop, .peer = &loop->b, .salt = 0x55 };
+	loop->b = (struct end){ .loop = loop, .peer = &loop->a, .salt = 0xaa };
 }
 
 static struct shape with_defaults(struct shape shape)
@@ -237,6 +237,7 @@ int try_to_connect(struct loop *loop, struct end *end)
 		to_rts |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 			  IBV_QP_MAX_QP_RD_ATOMIC;
 	}
+	end->next_psn = FIRST_PSN;
 	error = ibv_modify_qp(end->qp, &attr, to_init);
 	if (error)
 		return error;

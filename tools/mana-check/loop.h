@@ -39,6 +39,7 @@ struct remote {
 };
 
 struct end {
+	struct loop *loop;
 	struct end *peer;
 	struct remote remote;
 	struct ibv_comp_channel *channel;
@@ -46,6 +47,7 @@ struct end {
 	struct ibv_cq_ex *cq_ex;
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
+	uint32_t next_psn; /* Of the requests that went through submit(). */
 	uint8_t *buffer;
 	uint8_t salt;
 };
@@ -88,6 +90,11 @@ struct ibv_ah_attr loop_path_to(const struct loop *loop, const union ibv_gid *gi
 int try_to_connect(struct loop *loop, struct end *end);
 void loop_connect(struct loop *loop);
 void move(struct end *end, enum ibv_qp_state state);
+
+static inline uint32_t loop_mtu_bytes(const struct loop *loop)
+{
+	return 128U << loop->mtu;
+}
 
 /* The byte that an end's buffer starts with at this offset. */
 static inline uint8_t pattern(const struct end *end, size_t offset)

@@ -15,6 +15,8 @@ int main(int argc, char **argv)
 	const char *problem = NULL;
 	struct devices devices;
 
+	/* libmana otherwise lists the raw device only to programs that can use it. */
+	setenv("MANA_RAW_DEVICE", "on", 1);
 	if (options.listen || options.address)
 		address = peer_look_up(&options);
 	report_begin(&report);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* It changes with the message and with the steps. */
-#define GREETING "mana-check 1"
+#define GREETING "mana-check 2"
 
 /* Beyond a step's timeout, for the peer to open its device or to give up on a hung call. */
 #define PATIENCE_S 30
@@ -27,7 +27,8 @@ struct message {
 	uint32_t rkey;
 	uint32_t rc_qp_number;
 	uint32_t ud_qp_number;
-	uint32_t mtu;
+	uint16_t cm_port;
+	uint16_t mtu;
 };
 
 _Static_assert(sizeof(struct message) == 264, "a message has no padding");
@@ -141,7 +142,8 @@ static struct message encode(const struct meeting *meeting, const struct outcome
 		.rkey = htobe32(card->rc.rkey),
 		.rc_qp_number = htobe32(card->rc.qp_number),
 		.ud_qp_number = htobe32(card->ud_qp_number),
-		.mtu = htobe32(card->mtu),
+		.cm_port = htobe16(card->cm_port),
+		.mtu = htobe16(card->mtu),
 	};
 
 	snprintf(message.detail, sizeof(message.detail), "%s", outcome->detail);
@@ -161,7 +163,8 @@ static struct outcome decode(struct meeting *meeting, const struct message *mess
 		.rc = { meeting->peer_gid, be32toh(message->rc_qp_number), be32toh(message->rkey),
 			be64toh(message->address) },
 		.ud_qp_number = be32toh(message->ud_qp_number),
-		.mtu = MIN(be32toh(message->mtu), IBV_MTU_4096),
+		.cm_port = be16toh(message->cm_port),
+		.mtu = MIN(be16toh(message->mtu), IBV_MTU_4096),
 	};
 	/* The text is the peer's, and is going to a terminal. */
 	for (size_t i = 0; i < sizeof(outcome.detail) - 1 && message->detail[i]; i++)

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Sends RC traffic and datagrams between two hosts, over one connection. */
+/* Sends RC traffic and datagrams between two hosts. */
 #include "tools/mana-check/path.h"
 
 #include <sys/param.h>
 
+#include "tools/mana-check/cm.h"
 #include "tools/mana-check/datagram.h"
 #include "tools/mana-check/traffic.h"
 
@@ -87,7 +88,25 @@ static void move_large(void *data)
 	expect_data(end, end->peer, read, LARGE_BYTES);
 	await_byte(end, incoming + LARGE_BYTES - 1);
 	expect_data(end, end->peer, incoming, LARGE_BYTES);
-	pass("WRITE and READ both ways, in packets of %u bytes", 128U << loop->mtu);
+	pass("WRITE and READ both ways, in packets of %u bytes", loop_mtu_bytes(loop));
+}
+
+static void open_cm(void *data)
+{
+	struct path *path = data;
+
+	cm_open(loop_on(&path->target));
+	if (path->listener)
+		path->own.cm_port = cm_listen();
+}
+
+static void connect_by_cm(void *data)
+{
+	struct path *path = data;
+
+	if (!path->listener)
+		cm_call(&path->peer.rc.gid, path->peer.cm_port);
+	cm_exchange();
 }
 
 static void open_ud(void *data)
@@ -106,6 +125,7 @@ static void exchange_ud(void *data)
 
 void path_leave(void *unused)
 {
+	cm_close();
 	datagrams_close();
 	loop_leave(unused);
 }
@@ -114,7 +134,7 @@ void path_leave(void *unused)
 
 const struct step path_steps[] = {
 	{ "peer-connect", make_qp, false, NULL, CHECK_ALONE },
-	{ "peer-connect", connect_qp, true, "a QP on each host is connected to the other",
+	{ "peer-connect", connect_qp, true, "a QP on each host is connected to the other by hand",
 	  "Check that the hosts can ping each other and that both have enableGuestRdma set. " CHECK_ALONE },
 	{ "peer-send", send_small, true, "a small SEND each way",
 	  "RoCE does not get through. Allow UDP port 4791 both ways in the network security groups, "
@@ -122,6 +142,10 @@ const struct step path_steps[] = {
 	{ "peer-rdma", move_large, true, "WRITE and READ both ways",
 	  "Small packets pass and full ones do not. Give both network interfaces an MTU that the "
 	  "path carries, such as 1500." },
+	{ "peer-rdma-cm", open_cm, false, NULL, CHECK_ALONE },
+	{ "peer-rdma-cm", connect_by_cm, true,
+	  "rdma_cm connects the hosts, and a SEND passes each way",
+	  "Programs that use rdma_cm will fail. It needs the same path as peer-send. " CHECK_ALONE },
 	{ "peer-ud", open_ud, false, NULL, CHECK_ALONE },
 	{ "peer-ud", exchange_ud, true, "datagrams each way, between ephemeral UDP ports",
 	  "MPI over UCX will hang. Allow UDP to the ports of net.ipv4.ip_local_port_range both ways, "

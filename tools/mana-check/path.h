@@ -9,6 +9,7 @@
 struct card {
 	struct remote rc;
 	uint32_t ud_qp_number;
+	uint16_t cm_port;
 	enum ibv_mtu mtu;
 };
 

@@ -81,6 +81,19 @@ static struct outcome agree(struct meeting *meeting, struct path *path, struct o
 	return quoted;
 }
 
+static struct outcome take_step(struct meeting *meeting, struct path *path, const struct step *step,
+				struct counters *counters)
+{
+	struct outcome outcome;
+
+	counters_read(counters, path->target.device, &path->target.port, meeting->timeout_s);
+	outcome = worker_run(step->run, path, sizeof(*path), meeting->timeout_s);
+	outcome = agree(meeting, path, outcome);
+	if (outcome.verdict == FAIL)
+		counters_keep_risen(counters, meeting->timeout_s);
+	return outcome;
+}
+
 static void take_steps(struct report *report, struct meeting *meeting, struct path *path)
 {
 	const char *format = path->target.extended ? "extended" : "legacy", *reported = "";
@@ -88,6 +101,7 @@ static void take_steps(struct report *report, struct meeting *meeting, struct pa
 
 	for (const struct step *step = path_steps; step->name && meeting_is_open(meeting); step++) {
 		const char *advice = MEETING_ADVICE;
+		struct counters counters;
 
 		if (!strcmp(step->name, reported))
 			continue;
@@ -95,16 +109,14 @@ static void take_steps(struct report *report, struct meeting *meeting, struct pa
 			outcome = (struct outcome){ .verdict = SKIP,
 						    .detail = "an earlier check failed" };
 		else
-			outcome = agree(
-				meeting, path,
-				worker_run(step->run, path, sizeof(*path), meeting->timeout_s));
+			outcome = take_step(meeting, path, step, &counters);
 		if (outcome.verdict == PASS && !step->claim)
 			continue;
 		if (outcome.verdict == PASS && !*outcome.detail)
 			snprintf(outcome.detail, sizeof(outcome.detail), "%s", step->claim);
 		if (meeting_is_open(meeting))
 			advice = advise_on_connecting(path->target.device, &outcome, step->advice);
-		report_check(report, step->name, format, &outcome, advice);
+		report_traffic_check(report, step->name, format, &outcome, advice, &counters);
 		reported = step->name;
 	}
 	outcome = worker_stop(path_leave, meeting->timeout_s);

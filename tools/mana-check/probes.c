@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Measures what differs from one machine to the next, and what libmana copes with either way. */
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -62,19 +61,6 @@ static int largest_ring_to_try(void)
 	return entries;
 }
 
-/* Asked for a CQ's ring, libmana makes the largest that firmware takes, up to the CQ's size. */
-static uint32_t ring_entries(const struct device *device, struct ibv_cq *cq)
-{
-	void *provider = MAKE(dlopen, device->provider, RTLD_NOW | RTLD_NOLOAD);
-	__typeof__(manadv_init_obj) *init_obj = MAKE(dlsym, provider, "manadv_init_obj");
-	struct manadv_cq ring = { 0 };
-
-	check_status("manadv_init_obj",
-		     init_obj(&(struct manadv_obj){ .cq = { cq, &ring } }, MANADV_OBJ_CQ));
-	dlclose(provider);
-	return ring.count;
-}
-
 static void check_largest_ring(struct loop *loop)
 {
 	struct ibv_device_attr attr;
@@ -84,7 +70,7 @@ static void check_largest_ring(struct loop *loop)
 	TRY(ibv_query_device, loop->context, &attr);
 	wanted = MIN(largest_ring_to_try(), attr.max_cqe);
 	cq = MAKE(ibv_create_cq, loop->context, wanted, NULL, NULL, 0);
-	entries = ring_entries(loop->target.device, cq);
+	entries = device_ring_of(loop->target.device, cq).count;
 	TRY(ibv_destroy_cq, cq);
 	if (entries < wanted)
 		pass("a CQ's ring can have %u entries and no more; a larger CQ gets several",

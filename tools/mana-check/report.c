@@ -2,6 +2,7 @@
 /* Prints the report as text or as JSON. */
 #include "tools/mana-check/report.h"
 
+#include <inttypes.h>
 #include <sys/utsname.h>
 
 static const struct {
@@ -158,8 +159,29 @@ void report_port(struct report *report, const struct port *port)
 	       report->checks ? "\n" : "");
 }
 
-void report_check(struct report *report, const char *name, const char *format,
-		  const struct outcome *outcome, const char *advice)
+static void counters_as_json(struct json *json, const struct counters *risen)
+{
+	if (!risen) {
+		json_null(json, "counters");
+		return;
+	}
+	json_begin_object(json, "counters");
+	for (unsigned int i = 0; i < risen->count; i++)
+		json_number(json, risen->each[i].name, risen->each[i].value);
+	json_end_object(json);
+}
+
+static void counters_as_text(const struct counters *risen)
+{
+	for (unsigned int i = 0; risen && i < risen->count; i++)
+		printf("%s%s +%" PRIu64 "%s",
+		       i ? "" : "        Port counters: ", risen->each[i].name,
+		       risen->each[i].value, i + 1 < risen->count ? ", " : "\n");
+}
+
+void report_traffic_check(struct report *report, const char *name, const char *format,
+			  const struct outcome *outcome, const char *advice,
+			  const struct counters *risen)
 {
 	static const char *const words[] = { [FAIL] = "fail", [PASS] = "pass", [SKIP] = "skip" };
 	struct json *json = &report->writer;
@@ -176,16 +198,25 @@ void report_check(struct report *report, const char *name, const char *format,
 		member(json, "result", words[outcome->verdict]);
 		member(json, "detail", outcome->detail);
 		member(json, "advice", failed ? advice : NULL);
+		counters_as_json(json, failed ? risen : NULL);
 		json_end_object(json);
 	} else {
 		printf("%s  %s  %-15s %-8s  %s\n", report->checks ? "" : "\n",
 		       failed ? "FAIL" : words[outcome->verdict], name, format ? format : "",
 		       outcome->detail);
-		if (failed)
+		if (failed) {
+			counters_as_text(risen);
 			printf("        %s\n", advice);
+		}
 	}
 	report->checks++;
 	report->totals[outcome->verdict]++;
+}
+
+void report_check(struct report *report, const char *name, const char *format,
+		  const struct outcome *outcome, const char *advice)
+{
+	report_traffic_check(report, name, format, outcome, advice, NULL);
 }
 
 void report_end(struct report *report, const char *problem)

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "tools/mana-check/device.h"
+#include "tools/mana-check/counters.h"
 #include "util/json.h"
 
 struct report {
@@ -23,6 +23,10 @@ void report_device(struct report *report, const struct device *device);
 void report_port(struct report *report, const struct port *port);
 void report_check(struct report *report, const char *name, const char *format,
 		  const struct outcome *outcome, const char *advice);
+/* @risen is read only if the check failed. */
+void report_traffic_check(struct report *report, const char *name, const char *format,
+			  const struct outcome *outcome, const char *advice,
+			  const struct counters *risen);
 void report_end(struct report *report, const char *problem);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -26,11 +27,22 @@ void prepare(struct request *request, const struct end *end, enum ibv_wr_opcode 
 	};
 }
 
+static uint32_t packets_of(const struct ibv_send_wr *wr, uint32_t mtu_bytes)
+{
+	uint32_t bytes = 0;
+
+	for (int i = 0; i < wr->num_sge; i++)
+		bytes += wr->sg_list[i].length;
+	return bytes ? howmany(bytes, mtu_bytes) : 1;
+}
+
 void submit(struct end *end, struct request *request)
 {
 	struct ibv_send_wr *bad;
 
 	TRY(ibv_post_send, end->qp, &request->wr, &bad);
+	for (const struct ibv_send_wr *wr = &request->wr; wr; wr = wr->next)
+		end->next_psn += packets_of(wr, loop_mtu_bytes(end->loop));
 }
 
 void post(struct end *end, enum ibv_wr_opcode opcode, size_t offset, size_t length)

@@ -2,11 +2,20 @@
 /* Checks that each verb does what its manual says. */
 #include <infiniband/drain.h>
 
+#include "tools/mana-check/cm.h"
 #include "tools/mana-check/datagram.h"
 #include "tools/mana-check/traffic.h"
 
 /* One pair serves the checks of what libmana adds to a plain QP. */
 static const struct shape with_extras = { .inline_bytes = 256, .new_api = true, .two_cqs = true };
+
+static void check_rdma_cm(struct loop *loop)
+{
+	cm_open(loop);
+	cm_call(&loop->target.port.gid, cm_listen());
+	cm_exchange();
+	cm_close();
+}
 
 static void check_objects(struct loop *loop)
 {
@@ -260,8 +269,11 @@ static void check_ud(struct loop *loop)
 }
 
 const struct check verb_checks[] = {
+	{ "rdma-cm", check_rdma_cm, BY_CM | ONE_FORMAT, "rdma_cm connects two QPs",
+	  "Programs that use rdma_cm will fail. If /dev/infiniband/rdma_cm is missing, modprobe rdma_ucm, "
+	  "or pass it into the container." },
 	{ "objects", check_objects, BASIC | EVERY_PORT,
-	  "PDs, MRs, CQs and QPs are made and connected",
+	  "PDs, MRs, CQs and QPs are made, and connected by hand",
 	  "See dmesg, and run again with VERBS_LOG_LEVEL=4. This VM may not offer RC QPs." },
 	{ "loopback", check_loopback, BASIC | EVERY_PORT, "the port reaches its own address",
 	  "Try another --gid-index. If two machines can talk but this fails, flushes will not wake a sleeping program." },
