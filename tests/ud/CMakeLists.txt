@@ -11,6 +11,10 @@ mana_sim_test(ud-notices PROGRAM ud-test ARGS notices)
 mana_sim_test(ud-azure PROGRAM ud-test ARGS -notices SIM --profile=azure --doorbell=trap
               --ports=2 --link-down=1 ENV MANA_TEST_API=extended)
 
+# With trapped doorbells an empty poll does not yield to the model.
+mana_test_program(ud-pinned pinned.c LIBS ud_fixture)
+mana_sim_test(ud-pinned PROGRAM ud-pinned SIM --doorbell=trap TIMEOUT 60)
+
 mana_test_program(ud-neighbours neighbours.c LIBS ud_fixture)
 mana_test(ud-on-a-network TIER apps COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/on-a-network)
 

@@ -3,24 +3,29 @@
 #include "base/lock.h"
 
 #include <linux/membarrier.h>
-#include <sched.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/barrier.h"
 
 /* Far longer than any holder needs, unless it has lost its CPU. */
-#define SPINS_BEFORE_YIELD 4096
+#define SPINS_BEFORE_NAP 4096
 
+/*
+ * The holder may be waiting for our core, and a yield would not give it to a thread of lower
+ * priority. So we sleep, by the bare system call, since libc's is a cancellation point.
+ */
 void mana_lock_contended(struct mana_lock *lock)
 {
+	const struct timespec nap = { .tv_nsec = 20000 };
 	unsigned int spins = 0;
 
 	while (load_relaxed(&lock->held) || !mana_trylock(lock)) {
-		if (++spins % SPINS_BEFORE_YIELD)
+		if (++spins % SPINS_BEFORE_NAP)
 			cpu_relax();
 		else
-			sched_yield();
+			syscall(SYS_nanosleep, &nap, NULL);
 	}
 }
 

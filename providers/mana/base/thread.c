@@ -2,16 +2,36 @@
 /* Starts a thread that stays out of the application's way. */
 #include "base/thread.h"
 
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <string.h>
 
 #include "base/last_thread.h"
 
 struct start {
 	void (*run)(void *arg);
 	void *arg;
+	struct sched_param creator;
 	sem_t running;
 };
+
+/*
+ * A new thread has its creator's cores and policy. If the creator is pinned and then spins on a CQ,
+ * we would wait for its time slices, and under SCHED_FIFO for ever. So we ask for every core, which
+ * the kernel cuts down to the cpuset. Real-time threads may spin on all of those, so we also go one
+ * priority above such a creator or, where that is forbidden, take the share of ordinary threads.
+ */
+static void escape_from_creator(int creators_priority)
+{
+	const struct sched_param above = { creators_priority + 1 }, ordinary = { 0 };
+	cpu_set_t every_core;
+
+	memset(&every_core, 0xff, sizeof(every_core));
+	sched_setaffinity(0, sizeof(every_core), &every_core);
+	if (creators_priority && sched_setscheduler(0, SCHED_FIFO, &above))
+		sched_setscheduler(0, SCHED_OTHER, &ordinary);
+}
 
 static void *enter(void *given)
 {
@@ -20,6 +40,7 @@ static void *enter(void *given)
 	void *arg = start->arg;
 
 	mana_own_thread_began();
+	escape_from_creator(start->creator.sched_priority);
 	sem_post(&start->running);
 	run(arg);
 	mana_own_thread_ended();
@@ -32,6 +53,7 @@ int mana_thread_create(pthread_t *thread, const char *name, void (*run)(void *ar
 	sigset_t all, old;
 	int err;
 
+	sched_getparam(0, &start.creator);
 	sem_init(&start.running, 0, 0);
 	/* The application's signals are not for our thread. */
 	sigfillset(&all);
