@@ -141,3 +141,38 @@ TEST(inline_data_costs_a_later_connection_no_firmware_command, MODEL)
 	plain = commands_for_a_qp(cq, 0);
 	assert_int_equal(commands_for_a_qp(cq, 64), plain);
 }
+
+#define SURVIVORS 8
+
+/* Makes many QPs, and returns what those that are spread most thinly over the MRs keep pinned. */
+static uint64_t pinned_by_survivors(struct ibv_cq *cq, uint32_t inline_bytes)
+{
+	struct ibv_qp_init_attr attr = { .send_cq = cq,
+					 .recv_cq = cq,
+					 .cap = { 64, 1, 1, 1, inline_bytes },
+					 .qp_type = IBV_QPT_RC };
+	struct ibv_qp *qps[SURVIVORS * 32];
+	uint64_t pinned_bytes;
+
+	FOR_EACH(qp, qps)
+		*qp = own(ibv_create_qp(dut.pd, &attr));
+	for (size_t i = 0; i < COUNT_OF(qps); i++)
+		if (i % 32 != 31)
+			destroy(qps[i]);
+	pinned_bytes = mana_sim_counter("pinned_bytes");
+	for (size_t i = 31; i < COUNT_OF(qps); i += 32)
+		destroy(qps[i]);
+	return pinned_bytes;
+}
+
+/* These rings take 4 KiB each. The PD may also keep one MR that no ring uses. */
+TEST(a_few_rings_that_outlive_many_pin_little, MODEL | NO_FAULTS)
+{
+	struct ibv_cq *cq = make_cq(16, NULL);
+	uint64_t plain_bytes;
+
+	mana_sim_set_memlock(UINT64_MAX);
+	plain_bytes = pinned_by_survivors(cq, 0);
+	assert_in_range(pinned_by_survivors(cq, 64) - plain_bytes, SURVIVORS * 4096,
+			(SURVIVORS + 1) * 8 * 4096);
+}

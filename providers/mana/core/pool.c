@@ -6,10 +6,15 @@
 
 #include "core/buf.h"
 #include "core/control.h"
+#include "core/memlock.h"
 
-/* Bounds what is pinned ahead of need. A larger piece has a block to itself. */
+/*
+ * The last piece in use keeps its whole block pinned, so blocks are small. They have at most this
+ * many pieces, unless it takes more to fill a page.
+ */
+#define MAX_PIECES 8
+/* A larger piece has a block to itself. */
 #define MAX_SHARED_BYTES (256 << 10)
-#define MAX_PIECES 64
 
 struct mana_block {
 	LIST_ENTRY(mana_block) link;
@@ -25,8 +30,16 @@ static bool may_share(const struct mana_pd *pd, size_t piece_bytes)
 	return !pd->parent.alloc && piece_bytes <= MAX_SHARED_BYTES;
 }
 
+/* The most that the block can pin beyond the pages of a piece that is in use. */
+static int64_t slack_bytes(const struct mana_block *block)
+{
+	return roundup(block->pieces * block->piece_bytes, GDMA_PAGE_BYTES) -
+	       roundup(block->piece_bytes, GDMA_PAGE_BYTES);
+}
+
 static void block_free(struct mana_block *block)
 {
+	mana_budget_charge(-slack_bytes(block));
 	LIST_REMOVE(block, link);
 	mana_buf_free(&block->buf);
 	free(block);
@@ -47,6 +60,7 @@ static int block_create(struct mana_pd *pd, size_t piece_bytes, size_t pieces, u
 	}
 	block->piece_bytes = piece_bytes;
 	block->pieces = pieces;
+	mana_budget_charge(slack_bytes(block));
 	LIST_INSERT_HEAD(&pd->blocks, block, link);
 	*made = block;
 	return 0;
@@ -56,7 +70,7 @@ static int block_create(struct mana_pd *pd, size_t piece_bytes, size_t pieces, u
 static int find_block(struct mana_pd *pd, size_t piece_bytes, uint64_t resource,
 		      struct mana_block **found)
 {
-	size_t pieces = 0;
+	size_t pieces = 0, affordable;
 	int err;
 
 	LIST_FOREACH(*found, &pd->blocks, link) {
@@ -70,8 +84,9 @@ static int find_block(struct mana_pd *pd, size_t piece_bytes, uint64_t resource,
 		return block_create(pd, piece_bytes, 1, resource, found);
 
 	mana_pool_trim(pd);
-	pieces = MAX(pieces, howmany(GDMA_PAGE_BYTES, piece_bytes));
-	pieces = MIN(pieces, MIN(MAX_SHARED_BYTES / piece_bytes, MAX_PIECES));
+	affordable = 1 + mana_budget_offer_bytes(MANA_NEED_POSSIBLE) / piece_bytes;
+	pieces = MIN(MIN(pieces, affordable), MIN(MAX_SHARED_BYTES / piece_bytes, MAX_PIECES));
+	pieces = MAX(pieces, MAX(GDMA_PAGE_BYTES / piece_bytes, 1));
 	err = block_create(pd, piece_bytes, pieces, resource, found);
 	if (err == ENOMEM && pieces * piece_bytes > MAX(piece_bytes, GDMA_PAGE_BYTES))
 		err = block_create(pd, piece_bytes, 1, resource, found);

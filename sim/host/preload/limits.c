@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Shows a program the RLIMIT_MEMLOCK of --memlock. Setting the real one would not do, since only a
- * privileged process can raise it.
+ * privileged process can raise it. That limit binds root too, so the program is also shown no
+ * CAP_IPC_LOCK.
  */
+#include <linux/capability.h>
+#include <sys/syscall.h>
+
 #include "next.h"
 #include "sim/host/kernel/memlock.h"
 
@@ -25,3 +29,15 @@ LIBC_ENTRY int setrlimit(__rlimit_resource_t resource, const struct rlimit *limi
 	return prlimit(0, resource, limit, NULL);
 }
 LIBC_ALIAS(setrlimit64, setrlimit);
+
+LIBC_ENTRY int capget(cap_user_header_t header, cap_user_data_t sets);
+
+int capget(cap_user_header_t header, cap_user_data_t sets)
+{
+	int result = next()->syscall(SYS_capget, header, sets);
+	struct rlimit limit;
+
+	if (!result && sets && memlock_get(&limit))
+		sets->effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+	return result;
+}
