@@ -45,6 +45,7 @@ add_subdirectory(sim/nic)
 add_subdirectory(sim/host)
 add_subdirectory(sim/pci)
 add_subdirectory(tools/mana-check)
+add_subdirectory(tools/mana-top)
 
 if(BUILD_TESTING)
   enable_testing()
