@@ -1,196 +1,180 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Each scenario builds up a crowd of QPs or MRs, and then profiles one operation on all of them. */
-#include "bench/growth.h"
-
+/* Work whose cost for each QP or MR must not depend on how many there are. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <valgrind/callgrind.h>
 
-#include "bench/exchange.h"
-#include "bench/marker.h"
-#include "bench/need.h"
-#include "sim/host/control.h"
+#include "bench/measure.h"
 
 #define UNREAD_MESSAGES 16
 #define UNUSED_RECEIVES 4
-#define DEPTH (UNREAD_MESSAGES + UNUSED_RECEIVES)
+#define PATIENCE_NS (60000ULL * NS_PER_MS)
 
-struct crowd {
-	const char *row;
-	unsigned int count;
-	uint64_t buffer;
-	struct ibv_pd *pd;
-	struct ibv_mr *mr;
-	struct ibv_cq *send_cq;
-	struct ibv_cq *recv_cq;
-	struct ibv_srq *srq;
-	struct ibv_qp **qps;
-};
+static void toggle_counting(bool before)
+{
+	(void)before;
+	CALLGRIND_TOGGLE_COLLECT;
+}
 
-/* Only this thread is counted. On a manual clock it also runs the provider's timers. */
+/* The kernel's share is left out. */
 static void start_counting(void)
 {
-	profile_begin();
-	MARKER();
+	idle_command_hook = toggle_counting;
+	CALLGRIND_START_INSTRUMENTATION;
+	CALLGRIND_TOGGLE_COLLECT;
 }
 
-static void stop_counting(const struct crowd *crowd, unsigned int units)
+static void stop_counting(void)
 {
-	MARKER();
-	profile_end(crowd->row, units);
+	CALLGRIND_TOGGLE_COLLECT;
+	idle_command_hook = NULL;
 }
 
-static struct ibv_qp *create_member(const struct crowd *crowd)
+/* Leaves each QP, which starts with one receive, with @unread CQEs and UNUSED_RECEIVES. */
+static void load_all(struct rig *rig, unsigned int unread)
 {
-	return create_loop(crowd->pd, (struct ibv_qp_init_attr){
-					      .send_cq = crowd->send_cq,
-					      .recv_cq = crowd->recv_cq,
-					      .srq = crowd->srq,
-					      .cap = { .max_send_wr = DEPTH,
-						       .max_recv_wr = crowd->srq ? 0 : DEPTH },
-				      });
-}
-
-/* Each QP posts @receives and then sends itself @messages, whose receive CQEs stay unread. */
-static void gather(struct crowd *crowd, unsigned int receives, unsigned int messages)
-{
-	for (unsigned int i = 0; i < crowd->count; i++) {
-		crowd->qps[i] = create_member(crowd);
-		post_receives(crowd->qps[i], crowd->mr, receives);
-		post_sends(crowd->qps[i], crowd->mr, messages);
-		await_completions(crowd->send_cq, messages, IBV_WC_SUCCESS);
+	for (struct lane *lane = rig->lanes; lane < rig->lanes + rig->row.qps; lane++) {
+		for (unsigned int i = 1; i < unread + UNUSED_RECEIVES; i++)
+			rig_post_receive(rig, lane->qp, rig->mr);
+		for (unsigned int i = 0; i < unread; i++)
+			adapter_receive(rig, lane, i);
 	}
 }
 
-static void fail_all(const struct crowd *crowd)
+static void fail_all(const struct rig *rig)
 {
-	for (unsigned int i = 0; i < crowd->count; i++)
-		move_to_error(crowd->qps[i]);
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+
+	for (unsigned int i = 0; i < rig->row.qps; i++)
+		must(ibv_modify_qp(rig->lanes[i].qp, &attr, IBV_QP_STATE));
 }
 
-static void destroy_all(const struct crowd *crowd)
+static void destroy(struct lane *lane)
 {
-	for (unsigned int i = 0; i < crowd->count; i++)
-		must(ibv_destroy_qp(crowd->qps[i]));
+	must(ibv_destroy_qp(lane->qp));
+	lane->qp = NULL;
 }
 
-static void expect_empty(const struct crowd *crowd)
+static void expect(const struct rig *rig, enum ibv_wc_status status)
+{
+	uint64_t deadline = now_ns() + PATIENCE_NS;
+	struct ibv_wc wc;
+	int taken;
+
+	while (!(taken = ibv_poll_cq(rig->cq, 1, &wc)))
+		rig_check(rig, now_ns() < deadline, "a completion is missing");
+	rig_check(rig, taken == 1 && wc.status == status, "a completion has the wrong status");
+}
+
+static void expect_empty(const struct rig *rig)
 {
 	struct ibv_wc wc;
 
-	if (ibv_poll_cq(crowd->recv_cq, 1, &wc))
-		errx(1, "%s: the CQ is not empty", crowd->row);
+	rig_check(rig, !ibv_poll_cq(rig->cq, 1, &wc), "the CQ is not empty");
 }
 
-static void flush(struct crowd *crowd)
+static void flush(struct rig *rig)
 {
-	gather(crowd, UNUSED_RECEIVES, 0);
+	load_all(rig, 0);
 	start_counting();
-	fail_all(crowd);
-	await_completions(crowd->recv_cq, crowd->count * UNUSED_RECEIVES, IBV_WC_WR_FLUSH_ERR);
-	stop_counting(crowd, crowd->count);
-	destroy_all(crowd);
+	fail_all(rig);
+	for (unsigned int i = 0; i < rig->row.qps * UNUSED_RECEIVES; i++)
+		expect(rig, IBV_WC_WR_FLUSH_ERR);
+	stop_counting();
 }
 
 /* The last poll is counted too, since a provider may put off removing the CQEs until then. */
-static void destroy_unread(struct crowd *crowd)
+static void destroy_unread(struct rig *rig)
 {
-	gather(crowd, UNREAD_MESSAGES, UNREAD_MESSAGES);
+	load_all(rig, UNREAD_MESSAGES);
 	start_counting();
-	destroy_all(crowd);
-	expect_empty(crowd);
-	stop_counting(crowd, crowd->count);
+	for (unsigned int i = 0; i < rig->row.qps; i++)
+		destroy(&rig->lanes[i]);
+	expect_empty(rig);
+	stop_counting();
 }
 
 /* All connections have failed at once. In each turn, an event loop polls and destroys one QP. */
-static void teardown(struct crowd *crowd)
+static void teardown(struct rig *rig)
 {
 	struct ibv_wc wcs[UNREAD_MESSAGES];
 
-	gather(crowd, DEPTH, UNREAD_MESSAGES);
-	fail_all(crowd);
+	load_all(rig, UNREAD_MESSAGES);
+	fail_all(rig);
 	start_counting();
-	for (unsigned int i = 0; i < crowd->count; i++) {
-		if (ibv_poll_cq(crowd->recv_cq, UNREAD_MESSAGES, wcs) < 0)
-			errx(1, "%s: a poll failed", crowd->row);
-		must(ibv_destroy_qp(crowd->qps[i]));
+	for (unsigned int i = 0; i < rig->row.qps; i++) {
+		rig_check(rig, ibv_poll_cq(rig->cq, UNREAD_MESSAGES, wcs) >= 0, "a poll failed");
+		destroy(&rig->lanes[i]);
 	}
-	expect_empty(crowd);
-	stop_counting(crowd, crowd->count);
+	expect_empty(rig);
+	stop_counting();
 }
 
 /* Every QP has a message waiting, and the SRQ gets its WRs one at a time. */
-static void srq_refill(struct crowd *crowd)
+static void srq_refill(struct rig *rig)
 {
-	crowd->srq = create_srq(crowd->mr, DEPTH, 1);
-	gather(crowd, 0, 0);
-	for (unsigned int i = 0; i < crowd->count; i++)
-		post_sends(crowd->qps[i], crowd->mr, 1);
-	await_completions(crowd->recv_cq, 1, IBV_WC_SUCCESS);
-	expect_empty(crowd);
+	for (unsigned int i = 0; i < rig->row.qps; i++)
+		adapter_receive(rig, &rig->lanes[i], i);
+	expect(rig, IBV_WC_SUCCESS);
+	expect_empty(rig);
 	start_counting();
-	for (unsigned int i = 1; i < crowd->count; i++) {
-		post_srq_receive(crowd->srq, crowd->mr);
-		await_completions(crowd->recv_cq, 1, IBV_WC_SUCCESS);
-		expect_empty(crowd);
+	for (unsigned int i = 1; i < rig->row.qps; i++) {
+		rig_post_receive(rig, NULL, rig->mr);
+		expect(rig, IBV_WC_SUCCESS);
+		expect_empty(rig);
 	}
-	stop_counting(crowd, crowd->count - 1);
-	await_completions(crowd->send_cq, crowd->count, IBV_WC_SUCCESS);
-	destroy_all(crowd);
+	stop_counting();
 }
 
-/* Each of the SRQ's WRs has an MR of its own. */
-static void srq_dereg(struct crowd *crowd)
+/* Each of the SRQ's WRs gives way to one with an MR of its own. */
+static void srq_dereg(struct rig *rig)
 {
-	struct ibv_mr **mrs = need(calloc(crowd->count, sizeof(struct ibv_mr *)), "a list");
-	struct ibv_qp *qp;
+	struct ibv_mr **mrs = need(calloc(rig->row.depth, sizeof(struct ibv_mr *)), "a list");
 
-	crowd->srq = create_srq(crowd->mr, crowd->count, 0);
-	for (unsigned int i = 0; i < crowd->count; i++) {
-		mrs[i] = register_buffer(crowd->pd, &crowd->buffer, sizeof(crowd->buffer));
-		post_srq_receive(crowd->srq, mrs[i]);
+	for (unsigned int i = 0; i < rig->row.depth; i++) {
+		adapter_receive(rig, rig->lanes, i);
+		expect(rig, IBV_WC_SUCCESS);
+		mrs[i] =
+			ibv_reg_mr(rig->mr->pd, rig->buffer, MESSAGE_BYTES, IBV_ACCESS_LOCAL_WRITE);
+		rig_post_receive(rig, NULL, need(mrs[i], "an MR"));
 	}
-	qp = create_member(crowd);
 	start_counting();
-	for (unsigned int i = 0; i < crowd->count; i++)
+	for (unsigned int i = 0; i < rig->row.depth; i++)
 		must(ibv_dereg_mr(mrs[i]));
-	stop_counting(crowd, crowd->count);
-	must(ibv_destroy_qp(qp));
+	stop_counting();
 	free(mrs);
 }
 
 static const struct scenario {
 	const char *prefix;
-	void (*run)(struct crowd *crowd);
+	void (*run)(struct rig *rig);
+	/* The rig is this row, with the count as its last option, in that unit. */
+	const char *rig;
+	const char *unit;
 } scenarios[] = {
-	{ "flush.", flush },	     { "destroy-unread.", destroy_unread },
-	{ "teardown.", teardown },   { "srq-refill.", srq_refill },
-	{ "srq-dereg.", srq_dereg }, {},
+	{ "flush.", flush, "recv.20wr.65536cqe", "qp" },
+	{ "destroy-unread.", destroy_unread, "recv.20wr.65536cqe", "qp" },
+	{ "teardown.", teardown, "recv.20wr.65536cqe", "qp" },
+	{ "srq-refill.", srq_refill, "recv.srq.1wr", "qp" },
+	{ "srq-dereg.", srq_dereg, "recv.srq", "wr" },
+	{},
 };
 
 void profile_growth(struct ibv_pd *pd, const char *row)
 {
 	const struct scenario *scenario = scenarios;
-	struct crowd crowd = { .row = row, .pd = pd };
+	unsigned int count;
+	struct rig *rig;
+	char name[64];
 
 	while (strncmp(row, scenario->prefix, strlen(scenario->prefix)))
 		if (!(++scenario)->prefix)
 			errx(2, "%s: there is no such scenario", row);
-	crowd.count = strtoul(row + strlen(scenario->prefix), NULL, 10);
-	if (crowd.count < 2)
-		errx(2, "%s: the count must be 2 or more", row);
-
-	/* A provider may wait for the adapter within a verb, so the adapter must not wait for us.
-	 */
-	mana_sim_set_pace(MANA_SIM_MANUAL_CLOCK);
-	crowd.qps = need(calloc(crowd.count, sizeof(struct ibv_qp *)), "a list");
-	crowd.mr = register_buffer(pd, &crowd.buffer, sizeof(crowd.buffer));
-	crowd.send_cq = create_cq(pd, crowd.count + DEPTH, NULL);
-	crowd.recv_cq = create_cq(pd, crowd.count * DEPTH, NULL);
-	scenario->run(&crowd);
-	if (crowd.srq)
-		must(ibv_destroy_srq(crowd.srq));
-	must(ibv_destroy_cq(crowd.recv_cq));
-	must(ibv_destroy_cq(crowd.send_cq));
-	must(ibv_dereg_mr(crowd.mr));
-	free(crowd.qps);
+	count = strtoul(row + strlen(scenario->prefix), NULL, 10);
+	snprintf(name, sizeof(name), "%s.%u%s", scenario->rig, count, scenario->unit);
+	rig = rig_create(pd, name);
+	scenario->run(rig);
+	dump_profile(row, count);
+	rig_destroy(rig);
 }

@@ -6,8 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "bench/adapter.h"
-#include "bench/need.h"
+#include "sim/host/control.h"
 
 #define INLINE_BYTES 64
 
@@ -45,17 +44,23 @@ static void create_cq(struct rig *rig, struct ibv_context *context)
 	}
 }
 
-/* As in a real program, the SRQ is kept nearly full, and is filled before its QPs are made. */
+void rig_post_receive(struct rig *rig, struct ibv_qp *qp, const struct ibv_mr *mr)
+{
+	struct ibv_sge sge = { (uintptr_t)rig->buffer, MESSAGE_BYTES, mr->lkey };
+	struct ibv_recv_wr wr = { .wr_id = rig->receives_posted++, .sg_list = &sge, .num_sge = 1 };
+	struct ibv_recv_wr *bad;
+
+	must(rig->srq ? ibv_post_srq_recv(rig->srq, &wr, &bad) : ibv_post_recv(qp, &wr, &bad));
+}
+
+/* As in a real program, the SRQ is filled before its QPs are made. */
 static void create_srq(struct rig *rig)
 {
-	struct ibv_srq_init_attr attr = { .attr = { .max_sge = 1 } };
-	struct ibv_recv_wr wr = { .sg_list = rig->sges, .num_sge = 1 }, *bad;
+	struct ibv_srq_init_attr attr = { .attr = { .max_wr = rig->row.depth, .max_sge = 1 } };
 
-	rig->srq_lead = rig->row.depth;
-	attr.attr.max_wr = rig->srq_lead + rig->row.round_wrs;
 	rig->srq = need(ibv_create_srq(rig->domain, &attr), "an SRQ");
-	for (; wr.wr_id < rig->srq_lead; wr.wr_id++)
-		must(ibv_post_srq_recv(rig->srq, &wr, &bad));
+	for (unsigned int i = 0; i < rig->row.depth; i++)
+		rig_post_receive(rig, NULL, rig->mr);
 }
 
 struct ibv_qp *rig_create_qp(const struct rig *rig)
@@ -77,9 +82,8 @@ struct ibv_qp *rig_create_qp(const struct rig *rig)
 
 	if (rig->row.new_api) {
 		attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-		attr.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE |
-				      IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_SEND_WITH_IMM |
-				      IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+		attr.send_ops_flags =
+			IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ;
 	}
 	return need(ibv_create_qp_ex(rig->cq->context, &attr), "a QP");
 }
@@ -122,9 +126,7 @@ static enum ibv_wr_opcode opcode_of(const struct row *row)
 {
 	if (row->work == WORK_READ)
 		return IBV_WR_RDMA_READ;
-	if (row->work == WORK_SEND)
-		return row->immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
-	return row->immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+	return row->work == WORK_WRITE ? IBV_WR_RDMA_WRITE : IBV_WR_SEND;
 }
 
 static void prepare_requests(struct rig *rig)
@@ -158,6 +160,7 @@ struct rig *rig_create(struct ibv_pd *pd, const char *row_name)
 	struct rig *rig = memset(need(aligned_alloc(64, size), "a rig"), 0, size);
 	int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
+	must(mana_sim_set_faults(row.capped ? "max-cqe=2048" : "", 1));
 	rig->row = row;
 	rig->max_send_sge = row.burst ? MAX_SGES : row.sges;
 	rig->mr = need(ibv_reg_mr(pd, rig->buffer, sizeof(rig->buffer), access), "an MR");
@@ -169,15 +172,18 @@ struct rig *rig_create(struct ibv_pd *pd, const char *row_name)
 		create_srq(rig);
 	for (unsigned int i = 0; i < row.qps; i++)
 		create_lane(rig, &rig->lanes[i]);
-	if (row.shuffled)
-		shuffle_lanes(rig);
+	shuffle_lanes(rig);
+	if (!row.srq && (row.work == WORK_RECV || row.work == WORK_ANSWER))
+		for (unsigned int i = 0; i < row.qps * row.round_wrs; i++)
+			rig_post_receive(rig, rig->lanes[i / row.round_wrs].qp, rig->mr);
 	return rig;
 }
 
 void rig_destroy(struct rig *rig)
 {
 	for (unsigned int i = 0; i < rig->row.qps; i++)
-		must(ibv_destroy_qp(rig->lanes[i].qp));
+		if (rig->lanes[i].qp)
+			must(ibv_destroy_qp(rig->lanes[i].qp));
 	if ((rig->srq && ibv_destroy_srq(rig->srq)) || ibv_destroy_cq(rig->cq) ||
 	    (rig->td && (ibv_dealloc_pd(rig->domain) || ibv_dealloc_td(rig->td))) ||
 	    ibv_dereg_mr(rig->mr))

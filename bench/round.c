@@ -1,15 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The measured work. A round posts, lets the adapter complete, polls once, and checks what came
+ * The measured work. A round posts, lets the adapter complete, polls, and checks what came
  * back. Each function that has markers is kept out of line, so that a change to one cannot shift
  * the count of another.
  */
-#include "bench/round.h"
+#include <unistd.h>
+#include <valgrind/callgrind.h>
 
-#include <errno.h>
+#include "bench/rig.h"
 
-#include "bench/adapter.h"
-#include "bench/marker.h"
+#define PATIENCE_MS 60000
+
+/* Callgrind counts only what lies between a pair of markers. */
+#ifdef BENCH_MARKED
+#define MARKER() CALLGRIND_TOGGLE_COLLECT
+#else
+#define MARKER() ((void)0)
+#endif
 
 #define out_of_line __attribute__((noinline))
 #define specialised inline __attribute__((always_inline))
@@ -38,9 +45,9 @@ static int post_classic(struct rig *rig, struct ibv_qp *qp)
 	return error;
 }
 
-/* The usual program: it knows its opcode, and has one SGE. Its arguments are part of the count. */
-static specialised int build_plain(const struct rig *rig, struct ibv_qp_ex *qp, uint64_t id,
-				   enum work work, unsigned int count)
+/* As in a real program, the choice of builders is made when compiling. Their arguments count. */
+static specialised int build_as(const struct rig *rig, struct ibv_qp_ex *qp, uint64_t id,
+				unsigned int count, enum ibv_wr_opcode opcode, bool one_sge)
 {
 	uint32_t lkey = rig->mr->lkey, rkey = rig->mr->rkey;
 	uint64_t address = rig->sges[0].addr;
@@ -51,43 +58,15 @@ static specialised int build_plain(const struct rig *rig, struct ibv_qp_ex *qp, 
 	while (count--) {
 		qp->wr_id = id;
 		qp->wr_flags = count ? 0 : IBV_SEND_SIGNALED;
-		if (work == WORK_SEND)
+		if (opcode == IBV_WR_SEND)
 			ibv_wr_send(qp);
-		else if (work == WORK_READ)
+		else if (opcode == IBV_WR_RDMA_READ)
 			ibv_wr_rdma_read(qp, rkey, address);
 		else
 			ibv_wr_rdma_write(qp, rkey, address);
-		ibv_wr_set_sge(qp, lkey, address, MESSAGE_BYTES);
-	}
-	error = ibv_wr_complete(qp);
-	MARKER();
-	return error;
-}
-
-/* Any other row. Choosing among the builders adds a few instructions to the count. */
-static out_of_line int build_any(const struct rig *rig, struct ibv_qp_ex *qp, uint64_t id,
-				 unsigned int count)
-{
-	const struct ibv_send_wr *wr = rig->send_wr;
-	int error;
-
-	MARKER();
-	ibv_wr_start(qp);
-	while (count--) {
-		qp->wr_id = id;
-		qp->wr_flags = count ? 0 : IBV_SEND_SIGNALED;
-		if (wr->opcode == IBV_WR_SEND)
-			ibv_wr_send(qp);
-		else if (wr->opcode == IBV_WR_SEND_WITH_IMM)
-			ibv_wr_send_imm(qp, wr->imm_data);
-		else if (wr->opcode == IBV_WR_RDMA_WRITE)
-			ibv_wr_rdma_write(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
-		else if (wr->opcode == IBV_WR_RDMA_READ)
-			ibv_wr_rdma_read(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
-		else
-			ibv_wr_rdma_write_imm(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr,
-					      wr->imm_data);
-		if (rig->row.inline_data)
+		if (one_sge)
+			ibv_wr_set_sge(qp, lkey, address, MESSAGE_BYTES);
+		else if (rig->row.inline_data)
 			ibv_wr_set_inline_data_list(qp, rig->row.sges, rig->pieces);
 		else
 			ibv_wr_set_sge_list(qp, rig->row.sges, rig->sges);
@@ -101,18 +80,15 @@ static out_of_line int build_any(const struct rig *rig, struct ibv_qp_ex *qp, ui
 static out_of_line int build(const struct rig *rig, struct ibv_qp_ex *qp, uint64_t id,
 			     unsigned int count)
 {
-	const struct row *row = &rig->row;
+	enum ibv_wr_opcode opcode = rig->send_wr->opcode;
 
-	if (row->sges > 1 || row->immediate || row->inline_data)
-		return build_any(rig, qp, id, count);
-	if (count > 1)
-		return row->work == WORK_WRITE ? build_plain(rig, qp, id, WORK_WRITE, count) :
-						 build_any(rig, qp, id, count);
-	if (row->work == WORK_SEND)
-		return build_plain(rig, qp, id, WORK_SEND, 1);
-	if (row->work == WORK_READ)
-		return build_plain(rig, qp, id, WORK_READ, 1);
-	return build_plain(rig, qp, id, WORK_WRITE, 1);
+	if (rig->row.sges > 1 || rig->row.inline_data)
+		return build_as(rig, qp, id, count, opcode, false);
+	if (opcode == IBV_WR_SEND)
+		return build_as(rig, qp, id, count, IBV_WR_SEND, true);
+	if (opcode == IBV_WR_RDMA_READ)
+		return build_as(rig, qp, id, count, IBV_WR_RDMA_READ, true);
+	return build_as(rig, qp, id, count, IBV_WR_RDMA_WRITE, true);
 }
 
 static int post_new_api(struct rig *rig, struct ibv_qp_ex *qp)
@@ -135,7 +111,7 @@ static out_of_line int post_receives(struct rig *rig, struct ibv_qp *qp)
 	int error;
 
 	for (unsigned int i = 0; i < count; i++)
-		list[i].wr_id = rig->done + rig->srq_lead + i;
+		list[i].wr_id = rig->receives_posted++;
 	if (srq) {
 		MARKER();
 		error = ibv_post_srq_recv(srq, list, &bad);
@@ -186,83 +162,90 @@ static out_of_line int poll_new_api(struct ibv_cq_ex *cq, int count, struct ibv_
 	return receive ? read_completions(cq, 1, wc, true) : read_completions(cq, 1, wc, false);
 }
 
-static int poll_once(struct rig *rig, int count, struct ibv_wc *wc)
+static int poll_once(struct rig *rig, int count, struct ibv_wc *wc, bool receive)
 {
-	if (rig->row.new_api)
-		return poll_new_api(rig->cq_ex, count, wc, rig->row.work == WORK_RECV);
-	return poll_classic(rig->cq, count, wc);
+	int taken = rig->row.new_api ? poll_new_api(rig->cq_ex, count, wc, receive) :
+				       poll_classic(rig->cq, count, wc);
+
+	rig_check(rig, taken >= 0, "the poll failed");
+	return taken;
+}
+
+/* The context's thread may have taken an SRQ's message in, and be about to hand it over. */
+static void wait_for_srq(const struct rig *rig)
+{
+	static unsigned int waited_ms;
+
+	rig_check(rig, rig->srq && waited_ms++ < PATIENCE_MS, "a completion is missing");
+	usleep(1000);
 }
 
 /* Takes the completions of the last @count WRs of this round. */
-static void reap(struct rig *rig, const struct lane *lane, int count)
+static void reap(struct rig *rig, struct lane *lane, int count, enum ibv_wc_opcode opcode)
 {
-	static const enum ibv_wc_opcode opcodes[] = {
-		[WORK_SEND] = IBV_WC_SEND,
-		[WORK_WRITE] = IBV_WC_RDMA_WRITE,
-		[WORK_READ] = IBV_WC_RDMA_READ,
-		[WORK_RECV] = IBV_WC_RECV,
-	};
 	uint64_t id = rig->done + rig->row.round_wrs - count;
+	bool receive = opcode == IBV_WC_RECV;
 	struct ibv_wc wcs[MAX_ROUND_WRS];
 
-	for (int taken = 0;; adapter_continue(rig)) {
-		int more = poll_once(rig, count - taken, wcs + taken);
-
-		rig_check(rig, more >= 0, "the poll failed");
-		taken += more;
-		if (taken == count)
-			break;
+	for (int taken = 0; taken < count;) {
+		taken += poll_once(rig, count - taken, wcs + taken, receive);
+		if (!adapter_answer_arm(rig, lane) && taken < count)
+			wait_for_srq(rig);
 	}
 	for (const struct ibv_wc *wc = wcs; wc < wcs + count; wc++) {
 		rig_check(rig, wc->status == IBV_WC_SUCCESS && wc->wr_id == id++,
 			  "a completion has the wrong status or wr_id");
 		rig_check(rig,
-			  rig->row.new_api || (wc->opcode == opcodes[rig->row.work] &&
-					       wc->qp_num == lane->qp_num),
+			  rig->row.new_api || (wc->opcode == opcode && wc->qp_num == lane->qp_num),
 			  "a completion has the wrong opcode or QP");
-		rig_check(rig, rig->row.work != WORK_RECV || wc->byte_len == MESSAGE_BYTES,
+		rig_check(rig, !receive || wc->byte_len == MESSAGE_BYTES,
 			  "a completion has the wrong length");
 	}
 }
 
 static void send_round(struct rig *rig, struct lane *lane)
 {
+	static const enum ibv_wc_opcode opcodes[] = {
+		[IBV_WR_SEND] = IBV_WC_SEND,
+		[IBV_WR_RDMA_WRITE] = IBV_WC_RDMA_WRITE,
+		[IBV_WR_RDMA_READ] = IBV_WC_RDMA_READ,
+	};
+	int error;
+
 	rig->buffer[0][0] = rig->done;
-	rig_check(rig,
-		  !(lane->qp_ex ? post_new_api(rig, lane->qp_ex) : post_classic(rig, lane->qp)),
-		  "the post failed");
+	error = rig->row.new_api ? post_new_api(rig, lane->qp_ex) : post_classic(rig, lane->qp);
+	rig_check(rig, !error, "the post failed");
 	adapter_send(rig, lane);
-	reap(rig, lane, rig->row.burst ? rig->row.round_wrs : 1);
+	reap(rig, lane, rig->row.burst ? rig->row.round_wrs : 1, opcodes[rig->send_wr->opcode]);
 }
 
 static void receive_round(struct rig *rig, struct lane *lane)
 {
 	uint64_t stamp = ~rig->done;
 
-	rig_check(rig, !post_receives(rig, lane->qp), "the post failed");
-	adapter_receive(rig, lane, stamp);
-	reap(rig, lane, rig->row.round_wrs);
+	for (unsigned int i = 0; i < rig->row.round_wrs; i++)
+		adapter_receive(rig, lane, stamp);
+	reap(rig, lane, rig->row.round_wrs, IBV_WC_RECV);
 	rig_check(rig, rig->buffer[0][0] == stamp && rig->buffer[0][MESSAGE_WORDS - 1] == stamp,
 		  "the payload is wrong");
+	rig_check(rig, !post_receives(rig, lane->qp), "the post failed");
 }
 
 void run_rounds(struct rig *rig, unsigned int count)
 {
+	enum work work = rig->row.work;
+
 	for (; count; count--, rig->done += rig->row.round_wrs) {
 		struct lane *lane = &rig->lanes[rig->turn];
 		struct ibv_wc wc;
 
 		if (++rig->turn == rig->row.qps)
 			rig->turn = 0;
-		if (rig->row.work == WORK_EMPTY) {
-			rig_check(rig, !poll_once(rig, 1, &wc), "the CQ is not empty");
-		} else if (rig->row.work == WORK_RECV) {
+		if (work == WORK_RECV || work == WORK_ANSWER)
 			receive_round(rig, lane);
-		} else if (rig->row.work == WORK_NOTHING) {
-			MARKER();
-			MARKER();
-		} else {
+		if (work == WORK_EMPTY)
+			rig_check(rig, !poll_once(rig, 1, &wc, false), "the CQ is not empty");
+		else if (work != WORK_RECV)
 			send_round(rig, lane);
-		}
 	}
 }

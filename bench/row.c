@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Reads the name of a row. "bench/run --help" says what its words mean. */
-#include "bench/row.h"
-
-#include <err.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "bench/rig.h"
 
 #define DEFAULT_DEPTH 128
 #define DEFAULT_CQ_ENTRIES 2048
@@ -13,7 +12,7 @@
 
 static const char *const work_names[] = {
 	[WORK_SEND] = "send", [WORK_WRITE] = "write", [WORK_READ] = "read",
-	[WORK_RECV] = "recv", [WORK_EMPTY] = "empty", [WORK_NOTHING] = "nothing",
+	[WORK_RECV] = "recv", [WORK_EMPTY] = "empty", [WORK_ANSWER] = "answer",
 };
 
 static bool parse_flag(const char *word, const char *name, bool *flag)
@@ -39,10 +38,10 @@ static bool parse_count(const char *word, const char *unit, unsigned int limit, 
 
 static bool parse_option(struct row *row, const char *word)
 {
-	return parse_flag(word, "burst", &row->burst) || parse_flag(word, "imm", &row->immediate) ||
+	return parse_flag(word, "burst", &row->burst) ||
 	       parse_flag(word, "inline", &row->inline_data) ||
 	       parse_flag(word, "td", &row->lock_free) || parse_flag(word, "ex", &row->new_api) ||
-	       parse_flag(word, "srq", &row->srq) || parse_flag(word, "shuffled", &row->shuffled) ||
+	       parse_flag(word, "srq", &row->srq) || parse_flag(word, "capped", &row->capped) ||
 	       parse_count(word, "list", MAX_ROUND_WRS, &row->round_wrs) ||
 	       parse_count(word, "sge", MAX_SGES, &row->sges) ||
 	       parse_count(word, "qp", MAX_COUNT, &row->qps) ||
@@ -64,8 +63,8 @@ struct row row_parse(const char *name)
 	const char *word = strsep(&rest, ".");
 
 	while (strcmp(word, work_names[row.work]))
-		if (row.work++ == WORK_NOTHING)
-			errx(2, "%s: '%s' is not send, write, read, recv, empty or nothing", name,
+		if (row.work++ == WORK_EMPTY)
+			errx(2, "%s: '%s' is not send, write, read, answer, recv or empty", name,
 			     word);
 	while ((word = strsep(&rest, ".")))
 		if (!parse_option(&row, word))
@@ -75,8 +74,6 @@ struct row row_parse(const char *name)
 		errx(2, "%s: a row is a burst or a list, not both", name);
 	if (row.work >= WORK_RECV && (row.burst || row.sges > 1 || row.inline_data))
 		errx(2, "%s: burst, inline and <N>sge are for the send queue", name);
-	if (row.immediate && row.work > WORK_WRITE)
-		errx(2, "%s: only a SEND or a WRITE has an immediate", name);
 	if (row.burst)
 		row.round_wrs = BURST_WRS;
 	return row;

@@ -3,19 +3,16 @@
  * One thread plays both ends. Loopback delivers a datagram within the call that sends it, so the
  * time of a message is the work of both ends and of the kernel, with no scheduler in it.
  */
-#include "bench/ud.h"
-
 #include <arpa/inet.h>
-#include <stdbool.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <valgrind/callgrind.h>
 
-#include "bench/clock.h"
-#include "bench/command.h"
-#include "bench/marker.h"
-#include "bench/need.h"
+#include "bench/measure.h"
 #include "tests/idle/setup.h"
 
 #define MAX_BURST 32
@@ -210,20 +207,34 @@ static unsigned int burst_of(const char *row)
 	return burst;
 }
 
-/* The slices are short and alternate, so that most pairs meet the machine in the same mood. */
+static int compare_samples(const void *a, const void *b)
+{
+	double left = *(const double *)a, right = *(const double *)b;
+
+	return (left > right) - (left < right);
+}
+
+static void print_median(const char *row, double samples[SLICES])
+{
+	qsort(samples, SLICES, sizeof(*samples), compare_samples);
+	print_figure("datagram_ns", row, samples[SLICES / 2]);
+}
+
+/* The slices are short and alternate, so that both meet the machine in the same mood. */
 void time_datagrams(struct ibv_pd *pd, const char *row)
 {
-	char bare_row[NAME_MAX];
+	double udp_ns[SLICES], ud_ns[SLICES];
+	char udp_row[NAME_MAX];
 	struct link link;
 
 	link_open(&link, pd, burst_of(row));
-	snprintf(bare_row, sizeof(bare_row), "udp.%u", link.burst);
 	for (int slice = 0; slice < SLICES; slice++) {
-		double bare_ns = ns_per_message(&link, by_udp), ns = ns_per_message(&link, by_ud);
-
-		print_figure("datagram_ns", bare_row, bare_ns);
-		print_figure("datagram_ns", row, ns);
+		udp_ns[slice] = ns_per_message(&link, by_udp);
+		ud_ns[slice] = ns_per_message(&link, by_ud);
 	}
+	snprintf(udp_row, sizeof(udp_row), "udp.%u", link.burst);
+	print_median(udp_row, udp_ns);
+	print_median(row, ud_ns);
 	link_close(&link);
 }
 
@@ -235,6 +246,7 @@ static void poll_in_vain(const struct end *end)
 		errx(1, "the CQ of a quiet UD QP is not empty");
 }
 
+/* The row "ud.idle" has empty polls of a QP that has gone quiet. */
 void profile_datagrams(struct ibv_pd *pd, const char *row)
 {
 	bool idle = !strcmp(row, "ud.idle");
@@ -248,14 +260,14 @@ void profile_datagrams(struct ibv_pd *pd, const char *row)
 	     idle && (polls < IDLE_POLLS || now_ns() < end); polls++)
 		poll_in_vain(&link.ends[0]);
 
-	profile_begin();
-	MARKER();
+	CALLGRIND_START_INSTRUMENTATION;
+	CALLGRIND_TOGGLE_COLLECT;
 	if (idle)
 		for (int i = 0; i < IDLE_POLLS; i++)
 			poll_in_vain(&link.ends[0]);
 	else
 		units = run_slice(&link, by_ud);
-	MARKER();
-	profile_end(row, units);
+	CALLGRIND_TOGGLE_COLLECT;
+	dump_profile(row, units);
 	link_close(&link);
 }

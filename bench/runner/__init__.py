@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Runs the benchmark's programs, judges their figures, and writes the tables and the chart."""
+"""Runs the benchmark's programs, judges their figures, and writes the tables."""

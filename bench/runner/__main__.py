@@ -4,30 +4,24 @@
 import argparse
 import os
 import sys
-import textwrap
-from dataclasses import replace
-from pathlib import Path
 
-from . import callgrind, docs, limits, measuring, methods
-from .figures import OURS, Failure, Measure, Results
-from .programs import Programs
-from .tables import AgainstUpstream, Capped, Line, Table, markdown
-
-# The variables in which bench/run passes the fields of Programs.
-FOLDERS = ("MANA_BUILD", "UPSTREAM_PREFIX", "UCX_PREFIX")
-PROFILED = (Measure.INSTRUCTIONS, Measure.MISSES)
+from . import callgrind, docs, measuring
+from .figures import FENCE_PRICE, OURS, Failure, Measure
+from .limits import TABLES
+from .programs import OUTPUT
+from .tables import Column, Line, Table
 
 HELP = f"""\
 A NAME is a table or a row. The tables are:
-{textwrap.indent(textwrap.fill(" ".join(table.name for table in limits.TABLES), 90), "  ")}
+  {" ".join(table.name for table in TABLES)}
 
-A row is send, write, read, recv or empty, and then any of these, as in send.burst.2sge.inline:
-  .burst     16 calls of one signalled WR, then one poll
-  .<N>list   one call of N WRs, then one poll; of sends, only the last is signalled
+A row is send, write, read, recv, answer or empty, and then any of these, as in send.burst.4sge:
+  .burst     16 calls of one signalled WR, then a poll
+  .<N>list   one call of N WRs, then a poll; of sends, only the last is signalled
   .<N>sge    N SGEs                  .td        a thread domain and a single-threaded CQ
   .inline    inline data             .ex        ibv_wr_* and ibv_start_poll
-  .imm       with an immediate       .srq       through an SRQ
-  .<N>wr     queues of N WRs         .<N>qp     N QPs on the CQ, used in turn or .shuffled
+  .srq       through an SRQ          .<N>qp     N QPs on the CQ, in a shuffled order
+  .<N>wr     queues of N WRs         .capped    firmware refuses CQ rings above 2,048 entries
   .<N>cqe    a CQ of N entries
 
 A row that is named is counted but not timed, and its cost is shown for each function.
@@ -44,75 +38,50 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="measure only these")
     parser.add_argument("--update-docs", action="store_true", help="rewrite the docs' figures")
-    arguments = parser.parse_args()
-    if arguments.update_docs and set(arguments.names) - {table.name for table in limits.TABLES}:
-        parser.error("--update-docs rewrites whole tables, and takes no row")
-    return arguments
+    return parser.parse_args()
 
 
-def table_for_row(row: str) -> Table:
-    """For a row that has no limit. Upstream has no SRQ."""
-    lines = [Line(row, None, row)]
-    if "srq" in row.split("."):
-        headings = ["Work", "Legacy", "Extended", "Limit"]
-        return Capped(row, Measure.INSTRUCTIONS, headings, lines)
-    return AgainstUpstream(row, Measure.INSTRUCTIONS, ["Work", *limits.VERSUS], lines)
+def table_of_rows(rows: list[str]) -> Table:
+    measures = (*measuring.TRAFFIC, *measuring.EXECUTED, Measure.MISSES)
+    columns = [Column(measure, measure) for measure in measures]
+    return Table("rows", "Upstream / ours, for one round", columns, [Line(r, r) for r in rows])
 
 
-def select(names: list[str]) -> list[Table]:
-    tables = []
-    for table in limits.TABLES:
-        lines = [line for line in table.lines if line.row in names]
-        if not names or table.name in names:
-            tables.append(table)
-        elif lines and table.measure in PROFILED:
-            tables.append(replace(table, lines=lines))
-    known = {name for table in tables for line in table.lines for name in (table.name, line.row)}
-    return tables + [table_for_row(name) for name in names if name not in known]
-
-
-def print_profiles(programs: Programs, rows: list[str], results: Results) -> None:
-    for side, measure, row in sorted(results, key=lambda figure: figure[::-1]):
-        if side in OURS and row in rows and measure in PROFILED:
-            path = programs.output / f"{side}.{row}.{measure}"
-            profile = callgrind.read(path)
-            wrs = int(profile.label.split()[1])
-            print(f"\n{os.path.relpath(path)}")
-            for function, cost in profile.by_function(*methods.EVENTS[measure]).most_common():
-                if cost / wrs >= 0.05:
-                    print(f"{cost / wrs:8.1f}  {function}")
+def print_profile(name: str, measure: Measure) -> None:
+    profile = callgrind.read(OUTPUT / name)
+    rounds = int(profile.label.split()[1])
+    costs = [each for each in profile.by_function(measure).most_common() if each[1] > rounds / 20]
+    if costs:
+        print(f"\n{measure} in {os.path.relpath(OUTPUT / name)}")
+    for function, cost in costs:
+        print(f"{cost / rounds:8.1f}  {function}")
 
 
 def main() -> int:
     arguments = parse_arguments()
-    programs = Programs(*(Path(os.environ[name]) for name in FOLDERS))
-    programs.output.mkdir(exist_ok=True)
-    load = os.getloadavg()[0]
-    tables = select(arguments.names)
-    wanted = {figure for table in tables for line in table.lines for figure in table.figures(line)}
-    results = measuring.measure(programs, wanted)
+    tables = [table for table in TABLES if table.name in arguments.names or not arguments.names]
+    if rows := [name for name in arguments.names if all(name != table.name for table in TABLES)]:
+        tables.append(table_of_rows(rows))
+    OUTPUT.mkdir(exist_ok=True)
+    results = measuring.measure({figure for table in tables for figure in table.figures()})
 
-    sections = (
-        {"setup": docs.describe_setup(load)}
-        if any(table.name == "times" for table in tables)
-        else {}
-    )
-    missed = []
-    for table in tables:
-        cells = [table.headings]
-        for line in table.lines:
-            verdict = table.judge(line, results)
-            cells.append([line.title, *verdict.cells])
-            missed += [
-                f"{line.row}: {why}; the limit is {line.limit}" for why in verdict.complaints
-            ]
-        sections[table.name] = markdown(cells)
+    sections = {table.name: table.markdown(results) for table in tables}
+    if FENCE_PRICE in results:
+        sections["price"] = docs.describe_price(results[FENCE_PRICE])
     for name, section in sections.items():
         print(f"\n{name}\n{section}", end="")
-    print_profiles(programs, arguments.names, results)
+    for row in rows:
+        for side in OURS:
+            print_profile(f"{side}.{row}.verbs", Measure.INSTRUCTIONS)
+            print_profile(f"{side}.{row}.rounds", Measure.MISSES)
     if arguments.update_docs:
-        docs.update(sections, results)
-    sys.stdout.flush()
+        docs.update(sections)
+
+    checks = dict.fromkeys(check for table in tables for check in table.checks())
+    missed = [complaint for check in checks if (complaint := check.complaint(results))]
+    if checks:
+        held = len(checks) - len(missed)
+        print(f"\n{held} of {len(checks)} limits hold. They guard against regressions.", flush=True)
     for complaint in missed:
         print(f"MISSED: {complaint}", file=sys.stderr)
     return 1 if missed else 0

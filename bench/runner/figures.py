@@ -2,7 +2,6 @@
 """What can be measured, and of whom."""
 
 from enum import StrEnum, auto
-from statistics import median
 from typing import NamedTuple
 
 
@@ -22,27 +21,25 @@ OURS = (Side.LEGACY, Side.EXTENDED)
 
 
 class Measure(StrEnum):
+    # For each round of a row.
+    FENCES = auto()
+    LOCKED = auto()
     INSTRUCTIONS = auto()
+    DOORBELLS = auto()
+    CQES = auto()
     MISSES = auto()
+    NS = auto()
+    # The time, plus the price of each fence.
+    PRICED_NS = auto()
+
+    FENCE_NS = auto()
+    PROGRAM_FENCES = auto()
+    GROWTH = auto()
+    HEAP_BYTES = auto()
+    COMMANDS = auto()
     SHARED_LINES = auto()
     SYSTEM_CALLS = auto()
-    DOORBELLS = auto()
-    FENCES = auto()
-    CQES = auto()
-    COMMANDS = auto()
-    # The provider's own instructions, where the model runs in the same process.
-    GROWTH = auto()
-    UCX = auto()
-    HEAP_BYTES = auto()
-    CQ_BYTES = auto()
-    SRQ_MIB = auto()
-    NS = auto()
-    TWO_CORES_NS = auto()
     DATAGRAM_NS = auto()
-    YARDSTICK = auto()
-
-
-TRAFFIC = (Measure.DOORBELLS, Measure.FENCES, Measure.CQES)
 
 
 class Figure(NamedTuple):
@@ -51,19 +48,15 @@ class Figure(NamedTuple):
     row: str
 
 
-# A count has one sample. A time has one for each round, in which every side takes a turn.
-Results = dict[Figure, list[float]]
+Results = dict[Figure, float]
+
+# No provider takes part in it, so any one side will do.
+FENCE_PRICE = Figure(Side.LEGACY, Measure.FENCE_NS, "fence")
 
 
-def value(results: Results, figure: Figure) -> float:
-    return median(results[figure])
-
-
-def ratios(results: Results, figure: Figure, base: Figure) -> list[float]:
-    """Compares round with round, so that a slow spell of the machine cancels out."""
-    return [ours / theirs for ours, theirs in zip(results[figure], results[base], strict=True)]
-
-
-def upstream_row(row: str) -> str:
-    """Upstream's only way to do the same work: it has no lock-free, ibv_wr_* or inline path."""
-    return ".".join(word for word in row.split(".") if word not in ("td", "ex", "inline"))
+def upstream_row(row: str) -> str | None:
+    """Upstream's only way to do the same work, if it has one."""
+    words = row.split(".")
+    if "srq" in words or row.startswith(("ud.", "ucx_")):
+        return None
+    return ".".join(word for word in words if word not in ("td", "ex", "inline"))

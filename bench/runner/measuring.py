@@ -3,39 +3,34 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from . import callgrind, methods
-from .figures import TRAFFIC, Failure, Figure, Measure, Results, Side
-from .methods import Method, ask, count_events
-from .programs import Programs
+from .figures import FENCE_PRICE, Failure, Figure, Measure, Results, Side
+from .methods import Method, ask, profile
 
-ROUNDS = 5
+TURNS = 5
+EXECUTED = (Measure.LOCKED, Measure.INSTRUCTIONS)
+TRAFFIC = (Measure.FENCES, Measure.DOORBELLS, Measure.CQES)
 
 # Counts need no quiet, so they run side by side, the slowest first.
 COUNTS: dict[Measure, Method] = {
-    Measure.GROWTH: methods.count_growth,
-    **dict.fromkeys(TRAFFIC, methods.count_traffic),
-    Measure.UCX: methods.count_under_ucx,
+    Measure.GROWTH: profile("growth", [Measure.GROWTH]),
+    **dict.fromkeys(EXECUTED, profile("verbs", EXECUTED, ["--collect-bus=yes"])),
+    Measure.MISSES: profile("rounds", [Measure.MISSES], callgrind.CACHE_OPTIONS),
     Measure.SHARED_LINES: methods.count_shared_lines,
-    Measure.INSTRUCTIONS: count_events(Measure.INSTRUCTIONS, "profile"),
-    Measure.MISSES: count_events(Measure.MISSES, "profile", callgrind.CACHE_OPTIONS),
-    Measure.SYSTEM_CALLS: count_events(
-        Measure.SYSTEM_CALLS, "datagram_profile", ["--collect-systime=yes"]
-    ),
-    Measure.SRQ_MIB: ask("bench-model", Measure.SRQ_MIB),
-    Measure.COMMANDS: ask("bench-model", Measure.COMMANDS),
-    Measure.HEAP_BYTES: ask("bench-timed", Measure.HEAP_BYTES),
-    Measure.CQ_BYTES: ask("bench-timed", Measure.CQ_BYTES),
+    Measure.SYSTEM_CALLS: profile("datagrams", [Measure.SYSTEM_CALLS], ["--collect-systime=yes"]),
+    **dict.fromkeys(TRAFFIC, methods.count_traffic),
+    Measure.PROGRAM_FENCES: methods.count_program_fences,
+    Measure.COMMANDS: ask("commands"),
+    Measure.HEAP_BYTES: ask("heap"),
 }
-# Times are taken one after the other, in rounds.
+# Times are taken one after the other, in turns, and the best counts.
 TIMES: dict[Measure, Method] = {
-    Measure.NS: ask("bench-timed", Measure.NS),
-    Measure.TWO_CORES_NS: ask("bench-timed", Measure.TWO_CORES_NS),
+    Measure.NS: ask("time"),
+    Measure.FENCE_NS: ask("fence"),
     Measure.DATAGRAM_NS: methods.time_datagrams,
-    Measure.YARDSTICK: methods.time_model,
 }
 
 
@@ -43,6 +38,9 @@ class Job(NamedTuple):
     method: Method
     side: Side
     rows: list[str]
+
+    def run(self) -> list[tuple[Figure, float]]:
+        return list(self.method(self.side, self.rows))
 
 
 def plan(ways: dict[Measure, Method], wanted: set[Figure]) -> list[Job]:
@@ -54,18 +52,24 @@ def plan(ways: dict[Measure, Method], wanted: set[Figure]) -> list[Job]:
     return [Job(method, side, sorted(names)) for (method, side), names in rows.items()]
 
 
-def measure(programs: Programs, wanted: set[Figure]) -> Results:
-    def run(job: Job) -> Iterable[tuple[Figure, float]]:
-        return list(job.method(programs, job.side, job.rows))
+def measure(wanted: set[Figure]) -> Results:
+    priced = {
+        figure: (figure._replace(measure=Measure.NS), figure._replace(measure=Measure.FENCES))
+        for figure in wanted
+        if figure.measure == Measure.PRICED_NS
+    }
+    wanted = wanted.difference(priced).union(*((*parts, FENCE_PRICE) for parts in priced.values()))
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        batches = list(pool.map(run, plan(COUNTS, wanted)))
-    batches += [run(job) for _ in range(ROUNDS) for job in plan(TIMES, wanted)]
+        batches = list(pool.map(Job.run, plan(COUNTS, wanted)))
+    batches += [job.run() for _ in range(TURNS) for job in plan(TIMES, wanted)]
 
     results: Results = {}
     for batch in batches:
         for figure, sample in batch:
-            results.setdefault(figure, []).append(sample)
+            results[figure] = min(sample, results.get(figure, sample))
     if missing := wanted - results.keys():
         raise Failure("no result for " + ", ".join(" ".join(figure) for figure in missing))
+    for figure, (time, fences) in priced.items():
+        results[figure] = results[time] + results[fences] * results[FENCE_PRICE]
     return results

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Counts the cache lines that two threads both write, in valgrind's trace of memory accesses.
 
-bench/threads.c puts marks in the trace. The doorbell page is left out, since on an adapter it is
+bench/counts.c puts marks in the trace. The doorbell page is left out, since on an adapter it is
 not cached. Both threads do write there, which shows that the trace can see sharing.
 """
 

@@ -1,159 +1,124 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The kinds of table. Each knows which figures a line needs, and how to show and judge them."""
+"""A table knows which figures it needs, how to show them, and which exceed their limits."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from fractions import Fraction
-from statistics import median
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .figures import OURS, TRAFFIC, Figure, Measure, Results, Side, ratios, upstream_row, value
+from .figures import OURS, Figure, Measure, Results, Side, upstream_row
 
 
 class Line(NamedTuple):
     row: str
-    # A fraction or a decimal that neither WQE format may exceed. Without one, nothing is judged.
-    limit: str | None
     title: str
-    # The row to compare with. Left out, it is upstream's way to do the same work.
+    # The most that our figures may be.
+    limits: Mapping[Measure, float] = {}
+    # A row of our own to compare with. Left out, the base is upstream's way to do the same work.
     base: str = ""
-
-    def exceeded_by(self, figure: float) -> bool:
-        # The limit is rounded as the figure was, or 14 / 12 would exceed "14/12".
-        return self.limit is not None and figure > float(Fraction(self.limit))
+    # What the figures that are shown are divided by.
+    per: int = 1
 
 
-class Verdict(NamedTuple):
-    cells: list[str]
-    # How the line missed its limit, if it did.
-    complaints: list[str]
+class Pair(NamedTuple):
+    ours: Figure
+    base: Figure | None
 
 
-def show(number: float) -> str:
-    if number >= 20 or number == round(number):
-        return f"{number:,.0f}"
-    return f"{number:.1f}" if number >= 5 else f"{number:.2f}"
+def show(number: float | None) -> str:
+    if number is None:
+        return "-"
+    return f"{number:,.0f}" if number >= 20 else f"{number:.2f}".removesuffix(".00")
 
 
-@dataclass(frozen=True)
-class Table(ABC):
-    name: str
+# The ways to fill a cell from the base's figure and ours.
+Cell = Callable[[float | None, float], str]
+
+
+def base_alone(base: float | None, ours: float) -> str:
+    return show(base)
+
+
+def ours_alone(base: float | None, ours: float) -> str:
+    return show(ours)
+
+
+def both(base: float | None, ours: float) -> str:
+    return f"{show(base)} / {show(ours)}"
+
+
+def ratio(base: float | None, ours: float) -> str:
+    return f"{ours / base:.2f}" if base else "-"
+
+
+class Column(NamedTuple):
+    heading: str
     measure: Measure
-    headings: list[str]
-    lines: list[Line]
-    # The WQE formats that are measured. One is enough where the format plays no part.
-    formats: tuple[Side, ...] = OURS
-
-    @abstractmethod
-    def figures(self, line: Line) -> list[Figure]:
-        """What must be measured for that line."""
-
-    @abstractmethod
-    def judge(self, line: Line, results: Results) -> Verdict:
-        """The cells are those that follow the title."""
+    cell: Cell = both
 
 
-class AgainstUpstream(Table):
-    """Columns: upstream, each format, the worst ratio to upstream, its limit."""
+class Check(NamedTuple):
+    """A limit on a figure, or with a base on its ratio to that."""
 
-    def figures(self, line: Line) -> list[Figure]:
-        upstream = Figure(Side.UPSTREAM, self.measure, line.base or upstream_row(line.row))
-        return [upstream] + [Figure(side, self.measure, line.row) for side in self.formats]
+    figure: Figure
+    limit: float
+    base: Figure | None = None
 
-    def judge(self, line: Line, results: Results) -> Verdict:
-        upstream, *ours = figures = self.figures(line)
-        shares = {figure.side: median(ratios(results, figure, upstream)) for figure in ours}
-        cells = [show(value(results, figure)) for figure in figures]
-        return Verdict(
-            cells + [f"{max(shares.values()):.2f}", line.limit or ""],
-            [
-                f"{side} takes {share:.3f} of upstream's {self.measure}"
-                for side, share in shares.items()
-                if line.exceeded_by(share)
-            ],
-        )
-
-
-class Timed(AgainstUpstream):
-    """Columns: for each format, its best round's time as a share of upstream's best."""
-
-    def judge(self, line: Line, results: Results) -> Verdict:
-        upstream, *ours = (min(results[figure]) for figure in self.figures(line))
-        return Verdict([f"{time / upstream:.2f}" for time in ours], [])
-
-
-class AgainstBase(Table):
-    """Columns: the base row, the row, their ratio and its limit, in the format that does worst."""
-
-    def pairs(self, line: Line) -> list[tuple[Figure, Figure]]:
-        return [
-            (Figure(side, self.measure, line.row), Figure(side, self.measure, line.base))
-            for side in self.formats
-        ]
-
-    def figures(self, line: Line) -> list[Figure]:
-        return [figure for pair in self.pairs(line) for figure in pair]
-
-    def judge(self, line: Line, results: Results) -> Verdict:
-        ratio, figure, base = max(
-            (median(ratios(results, figure, base)), figure, base)
-            for figure, base in self.pairs(line)
-        )
-        complaint = f"{figure.side} takes {ratio:.3f} of the {self.measure} of {line.base}"
-        cells = [show(value(results, base)), show(value(results, figure)), f"{ratio:.2f}"]
-        return Verdict(cells + [line.limit or ""], [complaint] if line.exceeded_by(ratio) else [])
+    def complaint(self, results: Results) -> str | None:
+        most = self.limit * (results[self.base] if self.base else 1)
+        # The rounding forgives the doorbell that a CQ needs once in some thousands of CQEs.
+        if round(results[self.figure] - most, 3) <= 0:
+            return None
+        share = f", which is {self.limit:g} of {' '.join(self.base)}" if self.base else ""
+        return f"{' '.join(self.figure)} is {results[self.figure]:g}; the limit is {most:g}{share}"
 
 
 @dataclass(frozen=True)
-class Capped(Table):
-    """Columns: upstream if it is shown, each format, and the figure that ours may not exceed."""
+class Table:
+    name: str
+    corner: str
+    columns: Sequence[Column]
+    lines: Sequence[Line]
+    # The most that our figures may be of their base's, on each line that has one.
+    shares: Mapping[Measure, float] = field(default_factory=dict)
+    # Each line is measured in each format and with each suffix, and shows the worst.
+    formats: Sequence[Side] = OURS
+    suffixes: Sequence[str] = ("",)
 
-    with_upstream: bool = False
+    def pairs(self, line: Line, measure: Measure) -> Iterator[Pair]:
+        for side in self.formats:
+            base_side = side if line.base else Side.UPSTREAM
+            base_row = line.base or upstream_row(line.row)
+            base = Figure(base_side, measure, base_row) if base_row else None
+            for suffix in self.suffixes:
+                yield Pair(Figure(side, measure, line.row + suffix), base)
 
-    def figures(self, line: Line) -> list[Figure]:
-        upstream = [Figure(Side.UPSTREAM, self.measure, line.base or line.row)]
-        ours = [Figure(side, self.measure, line.row) for side in self.formats]
-        return upstream + ours if self.with_upstream else ours
+    def checks(self) -> Iterator[Check]:
+        for line in self.lines:
+            for measure, limit in line.limits.items():
+                yield from (Check(ours, limit) for ours, _ in self.pairs(line, measure))
+            for measure, share in self.shares.items():
+                pairs = self.pairs(line, measure)
+                yield from (Check(ours, share, base) for ours, base in pairs if base)
 
-    def judge(self, line: Line, results: Results) -> Verdict:
-        values = {figure.side: value(results, figure) for figure in self.figures(line)}
-        return Verdict(
-            [*map(show, values.values()), show(float(line.limit)) if line.limit else ""],
-            [
-                f"{side} takes {number:g} {self.measure}"
-                for side, number in values.items()
-                if side in OURS and line.exceeded_by(number)
-            ],
-        )
+    def figures(self) -> set[Figure]:
+        pairs = [Pair(check.figure, check.base) for check in self.checks()]
+        for column in self.columns:
+            pairs += [pair for line in self.lines for pair in self.pairs(line, column.measure)]
+        return {figure for pair in pairs for figure in pair if figure}
 
+    def cell(self, line: Line, column: Column, results: Results) -> str:
+        ours, base = max(self.pairs(line, column.measure), key=lambda pair: results[pair.ours])
+        return column.cell(results[base] / line.per if base else None, results[ours] / line.per)
 
-class Traffic(Table):
-    """Columns: upstream's and our worst, of each kind of traffic; and how much more ours may be."""
+    def markdown(self, results: Results) -> str:
+        cells = [[self.corner, *(column.heading for column in self.columns)]]
+        for line in self.lines:
+            cells.append([line.title, *(self.cell(line, each, results) for each in self.columns)])
+        widths = [max(map(len, column)) for column in zip(*cells)]
 
-    def figures(self, line: Line) -> list[Figure]:
-        return [figure for measure in TRAFFIC for figure in self.figures_of(line, measure)]
+        def text(line: list[str]) -> str:
+            padded = [line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]
+            return f"| {' | '.join(padded)} |\n"
 
-    def figures_of(self, line: Line, measure: Measure) -> list[Figure]:
-        upstream = Figure(Side.UPSTREAM, measure, upstream_row(line.row))
-        return [upstream] + [Figure(side, measure, line.row) for side in self.formats]
-
-    def judge(self, line: Line, results: Results) -> Verdict:
-        cells, complaints = [], []
-        for measure in TRAFFIC:
-            upstream, *ours = (value(results, figure) for figure in self.figures_of(line, measure))
-            cells.append(f"{upstream:.2f} / {max(ours):.2f}")
-            if line.exceeded_by(excess := max(ours) - upstream):
-                complaints.append(f"{excess:.4f} more {measure} for each WR than upstream")
-        return Verdict(cells + [line.limit or ""], complaints)
-
-
-def markdown(cells: list[list[str]]) -> str:
-    """The first line has the headings. All columns but the first are of numbers."""
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-
-    def text(line: list[str]) -> str:
-        padded = [line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]
-        return f"| {' | '.join(padded)} |\n"
-
-    rule = ["-" * (widths[0] + 2)] + ["-" * (width + 1) + ":" for width in widths[1:]]
-    return text(cells[0]) + f"|{'|'.join(rule)}|\n" + "".join(map(text, cells[1:]))
+        rule = ["-" * (widths[0] + 2)] + ["-" * (width + 1) + ":" for width in widths[1:]]
+        return text(cells[0]) + f"|{'|'.join(rule)}|\n" + "".join(map(text, cells[1:]))

@@ -59,6 +59,12 @@ struct idle_qp {
 /* The page of the context that was opened last. */
 extern volatile uint64_t *idle_doorbell_page;
 
+/*
+ * If set before a context is opened, the provider keeps the model's page, whose stores trap. The
+ * program's observer must then copy each doorbell to idle_doorbell_page.
+ */
+extern bool idle_traps_doorbells;
+
 /* The size of all the CQ rings that the kernel has been given, freed or not. */
 extern size_t idle_cq_ring_bytes;
 

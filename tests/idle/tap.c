@@ -25,6 +25,7 @@
 #define ROLLBACK_BYTES 16
 
 volatile uint64_t *idle_doorbell_page;
+bool idle_traps_doorbells;
 size_t idle_cq_ring_bytes;
 void (*idle_command_hook)(bool before);
 
@@ -227,7 +228,7 @@ void *mmap(void *address, size_t length, int protection, int flags, int fd, off_
 		return next(address, length, protection, flags, fd, offset);
 	page = next(address, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	idle_doorbell_page = page;
-	return page;
+	return idle_traps_doorbells ? next(address, length, protection, flags, fd, offset) : page;
 }
 
 void *mmap64(void *address, size_t length, int protection, int flags, int fd, off64_t offset)

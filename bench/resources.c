@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Measures the memory that a provider takes for a QP and for a CQ. */
-#include "bench/memory.h"
-
-#include <err.h>
+/* Measures the memory and the firmware commands that a provider takes for a QP. */
 #include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "bench/command.h"
-#include "bench/rig.h"
-#include "tests/idle/idle.h"
+#include "bench/measure.h"
+#include "sim/host/control.h"
 
 /* Enough to spread the cost of a table that grows in steps. */
 #define QPS 256
@@ -37,7 +33,7 @@ static void set_command_aside(bool before)
 	stand_in_bytes += before ? -footprint_bytes() : footprint_bytes();
 }
 
-void measure_qp_heap(struct ibv_pd *pd, const char *row)
+void measure_heap(struct ibv_pd *pd, const char *row)
 {
 	struct rig *rig = rig_create(pd, row);
 	size_t cq_ring_bytes = idle_cq_ring_bytes;
@@ -48,23 +44,27 @@ void measure_qp_heap(struct ibv_pd *pd, const char *row)
 	idle_command_hook = set_command_aside;
 	for (int i = 0; i < QPS; i++) {
 		qps[i] = rig_create_qp(rig);
-		idle_connect(qps[i], IBV_MTU_1024, FIRST_PSN);
+		idle_connect(qps[i], IBV_MTU_1024, 0);
 		bytes -= (long)idle_qp_of(qps[i])->pinned_bytes;
 	}
 	idle_command_hook = NULL;
 	bytes += footprint_bytes() - stand_in_bytes - (long)(idle_cq_ring_bytes - cq_ring_bytes);
 
 	for (int i = 0; i < QPS; i++)
-		if (ibv_destroy_qp(qps[i]))
-			errx(1, "cannot destroy a QP");
+		must(ibv_destroy_qp(qps[i]));
 	rig_destroy(rig);
 	print_figure("heap_bytes", row, (double)bytes / QPS);
 }
 
-void measure_cq_rings(struct ibv_pd *pd, const char *row)
+/* The commands of the rig's MR are the benchmark's own, so those of such an MR are taken off. */
+void count_commands(struct ibv_pd *pd, const char *row)
 {
-	size_t before = idle_cq_ring_bytes;
+	uint64_t start = mana_sim_counter("firmware_commands"), of_mr;
 
+	must(ibv_dereg_mr(need(ibv_reg_mr(pd, &start, sizeof(start), 0), "an MR")));
+	of_mr = mana_sim_counter("firmware_commands") - start;
+	start += of_mr;
 	rig_destroy(rig_create(pd, row));
-	print_figure("cq_bytes", row, (double)(idle_cq_ring_bytes - before));
+	print_figure("commands", row,
+		     (double)(mana_sim_counter("firmware_commands") - start - of_mr));
 }
