@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -28,87 +27,94 @@ void event_stream_close(struct event_stream *stream)
 		shutdown(stream->writer, SHUT_WR);
 		close(stream->writer);
 	}
-	free(stream->queued);
+	free(stream->queue);
 	*stream = (struct event_stream){ .reader = stream->reader, .writer = -1 };
-}
-
-static int unread_bytes(const struct event_stream *stream)
-{
-	int bytes = 0;
-
-	if (!stream->replaced)
-		ioctl(stream->reader, FIONREAD, &bytes);
-	return bytes;
 }
 
 void event_stream_finish(struct event_stream *stream, int dead_fd)
 {
-	if (stream->count || stream->replaced)
+	if (stream->oldest != stream->end || stream->writer < 0)
 		return;
+	/* A thread that is already blocked on the socket gets end-of-file. */
 	event_stream_close(stream);
-	if (!unread_bytes(stream))
-		stream->replaced = dup3(dead_fd, stream->reader, O_CLOEXEC) >= 0;
+	dup3(dead_fd, stream->reader, O_CLOEXEC);
 }
 
-static bool write_event(struct event_stream *stream, const struct ib_uverbs_async_event_desc *event)
+/* If the socket is full, the next event_stream_take() goes on from here. */
+static void issue_tickets(struct event_stream *stream)
 {
-	return send(stream->writer, event, sizeof(*event), MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+	while (stream->oldest + stream->tickets != stream->end &&
+	       send(stream->writer, &stream->queue[stream->oldest + stream->tickets],
+		    sizeof(*stream->queue), MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
+		stream->tickets++;
+}
+
+/* Moves the events to the front of the queue, and leaves at least as much room behind them. */
+static int make_room(struct event_stream *stream)
+{
+	size_t count = stream->end - stream->oldest, capacity = 2 * count + 64;
+	struct ib_uverbs_async_event_desc *queue = calloc(capacity, sizeof(*queue));
+
+	if (!queue)
+		return ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		queue[i] = stream->queue[stream->oldest + i];
+	free(stream->queue);
+	stream->queue = queue;
+	stream->oldest = 0;
+	stream->end = count;
+	stream->capacity = capacity;
+	return 0;
 }
 
 int event_stream_send(struct event_stream *stream, uint64_t element, uint32_t type)
 {
-	struct ib_uverbs_async_event_desc event = { .element = element, .event_type = type };
-
 	if (stream->writer < 0)
 		return EIO;
-	if (!stream->count && write_event(stream, &event))
-		return 0;
-
-	if (stream->count == stream->capacity) {
-		size_t capacity = 2 * stream->capacity + 64;
-		void *queued = reallocarray(stream->queued, capacity, sizeof(event));
-
-		if (!queued)
-			return ENOMEM;
-		stream->queued = queued;
-		stream->capacity = capacity;
-	}
-	stream->queued[stream->count++] = event;
+	if (stream->end == stream->capacity && make_room(stream))
+		return ENOMEM;
+	stream->queue[stream->end++] =
+		(struct ib_uverbs_async_event_desc){ .element = element, .event_type = type };
+	issue_tickets(stream);
 	return 0;
 }
 
-void event_stream_push(struct event_stream *stream)
+void event_stream_take(struct event_stream *stream, struct ibv_async_event *event)
 {
-	size_t sent = 0;
+	const struct ib_uverbs_async_event_desc *oldest = &stream->queue[stream->oldest++];
 
-	while (sent < stream->count && write_event(stream, &stream->queued[sent]))
-		sent++;
-	if (!sent)
-		return;
-	stream->count -= sent;
-	memmove(stream->queued, stream->queued + sent, stream->count * sizeof(*stream->queued));
+	/* The element is a union of pointers and a port number, which is in the low bytes. */
+	memcpy(&event->element, &oldest->element, sizeof(event->element));
+	event->event_type = oldest->event_type;
+	stream->tickets--;
+	issue_tickets(stream);
+}
+
+/* Fails if readers already hold a ticket for every event. */
+static bool can_do_without_an_event(struct event_stream *stream, size_t events)
+{
+	struct ib_uverbs_async_event_desc ticket;
+
+	if (stream->tickets < events)
+		return true;
+	if (recv(stream->reader, &ticket, sizeof(ticket), MSG_DONTWAIT) <= 0)
+		return false;
+	stream->tickets--;
+	return true;
 }
 
 uint32_t event_stream_recall(struct event_stream *stream, uint64_t element)
 {
-	struct ib_uverbs_async_event_desc event;
+	size_t events = stream->end - stream->oldest;
 	uint32_t recalled = 0;
-	size_t kept = 0;
 
-	/* Read each event, and write back those that we keep, into the room that they just left. */
-	for (int left = unread_bytes(stream); left > 0; left -= sizeof(event)) {
-		if (recv(stream->reader, &event, sizeof(event), MSG_DONTWAIT) <= 0)
-			break;
-		if (event.element == element)
+	for (size_t i = stream->oldest; i != stream->end; i++) {
+		if (stream->queue[i].element == element &&
+		    can_do_without_an_event(stream, events - recalled))
 			recalled++;
-		else
-			write_event(stream, &event);
+		else if (recalled)
+			stream->queue[i - recalled] = stream->queue[i];
 	}
-
-	for (size_t i = 0; i < stream->count; i++)
-		if (stream->queued[i].element != element)
-			stream->queued[kept++] = stream->queued[i];
-	recalled += stream->count - kept;
-	stream->count = kept;
+	stream->end -= recalled;
 	return recalled;
 }

@@ -3,7 +3,11 @@
  * A context's async_fd, for a provider that raises events of its own.
  *
  * libibverbs read()s that descriptor directly, and the kernel's file takes no writes. So the
- * application gets one end of a socket pair, and the provider writes every event to the other.
+ * application gets one end of a socket pair. But an event must be withdrawn when its object is
+ * destroyed, and nothing can be taken from the middle of a socket. Therefore the events wait in a
+ * queue of ours, and a record in the socket is only a *ticket* for one: libibverbs shows the
+ * provider each event that it has read, and event_stream_take() replaces it with the oldest.
+ *
  * The caller serialises all calls.
  */
 #ifndef EVENT_STREAM_H
@@ -13,38 +17,38 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <rdma/ib_user_verbs.h>
+#include <infiniband/verbs.h>
 
 struct event_stream {
 	int reader; /* The application's end. The context closes it. */
 	int writer;
-	bool replaced; /* The reader is no longer our socket. */
-	/* Events that the socket had no room for, oldest first. */
-	struct ib_uverbs_async_event_desc *queued;
-	size_t count;
+	/* The unread events are queue[oldest] to queue[end - 1]. */
+	struct ib_uverbs_async_event_desc *queue;
+	size_t oldest;
+	size_t end;
 	size_t capacity;
+	/* In the socket, or on their way to event_stream_take(). Never more than there are events.
+	 */
+	size_t tickets;
 };
 
 int event_stream_open(struct event_stream *stream);
-
-/* Ends the stream, so that a reader fails once it has read what is in the socket. */
 void event_stream_close(struct event_stream *stream);
 
 /*
- * For a device that has been removed. Closes the stream once no event is queued. Once the last has
- * been read too, it makes the reader a duplicate of @dead_fd, the kernel's event file. Reads then
- * fail with EIO, as programs expect, where the socket's end-of-file would leave errno unset. Call
- * it until then.
+ * For a device that has been removed. Once the last event has been taken, it makes the reader a
+ * duplicate of @dead_fd, the kernel's event file. Reads then fail with EIO, as programs expect,
+ * where the socket's end-of-file would leave errno unset. Call it until then.
  */
 void event_stream_finish(struct event_stream *stream, int dead_fd);
 
-/* Returns 0, or an errno if the event is lost. Call event_stream_push() while any are queued. */
+/* Returns 0, or an errno if the event is lost. */
 int event_stream_send(struct event_stream *stream, uint64_t element, uint32_t type);
 
-/* Moves queued events into the socket, as far as they fit. */
-void event_stream_push(struct event_stream *stream);
+/* Call with each event that libibverbs has read. */
+void event_stream_take(struct event_stream *stream, struct ibv_async_event *event);
 
-/* Takes back the unread events about @element, and returns how many there were. */
+/* Withdraws the unread events about @element, and returns how many there were. */
 uint32_t event_stream_recall(struct event_stream *stream, uint64_t element);
 
 #endif

@@ -24,10 +24,23 @@ function(mana_provider target folder)
 endfunction()
 
 mana_provider(mana ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-if(BUILD_TESTING AND NOT MANA_PROVIDER_ONLY)
-  mana_provider(mana-wrap ${PROJECT_BINARY_DIR}/tests/wrap)
-  target_compile_definitions(mana-wrap PRIVATE MANA_NEAR_WRAP)
-  set_target_properties(mana-wrap PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# A build for the model, which rings its doorbells by a call. The rest are further definitions.
+function(mana_seam_provider target folder)
+  mana_provider(${target} ${folder})
+  target_compile_definitions(${target} PRIVATE MANA_SEAM ${ARGN})
+  target_link_libraries(${target} PRIVATE mana-sim-host)
+  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF INSTALL_RPATH $ORIGIN)
+endfunction()
+
+if(NOT MANA_PROVIDER_ONLY)
+  set(seam_folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mana-sim)
+  mana_seam_provider(mana-seam ${seam_folder})
+  install(TARGETS mana-seam LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mana-sim NAMELINK_SKIP)
+  install(FILES ${seam_folder}/${plugin} DESTINATION ${CMAKE_INSTALL_LIBDIR}/mana-sim)
+  if(BUILD_TESTING)
+    mana_seam_provider(mana-wrap ${PROJECT_BINARY_DIR}/tests/wrap MANA_NEAR_WRAP)
+  endif()
 endif()
 
 cmake_path(ABSOLUTE_PATH MANA_PROVIDER_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX}

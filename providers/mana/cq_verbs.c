@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Checks a request for a CQ, and puts the CQ together. */
-#include "cq_verbs.h"
+#include "mana.h"
 
 #include "core/memlock.h"
-#include "qp/data/poll_ex.h"
-#include "query_device.h"
-#include "soft/waker.h"
+#include "qp/data/data.h"
+#include "soft/context.h"
 
 #define SUPPORTED_WC_FLAGS IBV_WC_STANDARD_FLAGS
+
+static const struct mana_cq_ops cq_ops = {
+	.raise_event = mana_waker_raise_event,
+	.release = mana_waker_release,
+	.fetch = mana_ud_feeds_fetch,
+	.armed = mana_ud_feeds_armed,
+};
 
 static int check_attr(struct ibv_context *ibv, const struct ibv_cq_init_attr_ex *attr)
 {
@@ -53,7 +59,7 @@ struct ibv_cq_ex *mana_create_cq_ex(struct ibv_context *ibv, struct ibv_cq_init_
 		attr.parent_domain = given->parent_domain;
 	if (check_attr(ibv, &attr))
 		return NULL;
-	cq = mana_cq_create(to_context(ibv), &attr, &mana_waker_cq_ops, NULL);
+	cq = mana_soft_cq_create(to_context(ibv), &attr, &cq_ops, NULL);
 	if (!cq) {
 		mana_explain_memlock(ibv, errno);
 		return NULL;

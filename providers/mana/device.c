@@ -1,29 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The plug-in's entry: registers with libibverbs, and opens and closes contexts. */
-#include "device.h"
+#include "mana.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/ah.h"
-#include "core/dm.h"
+#include "core/core.h"
 #include "core/mr.h"
-#include "core/mw.h"
-#include "core/query.h"
-#include "cq_verbs.h"
-#include "qp/data/arm.h"
-#include "qp/data/poll.h"
-#include "qp/data/recv.h"
-#include "qp/data/send.h"
-#include "qp_verbs.h"
-#include "query_device.h"
+#include "qp/data/data.h"
 #include "raw/raw.h"
 #include "soft/context.h"
 #include "soft/srq/post.h"
 #include "soft/srq/srq.h"
-#include "thread.h"
 
 static void mana_free_context(struct ibv_context *ibv);
 
@@ -33,7 +23,7 @@ static const struct provider_ops mana_ops = {
 	.alloc_parent_domain = mana_alloc_parent_domain,
 	.alloc_pd = mana_alloc_pd,
 	.alloc_td = mana_alloc_td,
-	.async_event = mana_async_event_was_read,
+	.async_event = mana_take_async_event,
 	.create_ah = mana_create_ah,
 	.create_cq = mana_create_cq,
 	.create_cq_ex = mana_create_cq_ex,
@@ -105,17 +95,8 @@ static int get_context(struct mana_context *ctx, struct verbs_device *device)
 
 static int map_doorbells(struct mana_context *ctx)
 {
-	mana_seam_find_fn *find_seam = dlsym(RTLD_DEFAULT, MANA_SEAM_FIND_SYMBOL);
-	struct mana_seam seam;
-
 	ctx->doorbells = mmap(NULL, getpagesize(), PROT_WRITE, MAP_SHARED, ctx->kernel.fd, 0);
-	if (ctx->doorbells == MAP_FAILED)
-		return errno;
-	if (find_seam && find_seam(ctx->doorbells, &seam)) {
-		ctx->seam = seam;
-		store_relaxed(&ctx->pending, MANA_PENDING_SEAM);
-	}
-	return 0;
+	return ctx->doorbells == MAP_FAILED ? errno : 0;
 }
 
 static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd)

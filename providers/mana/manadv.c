@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The direct verbs. Each first makes sure that its object is ours, and not another provider's. */
-#include "cq/relay.h"
+#include "core/core.h"
 #include "cq/room.h"
-#include "device.h"
+#include "mana.h"
+#include "qp/data/rc.h"
 #include "raw/raw.h"
 #include "soft/context.h"
 
@@ -35,18 +36,19 @@ exported int manadv_set_context_attr(struct ibv_context *ibv, enum manadv_set_ct
 static int describe_qp(struct ibv_qp *ibv, struct manadv_qp *out)
 {
 	struct mana_qp *qp = to_qp(ibv);
+	struct mana_raw_qp *raw = to_raw_qp(qp);
 
 	if (!mana_is_our_context(ibv->context))
 		return not_ours();
-	if (!mana_qp_is_raw(qp) || !qp->rings.data)
+	if (!mana_qp_is_raw(qp) || !raw->ring.data)
 		return verbs_refuse(ibv->context, EINVAL, "init object: not a raw transmit QP");
 	*out = (struct manadv_qp){
-		.sq_buf = qp->sq.ring.base,
+		.sq_buf = raw->ring.data,
 		.sq_count = qp->cap.max_send_wr,
-		.sq_size = qp->sq.ring.mask + 1,
-		.sq_id = qp->sq.ring.id,
-		.tx_vp_offset = qp->tx_vp_offset,
-		.db_page = qp->doorbells,
+		.sq_size = raw->ring_bytes,
+		.sq_id = raw->sq_id,
+		.tx_vp_offset = raw->tx_vp_offset,
+		.db_page = qp->ctx->doorbells,
 	};
 	return 0;
 }
@@ -64,7 +66,7 @@ static int describe_cq(struct ibv_cq *ibv, struct manadv_cq *out)
 	ethernet = mana_cq_is_ethernet(cq) || (cq->ethernet.entries && !cq->users) ||
 		   cq->ctx->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET;
 	err = ethernet ? mana_cq_make_ethernet(cq) : mana_cq_make_first_ring(cq, ibv->cqe);
-	kernel = ethernet ? &cq->ethernet : &mana_cq_device_ring(&cq->first)->kernel;
+	kernel = ethernet ? &cq->ethernet : &cq->first.kernel;
 	if (!err)
 		*out = (struct manadv_cq){ .buf = kernel->buf.data,
 					   .count = kernel->entries,
@@ -166,5 +168,6 @@ exported int manadv_qp_wqe_format(struct ibv_qp *ibv)
 		not_ours();
 		return -1;
 	}
-	return to_qp(ibv)->sq.extended ? MANADV_WQE_EXTENDED : MANADV_WQE_LEGACY;
+	return mana_qp_is_rc_or_uc(to_qp(ibv)) && to_rc_qp(ibv)->sq.extended ? MANADV_WQE_EXTENDED :
+									       MANADV_WQE_LEGACY;
 }

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's control verbs: checks a request, and hands it to that kind of QP. */
-#include "qp_verbs.h"
+#include "mana.h"
+
+#include <stdlib.h>
 
 #include "core/event.h"
 #include "core/memlock.h"
-#include "qp/control/create.h"
-#include "qp/data/send_ex.h"
+#include "qp/control/control.h"
+#include "qp/data/data.h"
 #include "raw/raw.h"
+#include "soft/context.h"
 #include "soft/srq/member.h"
 #include "soft/ud/create.h"
 
@@ -76,24 +79,74 @@ static int check_attr(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr)
 	return grant(ibv, attr);
 }
 
-/* Picks the implementation. Needs the control lock. */
+static const struct mana_qp_ops *kind_of(enum ibv_qp_type type)
+{
+	if (type == IBV_QPT_RAW_PACKET)
+		return &mana_raw_ops;
+	return type == IBV_QPT_UD ? &mana_ud_ops : &mana_rc_ops;
+}
+
+static struct mana_qp *qp_alloc(struct mana_context *ctx, const struct ibv_qp_init_attr_ex *attr)
+{
+	const struct mana_qp_ops *ops = kind_of(attr->qp_type);
+	struct mana_qp *qp = mana_zalloc_aligned(ops->size_bytes);
+
+	if (!qp)
+		return NULL;
+	qp->ibv = (struct ibv_qp){
+		.context = to_ibv_context(ctx),
+		.qp_context = attr->qp_context,
+		.pd = attr->pd,
+		.send_cq = attr->send_cq,
+		.recv_cq = attr->recv_cq,
+		.srq = attr->srq,
+		.qp_type = attr->qp_type,
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.cond = PTHREAD_COND_INITIALIZER,
+	};
+	qp->ops = ops;
+	qp->ctx = ctx;
+	qp->cap = attr->cap;
+	qp->forced_flags = attr->sq_sig_all ? IBV_SEND_SIGNALED : 0;
+	store_relaxed(&qp->slow_path, ops->post_send ? MANA_QP_OWN_POSTS : 0);
+	mana_pd_hold(to_pd(attr->pd));
+	return qp;
+}
+
+static void qp_free(struct mana_qp *qp)
+{
+	qp->ops->release(qp);
+	mana_pd_release(to_pd(qp->ibv.pd));
+	free(qp);
+}
+
+/* Counts the QP among its CQs' users, with a @sign of 1, or no longer, with -1. */
+static void count_on_cqs(struct mana_qp *qp, int sign)
+{
+	/* An RSS QP has none. */
+	if (!qp->ibv.send_cq)
+		return;
+	mana_send_cq(qp)->users += sign;
+	mana_recv_cq(qp)->users += sign;
+}
+
+/* Needs the control lock. */
 static int build(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
-	int err;
+	int err = attr->srq && mana_qp_is_rc_or_uc(qp) ? mana_srq_join(to_rc_qp(&qp->ibv)) : 0;
 
-	if (mana_qp_is_raw(qp))
-		return mana_raw_create(qp, attr);
-	if (attr->qp_type == IBV_QPT_UD)
-		return mana_ud_create(qp, attr);
-	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
-		mana_qp_offer_ex(qp);
-	err = attr->srq ? mana_srq_join(qp) : 0;
-	return err ? err : mana_qp_create_connected(qp, attr->send_ops_flags);
+	if (!err)
+		err = qp->ops->create(qp, attr);
+	if (err)
+		return err;
+	LIST_INSERT_HEAD(&qp->ctx->all_qps, qp, link);
+	count_on_cqs(qp, 1);
+	return 0;
 }
 
 static void explain_failure_to_create(struct mana_qp *qp, int err)
 {
-	struct ibv_context *ibv = qp->verbs.ibv.context;
+	struct ibv_context *ibv = qp->ibv.context;
 
 	mana_explain_memlock(ibv, err);
 	if (!mana_qp_is_raw(qp) && !mana_has_rdma(qp->ctx))
@@ -112,24 +165,22 @@ static struct ibv_qp *create(struct ibv_context *ibv, struct ibv_qp_init_attr_ex
 
 	if (check_attr(ibv, attr))
 		return NULL;
-	qp = mana_qp_alloc(ctx, attr);
+	qp = qp_alloc(ctx, attr);
 	if (!qp)
 		return verbs_refuse_null(ibv, ENOMEM, "create QP");
-	qp->verbs.ibv.srq = attr->srq;
 
 	mana_control_lock(ctx);
 	err = build(qp, attr);
 	mana_control_unlock_and_run_deferred(ctx);
-	mana_run_deferred(ctx);
 	if (err) {
 		explain_failure_to_create(qp, err);
-		mana_qp_free(qp);
+		qp_free(qp);
 		errno = err;
 		return NULL;
 	}
 	verbs_forget_probe();
 	*granted = qp->cap;
-	return &qp->verbs.ibv;
+	return &qp->ibv;
 }
 
 static struct ibv_qp_init_attr_ex widen(const void *given)
@@ -174,16 +225,18 @@ int mana_destroy_qp(struct ibv_qp *ibv)
 
 	mana_control_lock(ctx);
 	err = qp->ops->destroy(qp);
-	if (!err)
+	if (!err) {
+		LIST_REMOVE(qp, link);
+		count_on_cqs(qp, -1);
 		mana_events_recall(ctx, ibv, &qp->async_events);
+	}
 	mana_control_unlock_and_run_deferred(ctx);
-	mana_run_deferred(ctx);
 	if (err)
 		return verbs_refuse(ibv->context, err, "destroy QP %u: the kernel refused",
 				    ibv->qp_num);
 
 	mana_events_await(&ibv->mutex, &ibv->cond, &ibv->events_completed, qp->async_events);
-	mana_qp_free(qp);
+	qp_free(qp);
 	return 0;
 }
 
@@ -192,9 +245,9 @@ static void explain_move_to_rtr(struct mana_qp *qp, int err)
 {
 	/* Once the firmware has connected any QP, Guest RDMA is known to be on. */
 	static atomic_bool has_connected;
-	struct ibv_qp *ibv = &qp->verbs.ibv;
+	struct ibv_qp *ibv = &qp->ibv;
 
-	if (ibv->qp_type != IBV_QPT_RC && ibv->qp_type != IBV_QPT_UC)
+	if (!mana_qp_is_rc_or_uc(qp))
 		return;
 	if (!err)
 		has_connected = true;
@@ -206,7 +259,7 @@ static void explain_move_to_rtr(struct mana_qp *qp, int err)
 	if (err == EPROTO && !has_connected)
 		verbs_notice(
 			ibv->context,
-			"the firmware refused to connect a QP; on Azure, check that the NIC has Guest RDMA enabled, and run mana-check");
+			"the firmware refused to connect a QP; the NIC may lack Guest RDMA, or have too many connections. mana-check looks for the cause");
 }
 
 int mana_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
@@ -216,8 +269,11 @@ int mana_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 
 	mana_control_lock(qp->ctx);
 	err = qp->ops->modify(qp, attr, mask);
+	if (!err) {
+		mana_waker_note_address(mana_send_cq(qp), attr, mask);
+		mana_waker_note_address(mana_recv_cq(qp), attr, mask);
+	}
 	mana_control_unlock_and_run_deferred(qp->ctx);
-	mana_run_deferred(qp->ctx);
 	if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR)
 		explain_move_to_rtr(qp, err);
 	if (err)
@@ -245,7 +301,7 @@ int mana_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 		.srq = ibv->srq,
 		.cap = qp->cap,
 		.qp_type = ibv->qp_type,
-		.sq_sig_all = !!qp->sq.forced_flags,
+		.sq_sig_all = !!qp->forced_flags,
 	};
 	return 0;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* ibv_query_device(): the kernel's answer, with what software adds. */
-#include "query_device.h"
+#include "mana.h"
 
 #include "soft/srq/config.h"
 

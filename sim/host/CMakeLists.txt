@@ -8,15 +8,18 @@ file(GLOB stand_in CONFIGURE_DEPENDS os/*.c wire/*.c adapter/*.c kernel/*.c kern
 add_library(mana-sim-host SHARED ${stand_in})
 target_link_libraries(mana-sim-host PRIVATE mana_nic PkgConfig::LIBNL Threads::Threads
                       ${CMAKE_DL_LIBS})
-set_target_properties(mana-sim-host PROPERTIES C_VISIBILITY_PRESET hidden)
+target_include_directories(mana-sim-host SYSTEM PRIVATE ${VERBS_INCLUDE_DIR})
+set_target_properties(mana-sim-host PROPERTIES C_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mana-sim)
 # It defines the functions that fortifying would rename.
 set_source_files_properties(preload/descriptors.c preload/paths.c PROPERTIES
   COMPILE_OPTIONS "-U_FORTIFY_SOURCE;-fno-delete-null-pointer-checks")
 # ThreadSanitizer calls sigaction() before it is ready to watch anything.
 set_source_files_properties(preload/next.c preload/signals.c PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=thread)
-# Every sanitizer does the same with getrlimit().
-set_source_files_properties(preload/limits.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+# Every sanitizer does the same with getrlimit() and clock_gettime().
+set_source_files_properties(preload/limits.c preload/timers.c PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=all)
 # ThreadSanitizer cannot follow a fence, but ours order only what other processes see.
 target_compile_options(mana-sim-host PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 # Binding lazily would enter the loader from a signal handler, and under the model's lock.
@@ -44,7 +47,7 @@ target_compile_definitions(mana-sim PRIVATE
   MANA_VERSION="${PROJECT_VERSION}" VERBS_PRIVATE_ABI="${VERBS_PRIVATE_ABI}"
   BIN_TO_LIB="${bin_to_lib}" BIN_TO_DATA="${bin_to_data}"
   FOREIGN_VERBS_DIR="${foreign_verbs_dir}" SANITIZER_RUNTIME="${sanitizer_runtime}")
-add_dependencies(mana-sim mana-sim-host)
+add_dependencies(mana-sim mana mana-seam mana-sim-host)
 
 install(TARGETS mana-sim)
 install(TARGETS mana-sim-host LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mana-sim)

@@ -98,6 +98,9 @@ struct mana_sim_doorbell {
 typedef bool mana_sim_observer(const struct mana_sim_doorbell *doorbell, void *context);
 void mana_sim_observe_doorbells(mana_sim_observer *observer, void *context);
 
+/* How many doorbells this thread has stored and not yet flushed. Trapped ones do not count. */
+unsigned int mana_sim_unflushed_doorbells(void);
+
 enum mana_sim_pace {
 	/* Real time, and the model's thread works too. The default. */
 	MANA_SIM_REAL_TIME,
@@ -111,8 +114,9 @@ enum mana_sim_pace {
  * With a manual pace and no peer process, the same calls and seed give the same results. Choosing
  * one while no context is open also restarts the clock, and the numbering of queues and keys.
  *
- * The provider's timers follow the manual clock too, in a context that is opened under such a pace.
- * They then run only inside mana_sim_advance(), during which that context must not be closed.
+ * CLOCK_BOOTTIME follows the manual clock too, as do the timerfds that are made on it under such a
+ * pace. So a context that is opened then has its tick only inside mana_sim_advance(), during which
+ * it must not be closed.
  */
 void mana_sim_set_pace(enum mana_sim_pace pace);
 

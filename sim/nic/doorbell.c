@@ -108,6 +108,11 @@ static bool takes_short(struct nic *nic, bool ethernet, uint32_t id)
 	return false;
 }
 
+bool nic_reverses_doorbells(struct nic *nic)
+{
+	return nic_is(nic, NIC_UNORDERED_DOORBELLS) && nic_inject(nic, 0.5);
+}
+
 void nic_doorbell(struct nic *nic, uint32_t page, uint32_t offset, uint64_t value)
 {
 	uint32_t id = value & LOW24, count = field(value, HIGH8), high = value >> 32;

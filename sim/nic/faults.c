@@ -44,6 +44,7 @@ static const char *const switch_names[NIC_SWITCH_COUNT] = {
 	[NIC_NO_ZERO_READ_DEPTH] = "no-zero-read-depth",
 	[NIC_NO_MODIFY_IN_RTS] = "no-modify-in-rts",
 	[NIC_DEAF_TO_SAME_PSN] = "deaf-to-same-psn",
+	[NIC_UNORDERED_DOORBELLS] = "unordered-doorbells",
 };
 
 static const char *const command_names[NIC_CMD_COUNT] = {

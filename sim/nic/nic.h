@@ -128,6 +128,9 @@ void nic_doorbell(struct nic *nic, uint32_t page, uint32_t offset, uint64_t valu
 /* A 32-bit store, which only Ethernet queues take. */
 void nic_doorbell32(struct nic *nic, uint32_t page, uint32_t offset, uint32_t value);
 
+/* Draws whether the doorbells that were flushed together arrive last first. */
+bool nic_reverses_doorbells(struct nic *nic);
+
 /*
  * Takes one packet: BTH, extension headers, payload and padding, without ICRC. It may lie in memory
  * that a peer can write. Only UD needs the route (the sender's), which may otherwise be null.

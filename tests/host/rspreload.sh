@@ -12,7 +12,7 @@ symbols() {
 
 # The model's threads would then run that library's code, under the model's locks.
 hooked=$(comm -12 <(symbols --defined-only "$1") \
-	<(symbols --undefined-only "$MANA_BUILD/lib/libmana-sim-host.so"))
+	<(symbols --undefined-only "$MANA_BUILD/lib/mana-sim/libmana-sim-host.so"))
 [[ -z $hooked ]] || fail "the model calls these by name, and not through libc(): ${hooked//$'\n'/ }"
 
 min_bytes=$((2 * 100 * 4096))

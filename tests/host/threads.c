@@ -24,14 +24,11 @@
 #include "kernel-headers/mana_seam.h"
 #include "sim/host/control.h"
 
-mana_seam_find_fn mana_seam_find;
-
 #define PATIENCE_S 60
 #define ASYNCHRONOUS_ROUNDS 200
 
 static int uverbs, cm;
 static void *doorbell_page;
-static struct mana_seam seam;
 static atomic_bool entered;
 
 /* Nothing that a cancelled thread uses is on its stack, where AddressSanitizer's marks would stay.
@@ -75,7 +72,7 @@ static int open_nodes(void **state)
 	cm = open("/dev/infiniband/rdma_cm", O_RDWR | O_CLOEXEC);
 	assert_true(get_context() > 0);
 	doorbell_page = mmap(NULL, getpagesize(), PROT_WRITE, MAP_SHARED, uverbs, 0);
-	assert_true(mana_seam_find(doorbell_page, &seam));
+	assert_true(doorbell_page != MAP_FAILED);
 	listen_by_cm();
 	return 0;
 }
@@ -130,8 +127,8 @@ static void a_command_is_a_cancellation_point(void **state)
 /* The model prints the driver error under its lock, and printing is a cancellation point. */
 static void ring_for_no_queue(void)
 {
-	seam.doorbell(doorbell_page, 1);
-	seam.work();
+	mana_seam_store(doorbell_page, 1);
+	mana_seam_flush();
 	entered = true;
 	pthread_testcancel();
 }

@@ -19,7 +19,6 @@
 #include <unistd.h>
 
 #include "kernel-headers/mana_abi.h"
-#include "kernel-headers/mana_seam.h"
 
 #define CQE_BYTES 64
 #define ROLLBACK_BYTES 16
@@ -234,13 +233,4 @@ void *mmap(void *address, size_t length, int protection, int flags, int fd, off_
 void *mmap64(void *address, size_t length, int protection, int flags, int fd, off64_t offset)
 {
 	return mmap(address, length, protection, flags, fd, offset);
-}
-
-mana_seam_find_fn mana_seam_find;
-
-bool mana_seam_find(void *page, struct mana_seam *seam)
-{
-	(void)page;
-	(void)seam;
-	return false;
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 mana_test_program(verbs-test main.c
-  bad_input.c child.c cq_narrow.c cq_rings.c cq_size.c cqes.c device.c domains.c errors.c
+  bad_input.c child.c cq_rings.c cq_size.c cqes.c device.c domains.c errors.c
   extended_api.c flush.c format.c inline.c logging.c memory.c newer_flags.c notices.c qp.c queues.c
   reregister.c reset.c srq.c srq_buffers.c srq_few.c srq_order.c srq_progress.c srq_threads.c
   threads.c transfer.c unpolled.c wakeup.c
@@ -60,16 +60,21 @@ mana_sim_test(scale PROGRAM verbs-scale)
 mana_sim_test(scale-small-rings PROGRAM verbs-scale SIM --kernel=7.3
               ENV MANA_TEST_FAULTS=max-cqe=2048 MANA_TEST_API=extended)
 
+# A sanitizer makes system calls of its own.
+if(NOT MANA_SANITIZE)
+  mana_test_program(verbs-cost main.c cost.c ledger.c LIBS test_support ${CMAKE_DL_LIBS})
+  set_target_properties(verbs-cost PROPERTIES ENABLE_EXPORTS ON)
+  mana_sim_test(verbs-cost PROGRAM verbs-cost SIM --doorbell=trap)
+  mana_sim_test(verbs-cost-7.3 PROGRAM verbs-cost SIM --kernel=7.3 --doorbell=trap
+                ENV MANA_TEST_API=extended)
+endif()
+
 # ThreadSanitizer must be the first to see allocations and threads.
 if(NOT MANA_SANITIZE MATCHES thread)
   mana_test_program(verbs-resources main.c cq_arm.c exhaustion.c ledger.c locks.c no_rc.c srq_keys.c
                     LIBS test_support ${CMAKE_DL_LIBS})
   set_target_properties(verbs-resources PROPERTIES ENABLE_EXPORTS ON)
   set_source_files_properties(ledger.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
-  # A sanitizer makes system calls of its own.
-  if(NOT MANA_SANITIZE)
-    target_sources(verbs-resources PRIVATE cost.c)
-  endif()
   mana_sim_test(verbs-resources PROGRAM verbs-resources)
   mana_sim_test(verbs-resources-7.3 PROGRAM verbs-resources SIM --kernel=7.3
                 ENV MANA_TEST_API=extended)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What a good post or poll may not do when there is no seam, as on an adapter. */
+/* What a good post or poll may not do. It needs the provider that ships. */
 #include "tests/support/forge.h"
 #include "tests/support/support.h"
 #include "tests/verbs/ledger.h"

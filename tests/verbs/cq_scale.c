@@ -129,9 +129,6 @@ static void expect_nothing_lost_beyond_cqe(enum ibv_qp_type type, unsigned int q
 
 	attr.send_cq = make_cq(16, NULL);
 	attr.recv_cq = make_cq(16, NULL);
-	/* A UC QP that is a CQ's first gets a narrow ring, which can overflow. See cq_narrow.c. */
-	if (type == IBV_QPT_UC)
-		make_end(&attr);
 	for (uint64_t i = 0; i < qps; i++) {
 		crowd[i] = make_pair(&attr);
 		post_many_recvs(crowd[i]->peer, i << 32, DEEP_WRS);

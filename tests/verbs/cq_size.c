@@ -41,46 +41,6 @@ TEST(a_cq_with_one_qp_pins_at_most_twice_a_plain_ring, MODEL)
 				2 * plain_ring_bytes(*entries));
 }
 
-static void expect_twice_at_any_depth(enum ibv_qp_type type)
-{
-	static const int sizes[] = { 1, 16, 64, 65, 500, 2048 };
-	static const uint32_t depths[] = { 60, 61, 120, 121, 128, 1000, 2048 };
-
-	FOR_EACH(entries, sizes)
-		FOR_EACH(wrs, depths)
-			assert_in_range(pinned_with_one_qp(*entries, *wrs, type), 1,
-					2 * plain_ring_bytes(*entries));
-}
-
-TEST(so_does_one_whose_qp_is_much_deeper, MODEL)
-{
-	expect_twice_at_any_depth(IBV_QPT_RC);
-}
-
-TEST(so_does_one_whose_qp_is_uc, MODEL | KERNEL_7_3 | NO_FAULTS)
-{
-	expect_twice_at_any_depth(IBV_QPT_UC);
-}
-
-/* Its receives need a ring of their own, with room for a burst of 128. */
-TEST(so_does_one_of_more_than_128_entries_whose_qp_is_on_an_srq, MODEL)
-{
-	static const int sizes[] = { 129, 250, 256, 512, 1024, 2048 };
-
-	FOR_EACH(entries, sizes) {
-		struct ibv_cq *cq = make_cq(*entries, NULL);
-		struct end *a = make_end(&(struct end_attr){
-			.send_cq = cq, .recv_cq = cq, .srq = make_srq(4096, 1) });
-		uint64_t with_cq;
-
-		destroy(a->qp);
-		with_cq = mana_sim_counter("pinned_bytes");
-		destroy(cq);
-		assert_in_range(with_cq - mana_sim_counter("pinned_bytes"), 1,
-				2 * plain_ring_bytes(*entries));
-	}
-}
-
 TEST(so_does_one_whose_allocator_is_called_before_it_has_a_qp, MODEL | LARGE_CQS)
 {
 	static const int sizes[] = { 16, 64, 1024, 2048 };

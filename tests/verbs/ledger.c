@@ -17,9 +17,8 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
-
-#include "kernel-headers/mana_seam.h"
 
 #define CALLER __builtin_return_address(0)
 #define NEXT(name)                                                                                 \
@@ -180,6 +179,9 @@ void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t
 {
 	if (refuses(CALLER, ENOMEM))
 		return MAP_FAILED;
+	/* Only the doorbell page is mapped for writing alone. */
+	if (ledger_plain_doorbells && protection == PROT_WRITE)
+		flags = MAP_PRIVATE | MAP_ANONYMOUS, fd = -1;
 	return lend(CALLER, NEXT(mmap)(address, bytes, protection, flags, fd, offset));
 }
 
@@ -192,6 +194,11 @@ int munmap(void *address, size_t bytes)
 int eventfd(unsigned int count, int flags)
 {
 	return refuses(CALLER, EMFILE) ? -1 : NEXT(eventfd)(count, flags);
+}
+
+int timerfd_create(int clock, int flags)
+{
+	return refuses(CALLER, EMFILE) ? -1 : NEXT(timerfd_create)(clock, flags);
 }
 
 int socketpair(int domain, int type, int protocol, int fds[2])
@@ -226,17 +233,6 @@ int ioctl(int fd, unsigned long request, ...)
 		errno = error;
 	}
 	return result;
-}
-
-mana_seam_find_fn mana_seam_find;
-
-bool mana_seam_find(void *page, struct mana_seam *seam)
-{
-	if (!ledger_plain_doorbells)
-		return NEXT(mana_seam_find)(page, seam);
-	if (mprotect(page, getpagesize(), PROT_READ | PROT_WRITE))
-		abort();
-	return false;
 }
 
 const char *__lsan_default_suppressions(void);

@@ -22,7 +22,7 @@ void ledger_after_commands(void (*hook)(void));
 /* In a hook that comes after a command: the argument of its ioctl(), with the answer. */
 const void *ledger_command(void);
 
-/* While set, new contexts get no seam and a doorbell page of plain memory. */
+/* While set, new contexts get a doorbell page of plain memory. */
 extern bool ledger_plain_doorbells;
 
 #endif

@@ -187,16 +187,3 @@ TEST(a_probe_is_forgotten_once_a_qp_has_been_made, MODEL)
 	assert_int_equal(WEXITSTATUS(try_child(__func__, NULL, NULL)), 3);
 	expect_lines(0);
 }
-
-TEST(a_sender_that_waits_for_a_cq_that_was_created_small_is_told_of, MODEL)
-{
-	struct end *a;
-
-	if (child_says(__func__, "room for its 1000 receives, or set MANA_CQ_SPARE"))
-		return;
-	stop_the_clock();
-	a = make_unequal_pair(&(struct end_attr){ .recv_wr = 1000, .recv_cq = make_cq(16, NULL) },
-			      &(struct end_attr){ .send_wr = 1000 });
-	post_many_recvs(a, 0, 1000);
-	send_to(a, 0, 1000);
-}

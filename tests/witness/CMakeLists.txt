@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 mana_test_program(worked-examples worked_examples.c LIBS idle_adapter)
-mana_sim_test(witness/worked-examples PROGRAM worked-examples ARGS ${PROJECT_BINARY_DIR}/lib)
+mana_sim_test(witness/worked-examples PROGRAM worked-examples SIM --doorbell=trap
+  ARGS ${PROJECT_BINARY_DIR}/lib)
 
-# With --doorbell=trap there is no seam, so the provider rings as it would on an adapter.
 mana_test_program(extended-wqes extended_wqes.c ../verbs/main.c LIBS test_support)
 target_compile_definitions(extended-wqes PRIVATE
   VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/extended-wqes.txt")

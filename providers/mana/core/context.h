@@ -4,10 +4,10 @@
  *
  * Locks nest in this order. The first four are mutexes, and may be held across a system call:
  *
- *    1. the context's control lock, which posting and polling only ever try
+ *    1. the context's control lock
  *    2. a UD QP's send lock
  *    3. the lock of UD's socket watcher
- *    4. a CQ's feed lock
+ *    4. the lock of a CQ's UD feeds
  *
  * The rest are spinlocks, and no system call is made under them:
  *
@@ -15,9 +15,8 @@
  *    6. a QP's SQ, then its RQ; or a UD QP's lock for posting receives
  *    7. a CQ, or two by address
  *    8. the lock of a CQ ring's handler in soft/, or a QP's staged WQEs
- *    9. a CQ's relay
- *   10. a CQ's source lock, or the MR table
- *   11. the list of deferred work
+ *    9. a CQ's source lock, or the MR table
+ *   10. the list of deferred work
  *
  * libibverbs' mutex in each object guards only its count of acknowledged events, and is taken with
  * none of these held.
@@ -28,7 +27,6 @@
 #include <sys/queue.h>
 
 #include "kernel-headers/mana_abi.h"
-#include "kernel-headers/mana_seam.h"
 #include "libibverbs/cmd.h"
 #include "libibverbs/event_stream.h"
 #include "libibverbs/inherited.h"
@@ -41,17 +39,15 @@
 #include "base/lock.h"
 #include "manadv.h"
 #include "hw/qp_table.h"
-#include "core/timer.h"
 
 #define MANA_MR_BUCKETS 4096
 
 struct mana_context {
 	struct verbs_context verbs;
 
-	/* Set when the device is opened. Only the pending flags change, under deferred_lock. */
+	/* Set when the device is opened. Only has_deferred changes, under deferred_lock. */
 	char *doorbells;
-	struct mana_seam seam;
-	atomic_uint pending; /* MANA_PENDING_* */
+	atomic_bool has_deferred;
 	struct uverbs_file kernel;
 	struct mana_config config;
 	struct ibv_device_attr_ex attr; /* As the kernel reports it. */
@@ -73,24 +69,17 @@ struct mana_context {
 	LIST_HEAD(, mana_cq) all_cqs;
 	bool refuses_large_rings; /* The firmware has refused one beyond the kernel's max_cqe. */
 	LIST_HEAD(, mana_mr_observer) mr_observers;
-	TAILQ_HEAD(, mana_timer) timers; /* Those that run, the earliest first. */
-	struct {
-		mana_seam_take_timers_fn *take_timers; /* Null unless a model runs the timers. */
-		uint64_t now_ms;
-	} model_clock;
 	struct manadv_ctx_allocators allocators;
 	struct event_stream events;
 	int kernel_events_fd;
-	int thread_kick_fd;
 	pthread_t thread;
-	struct mana_timer error_scan;
 	struct {
-		LIST_HEAD(, mana_cq_relay) holding_back;
-		struct mana_timer timer;
-		uint32_t period_ms;
-	} relays;
+		int timer_fd;
+		uint64_t due_ms;
+		bool running;
+	} tick;
+	uint64_t error_scan_due_ms;
 	uint32_t events_to_come; /* Async events yet to be raised, even after a removal. */
-	bool timers_running;
 	bool device_gone;
 	bool closing;
 

@@ -12,15 +12,6 @@ void mana_control_init(struct mana_context *ctx)
 {
 	ctx->control = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	TAILQ_INIT(&ctx->deferred);
-	TAILQ_INIT(&ctx->timers);
-}
-
-static void note_deferred(struct mana_context *ctx)
-{
-	unsigned int others = load_relaxed(&ctx->pending) & ~MANA_PENDING_DEFERRED;
-
-	store_relaxed(&ctx->pending,
-		      others | (TAILQ_EMPTY(&ctx->deferred) ? 0 : MANA_PENDING_DEFERRED));
 }
 
 void mana_defer(struct mana_context *ctx, struct mana_deferred *work)
@@ -29,7 +20,7 @@ void mana_defer(struct mana_context *ctx, struct mana_deferred *work)
 	if (!work->queued)
 		TAILQ_INSERT_TAIL(&ctx->deferred, work, link);
 	work->queued = true;
-	note_deferred(ctx);
+	store_relaxed(&ctx->has_deferred, true);
 	mana_unlock(&ctx->deferred_lock);
 }
 
@@ -40,7 +31,7 @@ void mana_deferred_cancel(struct mana_context *ctx, struct mana_deferred *work)
 	if (work->queued)
 		TAILQ_REMOVE(&ctx->deferred, work, link);
 	work->queued = false;
-	note_deferred(ctx);
+	store_relaxed(&ctx->has_deferred, !TAILQ_EMPTY(&ctx->deferred));
 	mana_unlock(&ctx->deferred_lock);
 }
 
@@ -108,9 +99,6 @@ void mana_control_unlock_and_run_deferred(struct mana_context *ctx)
 
 void mana_run_deferred_slowly(struct mana_context *ctx)
 {
-	if ((load_relaxed(&ctx->pending) & MANA_PENDING_DEFERRED) && !mana_polls_open &&
-	    control_trylock(ctx))
+	if (!mana_polls_open && control_trylock(ctx))
 		mana_control_unlock_and_run_deferred(ctx);
-	if (ctx->seam.work)
-		ctx->seam.work();
 }

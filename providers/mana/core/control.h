@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The control lock, and the work that the datapath defers to it. */
+/* The control lock, the work that the datapath defers to it, and the tick that runs under it. */
 #ifndef MANA_CORE_CONTROL_H
 #define MANA_CORE_CONTROL_H
 
@@ -14,12 +14,6 @@ struct mana_deferred {
 	void (*run)(struct mana_deferred *work);
 	TAILQ_ENTRY(mana_deferred) link;
 	bool queued;
-};
-
-/* What mana_run_deferred() has to do. */
-enum {
-	MANA_PENDING_SEAM = 1 << 0,
-	MANA_PENDING_DEFERRED = 1 << 1,
 };
 
 void mana_control_init(struct mana_context *ctx);
@@ -42,11 +36,23 @@ extern _Thread_local unsigned int mana_polls_open __attribute__((tls_model("init
 
 void mana_run_deferred_slowly(struct mana_context *ctx);
 
-/* Call with no spinlock held, after anything that may have rung a doorbell or deferred work. */
+/* Call with no spinlock held, after anything that may have deferred work. */
 static inline void mana_run_deferred(struct mana_context *ctx)
 {
-	if (unlikely(load_relaxed(&ctx->pending)))
+	if (unlikely(load_relaxed(&ctx->has_deferred)))
 		mana_run_deferred_slowly(ctx);
 }
+
+/*
+ * The tick is when the context's thread looks after what nobody polls; thread.c lists the chores.
+ * Each chore is given the time and returns when it wants its next look, but may be called sooner.
+ */
+#define MANA_NEVER UINT64_MAX
+
+uint64_t mana_now_ms(void);
+
+/* Brings the next tick forward to @due_ms, unless it comes sooner. Needs the control lock. */
+void mana_tick_at(struct mana_context *ctx, uint64_t due_ms);
+void mana_tick_set_timer(struct mana_context *ctx);
 
 #endif

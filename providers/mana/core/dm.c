@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Device memory. It can be registered and used by WRs, but the CPU cannot reach it. */
-#include "core/dm.h"
+#include "core/core.h"
 
 #include <stdlib.h>
 

@@ -5,8 +5,6 @@
  */
 #include "core/event.h"
 
-#include <sys/eventfd.h>
-
 void mana_event_raise(struct mana_context *ctx, void *object, uint32_t *raised,
 		      enum ibv_event_type type)
 {
@@ -17,9 +15,6 @@ void mana_event_raise(struct mana_context *ctx, void *object, uint32_t *raised,
 			  ibv_event_type_str(type), strerror(err));
 	else if (raised)
 		++*raised;
-	/* The thread has to watch for room in the socket now. */
-	if (ctx->events.count == 1)
-		eventfd_write(ctx->thread_kick_fd, 1);
 }
 
 /*

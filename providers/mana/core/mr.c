@@ -8,7 +8,7 @@
 #include "libibverbs/newer_flags.h"
 
 #include "core/control.h"
-#include "core/dm.h"
+#include "core/core.h"
 #include "core/memlock.h"
 
 static struct mana_mr_list *bucket(struct mana_context *ctx, uint32_t lkey)

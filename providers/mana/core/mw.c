@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory windows. The kernel makes them, but no public source shows the WQE that binds one. */
-#include "core/mw.h"
+#include "core/core.h"
+#include "core/pd.h"
 
 #include <stdlib.h>
 

@@ -43,12 +43,4 @@ static inline bool mana_pd_is_single_threaded(const struct mana_pd *pd)
 	return pd && pd->parent.td;
 }
 
-struct ibv_pd *mana_alloc_pd_flags(struct ibv_context *ibv, uint32_t mask);
-struct ibv_pd *mana_alloc_pd(struct ibv_context *ibv);
-struct ibv_pd *mana_alloc_parent_domain(struct ibv_context *ibv,
-					struct ibv_parent_domain_init_attr *attr);
-int mana_dealloc_pd(struct ibv_pd *ibv);
-struct ibv_td *mana_alloc_td(struct ibv_context *ibv, struct ibv_td_init_attr *attr);
-int mana_dealloc_td(struct ibv_td *ibv);
-
 #endif

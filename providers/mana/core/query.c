@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Device and port queries: the kernel's answers, corrected to what the adapter does. */
-#include "core/query.h"
+#include "core/core.h"
 
 #include <stdio.h>
 

@@ -38,20 +38,27 @@ TAILQ_HEAD(mana_cq_sources, mana_cq_source);
 /* Reasons why a poll cannot just look at the first ring. */
 enum {
 	MANA_CQ_MANY_RINGS = 1 << 0,
-	MANA_CQ_SEAM = 1 << 1,
-	MANA_CQ_SOURCES = 1 << 2,
-	MANA_CQ_OVERFLOWED = 1 << 3,
-	MANA_CQ_ETHERNET = 1 << 4, /* A raw packet queue uses it, and the application polls it. */
-	MANA_CQ_FEEDS = 1 << 5,
-	MANA_CQ_RELAY = 1 << 6, /* The first ring has one. */
+	MANA_CQ_SOURCES = 1 << 1,
+	MANA_CQ_OVERFLOWED = 1 << 2,
+	MANA_CQ_ETHERNET = 1 << 3, /* A raw packet queue uses it, and the application polls it. */
+	MANA_CQ_FEEDS = 1 << 4,	   /* It has completions that take a system call to find. */
 };
 
-/* What a CQ needs from the layers above. Both run under the control lock. */
+/* What a CQ needs from the layers above. */
 struct mana_cq_ops {
-	/* Raises a completion event, for a completion that no CQE announces. */
+	/*
+	 * Under the control lock. One raises a completion event, for a completion that no CQE
+	 * announces. The other comes before the CQ is destroyed.
+	 */
 	void (*raise_event)(struct mana_cq *cq);
-	/* Frees ops_state, before the CQ is destroyed. */
 	int (*release)(struct mana_cq *cq);
+
+	/*
+	 * While MANA_CQ_FEEDS is set, with the CQ unlocked. One comes before a poll for @count
+	 * completions, and adds a source for any that it finds. The other comes after arming.
+	 */
+	void (*fetch)(struct mana_cq *cq, int count);
+	void (*armed)(struct mana_cq *cq);
 };
 
 struct mana_cq {
@@ -84,22 +91,15 @@ struct mana_cq {
 	struct mana_deferred wake;
 	struct mana_deferred report_overflow;
 
-	/* See feed.c. */
-	pthread_mutex_t feed_lock;
-	TAILQ_HEAD(, mana_cq_feed) feeds;
-
 	/* Under the control lock. */
 	LIST_ENTRY(mana_cq) link;
 	struct mana_kernel_cq ethernet; /* What raw packet queues use, in place of the rings. */
 	struct mana_pd *pd;
 	int vector;
 	uint32_t users;
-	uint8_t port; /* The latest port and address that one of its QPs was given. */
-	uint8_t gid_index;
 	uint32_t comp_events; /* Events that the application read from rings since destroyed. */
 	uint32_t async_events;
 	const struct mana_cq_ops *ops;
-	void *ops_state;
 	/*
 	 * Null unless this is a hidden CQ of the provider's. Then it is the application's CQ, in
 	 * whose name this one raises completion events.
@@ -148,19 +148,10 @@ static inline struct mana_cq_ring *mana_cq_find_busy_ring(struct mana_cq *cq)
 	return NULL;
 }
 
-/* Call with the last word of a new CQE, before reading the rest. */
-static inline struct mana_qp *mana_cq_find_qp(struct mana_cq *cq, uint32_t info)
-{
-	/*
-	 * The device writes the owner bits last. Load them before the body, or we could pair a new
-	 * owner with the body from the previous lap.
-	 */
-	dma_read_barrier();
-	return mana_qp_table_find(&cq->ctx->qps, info);
-}
-
-struct mana_cq *mana_cq_create(struct mana_context *ctx, const struct ibv_cq_init_attr_ex *attr,
-			       const struct mana_cq_ops *ops, struct mana_cq *visible);
+/* create.c. @cq is zeroed and starts an allocation, which destroying it frees. */
+int mana_cq_init(struct mana_cq *cq, struct mana_context *ctx,
+		 const struct ibv_cq_init_attr_ex *attr, const struct mana_cq_ops *ops,
+		 struct mana_cq *visible);
 int mana_resize_cq(struct ibv_cq *ibv, int cqe);
 int mana_destroy_cq(struct ibv_cq *ibv);
 

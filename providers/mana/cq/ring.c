@@ -3,7 +3,6 @@
 #include "cq/ring.h"
 
 #include "core/doorbell.h"
-#include "cq/cq.h"
 
 static uint32_t owner_at(const struct mana_cq_ring *ring, uint64_t index)
 {
@@ -32,11 +31,16 @@ static void start_lap(struct mana_cq_ring *ring, uint64_t index)
 	store_release(&ring->stale_owner, owner_at(ring, index - 1));
 }
 
-void mana_cq_ring_init(struct mana_cq_ring *ring, struct mana_cq *cq)
+void mana_cq_ring_init(struct mana_cq_ring *ring, struct mana_cq *cq, struct mana_lock *source_lock,
+		       char *doorbells)
 {
 	static struct gdma_cqe never_written;
 
 	ring->cq = cq;
+	ring->source_lock = source_lock;
+	ring->doorbells = doorbells;
+	/* As on any first lap, owner bits of 0 must not pass for a new CQE. */
+	ring->owner = 1;
 	store_relaxed(&ring->next, &never_written);
 	store_relaxed(&ring->following, ring);
 }
@@ -58,7 +62,7 @@ static void ring_doorbell(struct mana_cq_ring *ring, uint64_t index, bool arm)
 	uint64_t word = gdma_doorbell_word(ring->kernel.id, 0, position);
 
 	ring->rung = index;
-	mana_doorbell(ring->cq->ctx, GDMA_DB_CQ, word | (arm ? GDMA_DB_CQ_ARM : 0));
+	mana_doorbell(ring->doorbells, GDMA_DB_CQ, word | (arm ? GDMA_DB_CQ_ARM : 0));
 }
 
 void mana_cq_ring_arm(struct mana_cq_ring *ring)
@@ -86,16 +90,16 @@ void mana_cq_ring_wrap(struct mana_cq_ring *ring)
 {
 	uint64_t entries = ring->kernel.entries, head = load_relaxed(&ring->lap_start) + entries;
 
-	mana_lock(&ring->cq->source_lock);
+	mana_lock(ring->source_lock);
 	start_lap(ring, head);
 	/*
 	 * The device loses events if the index in our last doorbell falls four laps behind. We look
 	 * once a lap, so we ring when it is three behind. The doorbell names head - 1, because the
 	 * device ignores a repeated index and an arm may need the head.
 	 */
-	if (head >= ring->rung + 3 * entries && !ring->relay)
+	if (head >= ring->rung + 3 * entries)
 		ring_doorbell(ring, head - 1, false);
-	mana_unlock(&ring->cq->source_lock);
+	mana_unlock(ring->source_lock);
 }
 
 struct gdma_cqe *mana_cq_ring_peek(struct mana_cq_ring *ring, uint64_t index)
@@ -131,7 +135,7 @@ void mana_cq_ring_remove(struct mana_cq_ring *ring, uint64_t index)
 }
 
 /* Stores are whole words, for the sake of the error scan. */
-void mana_cq_ring_write(struct mana_cq_ring *ring, uint64_t index, struct gdma_cqe *from)
+static void move_to(struct mana_cq_ring *ring, uint64_t index, struct gdma_cqe *from)
 {
 	uint32_t owner = field_put(GDMA_CQE_OWNER, owner_at(ring, index));
 	struct gdma_cqe *to = mana_cq_ring_slot(ring, index);
@@ -153,7 +157,7 @@ void mana_cq_ring_compact(struct mana_cq_ring *ring)
 		if (cqe->type == MANA_CQE_REMOVED)
 			gap++;
 		else if (gap)
-			mana_cq_ring_write(ring, index + gap, cqe);
+			move_to(ring, index + gap, cqe);
 	}
 	while (gap--)
 		mana_cq_ring_advance(ring, load_relaxed(&ring->next));

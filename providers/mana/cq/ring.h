@@ -25,24 +25,19 @@ struct mana_cq_ring;
 struct mana_cq_handler {
 	/* Runs under the CQ's lock. Returns how many completions it has put in @wc. */
 	int (*poll)(struct mana_cq_ring *ring, int count, struct ibv_wc *wc);
-	/* Takes over a poll that holds the CQ's lock, and whose first CQE is in @ring. */
-	int (*poll_first)(struct mana_cq *cq, int count, struct ibv_wc *wc,
-			  struct mana_cq_ring *ring);
 };
 
 struct mana_cq_ring {
 	/* The consumer's. A look for new CQEs reads the first three without a lock. */
 	struct gdma_cqe *_Atomic next;
-	atomic_uint
-		/* The previous lap's owner bits, which a slot keeps until the device writes it. */
-		stale_owner;
+	/* The previous lap's owner bits, which a slot keeps until the device writes it. */
+	atomic_uint stale_owner;
 	uint32_t owner;
 	struct mana_cq_ring *_Atomic following; /* The CQ's rings form a circle. */
 	struct gdma_cqe *last;
 	struct mana_cq_handler *_Atomic handler;
 	struct mana_cq *cq;
 	bool for_handler; /* Polls leave its CQEs to a handler. Between handlers it is empty. */
-	struct mana_cq_relay *relay; /* If set, this ring is only a copy of the device's. */
 	struct gdma_cqe *base;
 	_Atomic uint64_t lap_start; /* The index of base[0] on this lap. */
 	uint64_t known_tail;	    /* The device has written at least the CQEs before this one. */
@@ -54,7 +49,9 @@ struct mana_cq_ring {
 	atomic_uint compactions; /* Odd while CQEs are being moved. */
 	uint64_t compacted_tail;
 
-	/* Under the CQ's source lock. */
+	/* Under the CQ's source lock, which this points to. */
+	struct mana_lock *source_lock;
+	char *doorbells;
 	uint64_t rung; /* The index in the last doorbell. */
 	uint64_t armed_index;
 	bool destroyed; /* Destroyed in the kernel, by an ibv_destroy_cq() that then failed. */
@@ -120,7 +117,8 @@ static inline int mana_cq_ring_poll_handler(struct mana_cq_ring *ring, int count
 }
 
 /* Makes a ring that has no memory yet. Pollers may look at it, and find it empty. */
-void mana_cq_ring_init(struct mana_cq_ring *ring, struct mana_cq *cq);
+void mana_cq_ring_init(struct mana_cq_ring *ring, struct mana_cq *cq, struct mana_lock *source_lock,
+		       char *doorbells);
 
 /* These need the CQ's source lock. */
 void mana_cq_ring_start(struct mana_cq_ring *ring, const struct mana_kernel_cq *kernel);
@@ -129,9 +127,6 @@ bool mana_cq_ring_has_fired(struct mana_cq_ring *ring);
 
 /* Returns the unread CQE at @index, if the device has written it. Needs no lock. */
 struct gdma_cqe *mana_cq_ring_peek(struct mana_cq_ring *ring, uint64_t index);
-
-/* Puts a copy of a CQE at @index, with that lap's owner bits. */
-void mana_cq_ring_write(struct mana_cq_ring *ring, uint64_t index, struct gdma_cqe *from);
 
 /* The rest are for the consumer. The tail is the first CQE that the device has yet to write. */
 uint64_t mana_cq_ring_tail(struct mana_cq_ring *ring);

@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-#include "cq/relay.h"
 #include "cq/source.h"
 
 /* Each ring is this many times the last, so that thousands of QPs need only a few. */
@@ -102,17 +101,14 @@ static int kernel_create_rdma(struct mana_cq *cq, struct mana_kernel_cq *made, u
 
 /* Pollers and arming threads may be at work on the CQ, and a sleeper must not miss the new ring. */
 static void publish(struct mana_cq *cq, struct mana_cq_ring *ring,
-		    const struct mana_kernel_cq *made, struct mana_cq_relay *relay)
+		    const struct mana_kernel_cq *made)
 {
 	mana_lock(&cq->source_lock);
-	if (relay)
-		ring->relay = relay;
 	mana_cq_ring_start(ring, made);
 	if (cq->armed)
-		mana_cq_ring_arm(mana_cq_device_ring(ring));
+		mana_cq_ring_arm(ring);
 	if (ring == &cq->first) {
-		cq->ibv.handle = mana_cq_device_ring(ring)->kernel.handle;
-		mana_cq_flag_locked(cq, MANA_CQ_RELAY, relay);
+		cq->ibv.handle = ring->kernel.handle;
 	} else {
 		store_relaxed(&ring->following, load_relaxed(&cq->first.following));
 		store_release(&cq->first.following, ring);
@@ -139,38 +135,11 @@ static int add_ring(struct mana_cq *cq, bool for_handler, uint32_t wanted, uint3
 		return err;
 	}
 	if (!is_first)
-		mana_cq_ring_init(ring, cq);
+		mana_cq_ring_init(ring, cq, &cq->source_lock, cq->ctx->doorbells);
 	ring->for_handler = for_handler;
 	ring->links = links;
-	publish(cq, ring, &made, NULL);
+	publish(cq, ring, &made);
 	*added = ring;
-	return 0;
-}
-
-/* Makes the first ring, of @entries in plain memory, and pins @narrow_entries for the device. */
-static int add_relayed_ring(struct mana_cq *cq, uint32_t entries, uint32_t narrow_entries)
-{
-	struct mana_cq_relay *relay = mana_zalloc_aligned(sizeof(*relay));
-	struct mana_kernel_cq copy = { .entries = entries }, made;
-	uint32_t *links = calloc(entries, sizeof(*links));
-	int err = ENOMEM;
-
-	copy.buf.data = mana_zalloc_aligned(entries * sizeof(struct gdma_cqe));
-	if (relay && links && copy.buf.data)
-		err = kernel_create(cq, &made, narrow_entries, false);
-	if (err) {
-		free(copy.buf.data);
-		free(links);
-		free(relay);
-		return err;
-	}
-	mana_cq_ring_init(&relay->narrow, cq);
-	mana_cq_ring_start(&relay->narrow, &made);
-	relay->capacity = narrow_entries - MANA_UNCOUNTED_CQES;
-	store_relaxed(&relay->last_read, relay->narrow.last);
-	relay->tail = entries;
-	cq->first.links = links;
-	publish(cq, &cq->first, &copy, relay);
 	return 0;
 }
 
@@ -217,7 +186,7 @@ static bool is_open_to(struct mana_cq_ring *ring, const struct mana_cq_handler *
 {
 	const struct mana_cq_handler *present = load_relaxed(&ring->handler);
 
-	return !ring->relay && ring->for_handler == !!handler && (!present || present == handler);
+	return ring->for_handler == !!handler && (!present || present == handler);
 }
 
 static int find_room(struct mana_cq *cq, const struct mana_cq_handler *handler, uint32_t entries,
@@ -242,37 +211,16 @@ static int find_room(struct mana_cq *cq, const struct mana_cq_handler *handler, 
 	return add_ring(cq, handler, wanted, least, found);
 }
 
-/*
- * A QP that needs more than twice the ring that cqe would take gets a relay, if it is the CQ's
- * first. A later one may inherit it. Returns false if the QP needs an ordinary ring.
- */
-static bool find_relay(struct mana_cq *cq, uint32_t entries)
-{
-	uint64_t spare = cq->ctx->config.cq_spare;
-	uint32_t narrow_entries = entries_for(2 * (uint64_t)entries_for(cq->ibv.cqe) + spare);
-	struct mana_cq_ring *first = &cq->first;
-
-	if (entries < narrow_entries)
-		return false;
-	if (first->kernel.entries)
-		return first->relay && !first->destroyed && !first->reserved &&
-		       mana_cq_ring_room(first) > entries &&
-		       first->relay->narrow.kernel.entries >= narrow_entries;
-	return (narrow_entries <= sure_entries(cq->ctx) || !cq->ctx->refuses_large_rings) &&
-	       !add_relayed_ring(cq, entries_for(entries + 1 + spare), narrow_entries);
-}
-
 int mana_cq_reserve(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t entries,
 		    struct mana_cq_reservation *reservation)
 {
-	struct mana_cq_ring *ring = &cq->first;
-	int err = 0;
+	struct mana_cq_ring *ring;
+	int err;
 
 	if (mana_cq_is_ethernet(cq) && cq->users)
 		return verbs_refuse(cq->ibv.context, EINVAL,
 				    "create QP: its CQ is used by raw packet queues");
-	if (handler || !find_relay(cq, entries))
-		err = find_room(cq, handler, entries, &ring);
+	err = find_room(cq, handler, entries, &ring);
 	if (err)
 		return verbs_refuse(cq->ibv.context, err, "create QP: no CQ ring of %u entries",
 				    entries);
@@ -340,7 +288,7 @@ int mana_cq_destroy_kernel_cqs(struct mana_cq *cq)
 	mana_buf_free(&cq->ethernet.buf);
 	cq->ethernet.entries = 0;
 	FOR_EACH_CQ_RING(ring, cq) {
-		err = kernel_destroy(cq, &mana_cq_device_ring(ring)->kernel);
+		err = kernel_destroy(cq, &ring->kernel);
 		if (err)
 			return err;
 		/* Should a later ring be refused, the CQ lives on, and must pass over this one. */
@@ -355,10 +303,7 @@ void mana_cq_free_rings(struct mana_cq *cq)
 {
 	for (struct mana_cq_ring *ring = &cq->first, *next; ring; ring = next) {
 		next = mana_cq_ring_after(ring);
-		mana_buf_free(&mana_cq_device_ring(ring)->kernel.buf);
-		if (ring->relay)
-			free(ring->base);
-		free(ring->relay);
+		mana_buf_free(&ring->kernel.buf);
 		free(ring->links);
 		if (ring != &cq->first)
 			free(ring);

@@ -21,7 +21,7 @@ struct mana_cq_reservation {
 
 /*
  * Reserves @entries in a ring that @handler consumes or, if that is NULL, in one that polls read.
- * The latter may be a relay's (relay.h). If the firmware takes no ring so large, the reservation
+ * If the firmware takes no ring so large, the reservation
  * gets the whole of its largest.
  */
 int mana_cq_reserve(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t entries,

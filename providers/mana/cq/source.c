@@ -8,8 +8,6 @@
  */
 #include "cq/source.h"
 
-#include "cq/relay.h"
-
 void mana_cq_flag_locked(struct mana_cq *cq, unsigned int flag, bool on)
 {
 	store_release(&cq->slow_path, (load_relaxed(&cq->slow_path) & ~flag) | (on ? flag : 0));
@@ -207,7 +205,7 @@ void mana_cq_arm(struct mana_cq *cq, bool solicited_only)
 
 	mana_lock(&cq->source_lock);
 	FOR_EACH_CQ_RING(ring, cq)
-		mana_cq_ring_arm(mana_cq_device_ring(ring));
+		mana_cq_ring_arm(ring);
 	cq->armed = cq->ibv.channel;
 	cq->armed_for_unsolicited |= !solicited_only;
 	if (is_event_due(cq))
@@ -230,7 +228,7 @@ static bool any_ring_has_fired(struct mana_cq *cq)
 	struct mana_cq_ring *ring;
 
 	FOR_EACH_CQ_RING(ring, cq)
-		if (mana_cq_ring_has_fired(mana_cq_device_ring(ring)))
+		if (mana_cq_ring_has_fired(ring))
 			return true;
 	return false;
 }

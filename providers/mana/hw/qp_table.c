@@ -28,7 +28,7 @@ int mana_qp_table_reserve(struct mana_qp_table *table, uint32_t queue)
 	return 0;
 }
 
-void mana_qp_table_set(struct mana_qp_table *table, uint32_t queue, struct mana_qp *qp)
+void mana_qp_table_set(struct mana_qp_table *table, uint32_t queue, struct mana_rc_qp *qp)
 {
 	struct mana_qp_leaf *leaf = load_relaxed(&table->leaf[field_get(MANA_QP_TABLE_TOP, queue)]);
 

@@ -14,7 +14,7 @@
 static_assert((MANA_QP_TABLE_TOP | MANA_QP_TABLE_LEAF | GDMA_QUEUE_ROLE) == GDMA_CQE_QUEUE, "key");
 
 struct mana_qp_leaf {
-	struct mana_qp *_Atomic qp[1 << __builtin_popcountll(MANA_QP_TABLE_LEAF)];
+	struct mana_rc_qp *_Atomic qp[1 << __builtin_popcountll(MANA_QP_TABLE_LEAF)];
 };
 
 struct mana_qp_table {
@@ -22,7 +22,7 @@ struct mana_qp_table {
 };
 
 /* @queue is a queue as a CQE names it; its other bits do not matter. */
-static inline struct mana_qp *mana_qp_table_find(struct mana_qp_table *table, uint32_t queue)
+static inline struct mana_rc_qp *mana_qp_table_find(struct mana_qp_table *table, uint32_t queue)
 {
 	struct mana_qp_leaf *leaf = load_acquire(&table->leaf[field_get(MANA_QP_TABLE_TOP, queue)]);
 
@@ -30,13 +30,13 @@ static inline struct mana_qp *mana_qp_table_find(struct mana_qp_table *table, ui
 	size_t offset =
 		(queue & MANA_QP_TABLE_LEAF) * (sizeof(leaf->qp[0]) / (GDMA_QUEUE_ROLE + 1));
 
-	return load_acquire((struct mana_qp * _Atomic *)((char *)leaf + offset));
+	return load_acquire((struct mana_rc_qp * _Atomic *)((char *)leaf + offset));
 }
 
 /* These need the control lock. Once an entry is reserved, setting it cannot fail. */
 void mana_qp_table_init(struct mana_qp_table *table);
 int mana_qp_table_reserve(struct mana_qp_table *table, uint32_t queue);
-void mana_qp_table_set(struct mana_qp_table *table, uint32_t queue, struct mana_qp *qp);
+void mana_qp_table_set(struct mana_qp_table *table, uint32_t queue, struct mana_rc_qp *qp);
 void mana_qp_table_free(struct mana_qp_table *table);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "core/memlock.h"
 #include "cq/room.h"
-#include "qp/control/command.h"
+#include "qp/control/control.h"
 
 #define RAW_MAX_SEND_SGE 30
 
@@ -74,22 +74,25 @@ int mana_raw_check_attr(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *att
 static int create_transmit(struct mana_qp *qp)
 {
 	uint32_t ring_bytes = ring_bytes_for(qp->cap.max_send_wr, qp->cap.max_send_sge);
-	struct mana_abi_raw_req req = { .size_bytes = ring_bytes,
-					.port = port_of(qp->verbs.ibv.pd) };
+	struct mana_abi_raw_req req = { .size_bytes = ring_bytes, .port = port_of(qp->ibv.pd) };
 	struct mana_abi_raw_resp resp = { 0 };
+	struct mana_kernel_qp_attr attr = { .cap = qp->cap };
+	struct mana_raw_qp *raw = to_raw_qp(qp);
 	int err = mana_cq_use_for_ethernet(mana_send_cq(qp));
 
 	if (!err)
-		err = mana_buf_alloc(&qp->rings, ring_bytes, MANADV_RES_TYPE_QP,
-				     to_pd(qp->verbs.ibv.pd), &qp->ctx->allocators);
+		err = mana_buf_alloc(&raw->ring, ring_bytes, MANADV_RES_TYPE_QP, to_pd(qp->ibv.pd),
+				     &qp->ctx->allocators);
 	if (err)
 		return err;
-	req.ring = (uintptr_t)qp->rings.data;
-	err = mana_qp_kernel_create(qp, qp->cap, NULL, UVERBS_SPAN(req), UVERBS_SPAN(resp));
+	req.ring = (uintptr_t)raw->ring.data;
+	attr.send_cq_handle = attr.recv_cq_handle = mana_send_cq(qp)->ethernet.handle;
+	err = mana_qp_kernel_create(qp, &attr, UVERBS_SPAN(req), UVERBS_SPAN(resp));
 	if (err)
 		return err;
-	qp->sq.ring = (struct mana_ring){ qp->rings.data, ring_bytes - 1, resp.sq_id };
-	qp->tx_vp_offset = resp.tx_vp_offset;
+	raw->ring_bytes = ring_bytes;
+	raw->sq_id = resp.sq_id;
+	raw->tx_vp_offset = resp.tx_vp_offset;
 	mana_send_cq(qp)->ethernet.id = resp.cq_id;
 	return 0;
 }
@@ -107,7 +110,8 @@ static int create_rss(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr
 	int err;
 
 	memcpy(req.key, attr->rx_hash_conf.rx_hash_key, sizeof(req.key));
-	err = mana_qp_kernel_create(qp, qp->cap, &table->ibv, UVERBS_SPAN(req), UVERBS_SPAN(resp));
+	err = mana_qp_kernel_create(qp, &(struct mana_kernel_qp_attr){ .table = &table->ibv },
+				    UVERBS_SPAN(req), UVERBS_SPAN(resp));
 	for (uint32_t i = 0; !err && i < table->count; i++) {
 		table->wqs[i]->id = resp.entry[i].wq_id;
 		to_cq(table->wqs[i]->ibv.cq)->ethernet.id = resp.entry[i].cq_id;
@@ -115,48 +119,28 @@ static int create_rss(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr
 	return err;
 }
 
-static int refuse_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+static int refuse_send(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	*bad_wr = wr;
-	return verbs_refuse_limit(ibv->context, EOPNOTSUPP,
-				  "post send: raw packet queues are driven through manadv");
+	return mana_refuse_send(&qp->ibv, MANA_REFUSE_RAW);
 }
 
 static int refuse_recv(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	*bad_wr = wr;
-	return verbs_refuse_limit(qp->verbs.ibv.context, EOPNOTSUPP,
-				  "post receive: raw packet queues are driven through manadv");
+	return mana_refuse_recv(&qp->ibv, MANA_REFUSE_RAW);
 }
 
 static int refuse_modify(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	(void)attr;
 	(void)mask;
-	return verbs_refuse(qp->verbs.ibv.context, EOPNOTSUPP, "modify QP: raw QPs have no states");
+	return verbs_refuse(qp->ibv.context, EOPNOTSUPP, "modify QP: raw QPs have no states");
 }
 
 static enum ibv_qp_state query_state(struct mana_qp *qp)
 {
 	return load_relaxed(&qp->state);
-}
-
-/* Counts the QP among its CQs' users, with a @sign of 1, or no longer, with -1. */
-static void count_on_cqs(struct mana_qp *qp, int sign)
-{
-	if (!qp->verbs.ibv.send_cq)
-		return;
-	mana_send_cq(qp)->users += sign;
-	mana_recv_cq(qp)->users += sign;
-}
-
-static int destroy(struct mana_qp *qp)
-{
-	int err = mana_qp_kernel_destroy(qp);
-
-	if (!err)
-		count_on_cqs(qp, -1);
-	return err;
 }
 
 /*
@@ -176,24 +160,28 @@ static int refuse_creation(struct mana_context *ctx, int err)
 	return verbs_refuse(ibv, err, "create raw QP: no queue for it");
 }
 
-/* Needs the control lock. */
-int mana_raw_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+static int create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
-	static const struct mana_qp_ops ops = {
-		.modify = refuse_modify,
-		.query_state = query_state,
-		.destroy = destroy,
-	};
 	int err = attr->rwq_ind_tbl ? create_rss(qp, attr) : create_transmit(qp);
 
-	if (err)
-		return refuse_creation(qp->ctx, err);
-	qp->ops = &ops;
-	qp->sq.post = refuse_send;
-	qp->rq.post = refuse_recv;
-	count_on_cqs(qp, 1);
-	return 0;
+	return err ? refuse_creation(qp->ctx, err) : 0;
 }
+
+static void release(struct mana_qp *qp)
+{
+	mana_buf_free(&to_raw_qp(qp)->ring);
+}
+
+const struct mana_qp_ops mana_raw_ops = {
+	.size_bytes = sizeof(struct mana_raw_qp),
+	.create = create,
+	.modify = refuse_modify,
+	.query_state = query_state,
+	.destroy = mana_qp_kernel_destroy,
+	.release = release,
+	.post_send = refuse_send,
+	.post_recv = refuse_recv,
+};
 
 static int post_wq_recv(struct ibv_wq *wq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {

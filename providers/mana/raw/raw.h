@@ -3,7 +3,21 @@
 #ifndef MANA_RAW_H
 #define MANA_RAW_H
 
-#include "qp/data/qp.h"
+#include "qp/qp.h"
+
+/* An RSS QP has no ring of its own. */
+struct mana_raw_qp {
+	struct mana_qp base;
+	struct mana_buf ring;
+	uint32_t ring_bytes;
+	uint32_t sq_id;
+	uint32_t tx_vp_offset;
+};
+
+static inline struct mana_raw_qp *to_raw_qp(struct mana_qp *qp)
+{
+	return container_of(qp, struct mana_raw_qp, base);
+}
 
 struct mana_wq {
 	struct ibv_wq ibv;
@@ -18,8 +32,9 @@ static inline struct mana_wq *to_wq(struct ibv_wq *ibv)
 	return container_of(ibv, struct mana_wq, ibv);
 }
 
+extern const struct mana_qp_ops mana_raw_ops;
+
 int mana_raw_check_attr(struct ibv_context *ibv, struct ibv_qp_init_attr_ex *attr);
-int mana_raw_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr);
 struct ibv_wq *mana_create_wq(struct ibv_context *ibv, struct ibv_wq_init_attr *attr);
 int mana_destroy_wq(struct ibv_wq *ibv);
 struct ibv_rwq_ind_table *mana_create_rwq_ind_table(struct ibv_context *ibv,

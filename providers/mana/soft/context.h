@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What a context holds for the features that software supplies. */
+/* What a context and a CQ hold for the features that software supplies. */
 #ifndef MANA_SOFT_CONTEXT_H
 #define MANA_SOFT_CONTEXT_H
 
 #include "core/context.h"
 #include "soft/srq/config.h"
 #include "soft/ud/context.h"
+#include "soft/ud/feed.h"
 #include "soft/waker.h"
 
 /* What a context's SRQs share. Under the control lock. */
 struct mana_srqs {
 	LIST_HEAD(, mana_srq) all;
-	struct mana_timer progress;
+	uint64_t due_ms;
 	uint32_t period_ms;
 	uint64_t budget_used_bytes;
 };
@@ -28,5 +29,21 @@ static inline struct mana_soft_context *to_soft(struct mana_context *ctx)
 {
 	return container_of(ctx, struct mana_soft_context, core);
 }
+
+struct mana_soft_cq {
+	struct mana_cq core;
+	struct mana_cq_waking waking;
+	struct mana_ud_feeds feeds;
+};
+
+static inline struct mana_soft_cq *to_soft_cq(struct mana_cq *cq)
+{
+	return container_of(cq, struct mana_soft_cq, core);
+}
+
+/* cq.c. Returns NULL with errno set. */
+struct mana_cq *mana_soft_cq_create(struct mana_context *ctx,
+				    const struct ibv_cq_init_attr_ex *attr,
+				    const struct mana_cq_ops *ops, struct mana_cq *visible);
 
 #endif

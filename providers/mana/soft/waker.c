@@ -113,7 +113,7 @@ static int build(struct mana_waker *waker, struct mana_cq *cq)
 		return 0;
 	if (!all->pd && !(all->pd = ibv_alloc_pd(cq->ibv.context)))
 		return errno;
-	if (!waker->cq && !(waker->cq = mana_cq_create(cq->ctx, &attr, &hidden_cq_ops, cq)))
+	if (!waker->cq && !(waker->cq = mana_soft_cq_create(cq->ctx, &attr, &hidden_cq_ops, cq)))
 		return errno;
 	if (all->with_qps_count >= MAX_WAKERS_WITH_QPS)
 		free_an_idle_wakers_qps(all);
@@ -192,10 +192,13 @@ static int connect_on_port(struct mana_waker *waker, uint8_t number)
 }
 
 /* Any address will do, but the one that the CQ's own QPs use is known to work. */
-static int connect_near(struct mana_waker *waker, const struct mana_cq *cq)
+static int connect_near(struct mana_waker *waker, struct mana_cq *cq)
 {
-	unsigned int ports = cq->ctx->attr.orig_attr.phys_port_cnt, first = MAX(cq->port, 1);
-	int err = cq->gid_index ? connect_through(waker, first, cq->gid_index) : EADDRNOTAVAIL;
+	unsigned int ports = cq->ctx->attr.orig_attr.phys_port_cnt,
+		     first = MAX(to_soft_cq(cq)->waking.port, 1);
+	int err = to_soft_cq(cq)->waking.gid_index ?
+			  connect_through(waker, first, to_soft_cq(cq)->waking.gid_index) :
+			  EADDRNOTAVAIL;
 
 	for (unsigned int i = 0; i < ports && err; i++)
 		err = connect_on_port(waker, (first - 1 + i) % ports + 1);
@@ -242,18 +245,18 @@ static void report_failure(struct mana_cq *cq, int err)
 static struct mana_waker *waker_of(struct mana_cq *cq)
 {
 	struct mana_wakers *all = &to_soft(cq->ctx)->wakers;
-	struct mana_waker *waker = cq->ops_state;
+	struct mana_waker *waker = to_soft_cq(cq)->waking.waker;
 
 	if (waker || !(waker = calloc(1, sizeof(*waker))))
 		return waker;
 	if (!all->count++)
 		TAILQ_INIT(&all->with_qps);
 	waker->all = all;
-	cq->ops_state = waker;
+	to_soft_cq(cq)->waking.waker = waker;
 	return waker;
 }
 
-static void raise_event(struct mana_cq *cq)
+void mana_waker_raise_event(struct mana_cq *cq)
 {
 	struct mana_waker *waker;
 	int err = ENOMEM;
@@ -276,18 +279,18 @@ static void raise_event(struct mana_cq *cq)
 /* Our own WRITE was flushed, with no error CQE to wake anyone in its place. */
 static void raise_event_again(struct mana_cq *hidden)
 {
-	struct mana_waker *waker = hidden->visible->ops_state;
+	struct mana_waker *waker = to_soft_cq(hidden->visible)->waking.waker;
 
 	if (++waker->failures <= MAX_FAILURES)
-		raise_event(hidden->visible);
+		mana_waker_raise_event(hidden->visible);
 	else
 		report_failure(hidden, ETIMEDOUT);
 }
 
 /* What is left after a failure still works, and the next call goes on from there. */
-static int release(struct mana_cq *cq)
+int mana_waker_release(struct mana_cq *cq)
 {
-	struct mana_waker *waker = cq->ops_state;
+	struct mana_waker *waker = to_soft_cq(cq)->waking.waker;
 	struct mana_wakers *all;
 	int err;
 
@@ -306,9 +309,21 @@ static int release(struct mana_cq *cq)
 	}
 	all->count--;
 	free(waker);
-	cq->ops_state = NULL;
+	to_soft_cq(cq)->waking.waker = NULL;
 	return 0;
 }
 
-static const struct mana_cq_ops hidden_cq_ops = { raise_event_again, release };
-const struct mana_cq_ops mana_waker_cq_ops = { raise_event, release };
+static const struct mana_cq_ops hidden_cq_ops = { .raise_event = raise_event_again,
+						  .release = mana_waker_release };
+
+void mana_waker_note_address(struct mana_cq *cq, const struct ibv_qp_attr *attr, int mask)
+{
+	struct mana_cq_waking *waking = &to_soft_cq(cq)->waking;
+
+	if (mask & IBV_QP_PORT)
+		waking->port = attr->port_num;
+	if (mask & IBV_QP_AV) {
+		waking->port = attr->ah_attr.port_num;
+		waking->gid_index = attr->ah_attr.grh.sgid_index;
+	}
+}

@@ -16,6 +16,16 @@ struct mana_wakers {
 	bool failure_reported;
 };
 
-extern const struct mana_cq_ops mana_waker_cq_ops;
+/* What a CQ holds for its wake-ups. Under the control lock. */
+struct mana_cq_waking {
+	struct mana_waker *waker; /* Made on first use. */
+	uint8_t port;		  /* The latest port and address that one of its QPs was given. */
+	uint8_t gid_index;
+};
+
+/* These need the control lock. */
+void mana_waker_note_address(struct mana_cq *cq, const struct ibv_qp_attr *attr, int mask);
+void mana_waker_raise_event(struct mana_cq *cq);
+int mana_waker_release(struct mana_cq *cq);
 
 #endif

@@ -144,19 +144,40 @@ static void record(const struct mapping *mapping, const void *address, struct tr
 	worker_note_doorbell(offset == CQ_DOORBELL && store.value >> 63);
 }
 
-void doorbell_ring(void *address, uint64_t value)
+static void deliver(struct doorbell_store store)
 {
-	const struct mapping *mapping = mapping_around(address);
+	const struct mapping *mapping = mapping_around(store.address);
+
+	if (mapping)
+		record(mapping, store.address,
+		       (struct trap_store){ store.value, sizeof(store.value) });
+	else
+		nic_report(model_nic(), NIC_ERR_DOORBELL_OFFSET, store.value & QUEUE_ID_MASK,
+			   "the address is in no doorbell page");
+}
+
+/* The adapter acts on each doorbell before it sees the next, so that their order matters. */
+void doorbell_ring(const struct doorbell_store *stores, unsigned int count)
+{
 	int saved_errno = errno;
+	bool reversed;
 
 	model_lock();
-	if (mapping)
-		record(mapping, address, (struct trap_store){ value, sizeof(value) });
-	else
-		nic_report(model_nic(), NIC_ERR_DOORBELL_OFFSET, value & QUEUE_ID_MASK,
-			   "the address is in no doorbell page");
+	reversed = count > 1 && nic_reverses_doorbells(model_nic());
+	for (unsigned int i = 0; i < count; i++) {
+		deliver(stores[reversed ? count - 1 - i : i]);
+		worker_progress(true);
+	}
 	model_unlock();
 	errno = saved_errno;
+}
+
+void doorbell_report_lost(uint64_t value)
+{
+	model_lock();
+	nic_report(model_nic(), NIC_ERR_DOORBELL_OFFSET, value & QUEUE_ID_MASK,
+		   "a doorbell was overwritten before it was flushed");
+	model_unlock();
 }
 
 /* The program sized its signal stack for its own handler, and not for the adapter. */

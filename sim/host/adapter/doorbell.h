@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Doorbell pages. A page is never writable: a provider with the seam tells us of each doorbell, and
- * any other store faults and is decoded. So a plain store is noticed whatever --doorbell says.
+ * Doorbell pages. A page is never writable: the seam's build of the provider tells us of each
+ * doorbell, and any other store faults and is decoded. So a plain store is noticed whatever
+ * --doorbell says.
  */
 #ifndef SIM_HOST_ADAPTER_DOORBELL_H
 #define SIM_HOST_ADAPTER_DOORBELL_H
@@ -21,8 +22,14 @@ struct observed_queue {
 
 /* These are called without the model's lock. */
 
-/* A doorbell that came by the seam. */
-void doorbell_ring(void *address, uint64_t value);
+struct doorbell_store {
+	void *address;
+	uint64_t value;
+};
+
+/* For the seam: the doorbells of one flush, and one that a later store overwrote before it. */
+void doorbell_ring(const struct doorbell_store *stores, unsigned int count);
+void doorbell_report_lost(uint64_t value);
 
 /* Handles a fault at @address if it was a store to a doorbell, and returns whether it was. */
 bool doorbell_take_store(void *address, ucontext_t *context);

@@ -40,7 +40,6 @@
 /* The atomic members are read without the model's lock. */
 static struct {
 	_Atomic enum mana_sim_pace pace;
-	atomic_bool rung;
 	atomic_bool unfinished;
 	atomic_uint polls;
 
@@ -103,7 +102,6 @@ static unsigned int run_round(void)
 
 	/* The peers can start on the last round's packets while we make more. */
 	model_wake_now();
-	atomic_store_explicit(&worker.rung, false, memory_order_relaxed);
 	flags = wire_receive(model_nic());
 	flags |= nic_run(model_nic(), PACKETS_PER_ROUND);
 	if (!(flags & (NIC_RUN_MORE | NIC_RUN_BLOCKED)))
@@ -155,7 +153,6 @@ static bool progress(bool here)
 		if (nic_has_work(nic) || nic_deadline(nic) < worker.sleep_ends_ns)
 			wake_thread();
 	}
-	worker.rung = false;
 	publish_results();
 	return false;
 }
@@ -169,7 +166,6 @@ void worker_note_doorbell(bool arms_cq)
 {
 	unsigned int light_sleep = NODE_LIGHT_SLEEP;
 
-	atomic_store_explicit(&worker.rung, true, memory_order_relaxed);
 	worker.program_rang = true;
 	if (!arms_cq || !worker.online)
 		return;
@@ -183,10 +179,6 @@ void worker_note_doorbell(bool arms_cq)
 /* An idle poll takes no lock: a thread preempted with it would hold up the model's. */
 static bool lock_if_there_is_work(void)
 {
-	if (worker.rung) {
-		model_lock();
-		return true;
-	}
 	if (host_config()->doorbell == HOST_DOORBELL_DEFER || worker.pace == MANA_SIM_MANUAL_STEP)
 		return false;
 	/* Threads may overwrite each other's count, which only delays a light sleep. */
@@ -194,20 +186,23 @@ static bool lock_if_there_is_work(void)
 	return (worker.unfinished || wire_has_input()) && model_try_lock();
 }
 
-void worker_poll(void)
+bool worker_poll(void)
 {
 	static _Thread_local __attribute__((tls_model("initial-exec"))) unsigned int idle_polls;
 	int saved_errno = errno;
+	bool worked = false;
 
 	if (lock_if_there_is_work()) {
 		worker.polling_cpu = sched_getcpu();
-		if (progress(true))
+		worked = progress(true);
+		if (worked)
 			idle_polls = 0;
 		model_unlock();
 	}
 	if (++idle_polls % IDLE_POLLS_PER_YIELD == 0 && worker.pace == MANA_SIM_REAL_TIME)
 		sched_yield();
 	errno = saved_errno;
+	return worked;
 }
 
 /*

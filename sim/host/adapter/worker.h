@@ -9,8 +9,9 @@
 int worker_start(void);
 void worker_stop(void);
 
-/* Runs the adapter in the thread that rang or polled, if it has work. Called without the lock. */
-void worker_poll(void);
+/* Runs the adapter in a thread that polled. Returns whether it had work. Called without the lock.
+ */
+bool worker_poll(void);
 
 void worker_after_fork(void);
 
@@ -22,7 +23,7 @@ void worker_set_online(bool online);
 uint64_t worker_now_ns(void);
 bool worker_clock_is_manual(void);
 
-/* A doorbell was recorded, and worker_poll() or worker_progress() will follow. */
+/* A doorbell was recorded, and worker_progress() will follow. */
 void worker_note_doorbell(bool arms_cq);
 
 /*

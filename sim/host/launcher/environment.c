@@ -40,11 +40,12 @@ static const char *find_folder(const char *const *folders, const char *name)
 	return NULL;
 }
 
-static const char *find_library(const char *name, const char *advice)
+/* The model's own libraries lie apart, since one has the same name as the provider that ships. */
+static const char *find_library(bool of_model, const char *name, const char *advice)
 {
-	static const char *const folders[] = { BIN_TO_LIB "/mana-sim", BIN_TO_LIB "/libmana",
-					       BIN_TO_LIB, "../lib", NULL };
-	const char *folder = find_folder(folders, name);
+	static const char *const model[] = { BIN_TO_LIB "/mana-sim", "../lib/mana-sim", NULL };
+	static const char *const shipped[] = { BIN_TO_LIB "/libmana", BIN_TO_LIB, "../lib", NULL };
+	const char *folder = find_folder(of_model ? model : shipped, name);
 
 	if (!folder)
 		fail("cannot find %s in %s/" BIN_TO_LIB "%s", name, own_folder(), advice);
@@ -109,9 +110,10 @@ static const char *listable(const char *folder, const char *path)
 	return strpbrk(path, " :;") ? offer(folder, path) : path;
 }
 
-static void choose_our_provider(const char *links)
+static void choose_our_provider(const char *links, bool with_seam)
 {
-	const char *folder = find_library(PLUG_IN, "; --provider=system does without it");
+	const char *folder =
+		find_library(with_seam, PLUG_IN, "; --provider=system does without it");
 	const char *plug_in = listable(links, text("%s/" PLUG_IN, folder));
 
 	/* libibverbs adds the suffix. A provider that the user has named still comes first. */
@@ -136,9 +138,10 @@ void environment_set(const struct options *options)
 	const char *data = find_folder(data_folders, ".");
 
 	setenv(HOST_RUN_VARIABLE, options->config.run, 1);
-	put_last("LD_PRELOAD", listable(links, text("%s/" PRELOAD, find_library(PRELOAD, ""))));
+	put_last("LD_PRELOAD",
+		 listable(links, text("%s/" PRELOAD, find_library(true, PRELOAD, ""))));
 	if (!options->system_provider)
-		choose_our_provider(links);
+		choose_our_provider(links, options->config.doorbell != HOST_DOORBELL_TRAP);
 	if (*FOREIGN_VERBS_DIR) {
 		offer_rdma_core(links);
 		offer_devinfo(text("%s/bin", options->config.run));

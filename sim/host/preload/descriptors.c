@@ -11,6 +11,7 @@
 #include "sim/host/kernel/netlink/netlink.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/file.h"
+#include "timers.h"
 
 /* Returns the file behind @fd, with a reference, if it has that operation. */
 #define file_with(fd, operation)                                                                   \
@@ -157,6 +158,7 @@ LIBC_ALIAS(__fxstat64, __fxstat);
 
 LIBC_ENTRY int close(int fd)
 {
+	timers_closing(fd);
 	host_file_closing(fd);
 	return next()->close(fd);
 }

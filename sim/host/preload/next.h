@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <sys/ioctl.h>
+#include <sys/timerfd.h>
 #include <sys/xattr.h>
 
 #include "sim/host/os/libc.h"
@@ -15,6 +16,7 @@
 	X(mmap) X(munmap) X(sendmsg) X(sendto) X(socket) X(syscall) \
 	X(access) X(chdir) X(faccessat) X(fopen) X(fstatat) X(getxattr) X(lgetxattr) X(open) X(openat) \
 	X(opendir) X(readlink) X(realpath) X(scandir) X(statx) \
+	X(clock_gettime) X(timerfd_create) X(timerfd_settime) \
 	X(pthread_sigmask) X(sigaction) X(signal) X(sigprocmask)
 /* clang-format on */
 

@@ -1,18 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The model's side of the seam, by which the provider rings a doorbell with a call. */
+/* The model's side of the seam: each thread's write-combining buffer. */
 #include "kernel-headers/mana_seam.h"
-#include "next.h"
 #include "sim/host/adapter/doorbell.h"
-#include "sim/host/adapter/worker.h"
-#include "sim/host/os/config.h"
+#include "sim/host/control.h"
 
-LIBC_ENTRY mana_seam_find_fn mana_seam_find;
+/* More than a page has doorbells that a driver could ring together. */
+#define MAX_STORES 8
 
-bool mana_seam_find(void *page, struct mana_seam *seam)
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+	struct doorbell_store stores[MAX_STORES];
+	unsigned int count;
+} buffer;
+
+void mana_seam_store(void *address, uint64_t value)
 {
-	if (!doorbell_is_page(page) || host_config()->doorbell == HOST_DOORBELL_TRAP)
-		return false;
-	seam->doorbell = doorbell_ring;
-	seam->work = worker_poll;
-	return true;
+	for (unsigned int i = 0; i < buffer.count; i++) {
+		if (buffer.stores[i].address == address) {
+			doorbell_report_lost(buffer.stores[i].value);
+			buffer.stores[i].value = value;
+			return;
+		}
+	}
+	if (buffer.count == MAX_STORES)
+		mana_seam_flush();
+	buffer.stores[buffer.count++] = (struct doorbell_store){ address, value };
+}
+
+void mana_seam_flush(void)
+{
+	doorbell_ring(buffer.stores, buffer.count);
+	buffer.count = 0;
+}
+
+unsigned int mana_sim_unflushed_doorbells(void)
+{
+	return buffer.count;
 }

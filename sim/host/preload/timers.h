@@ -8,4 +8,6 @@
 /* mana_sim_advance(). Called without the model's lock, since a timer may issue commands. */
 uint64_t timers_advance(uint64_t ns);
 
+void timers_closing(int fd);
+
 #endif

@@ -3,7 +3,7 @@
  * A QP's attributes: checks them, sends them and remembers them. The kernel driver checks nothing
  * and has no query, and what the firmware does with a bad transition is not known.
  */
-#include "qp/control/attr.h"
+#include "qp/control/control.h"
 
 #include "libibverbs/newer_flags.h"
 
@@ -49,8 +49,8 @@ static const char *mask_problem(struct mana_qp *qp, enum ibv_qp_state from, enum
 {
 	static const struct transition bare;
 	const struct transition *found = to == IBV_QPS_RESET || to == IBV_QPS_ERR ? &bare : NULL;
-	int relevant = qp->verbs.ibv.qp_type == IBV_QPT_RC ? ~0 : ~RC_ONLY;
-	bool ud = qp->verbs.ibv.qp_type == IBV_QPT_UD;
+	int relevant = qp->ibv.qp_type == IBV_QPT_RC ? ~0 : ~RC_ONLY;
+	bool ud = qp->ibv.qp_type == IBV_QPT_UD;
 
 	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++)
 		if (transitions[i].ud == ud && transitions[i].from == from &&
@@ -110,8 +110,8 @@ static const char *state_name(enum ibv_qp_state state)
 int mana_qp_refuse_modify(struct mana_qp *qp, int err, enum ibv_qp_state from, enum ibv_qp_state to,
 			  int mask, const char *why)
 {
-	return verbs_refuse(qp->verbs.ibv.context, err, "modify QP %u from %s to %s, mask %#x: %s",
-			    qp->verbs.ibv.qp_num, state_name(from), state_name(to), mask, why);
+	return verbs_refuse(qp->ibv.context, err, "modify QP %u from %s to %s, mask %#x: %s",
+			    qp->ibv.qp_num, state_name(from), state_name(to), mask, why);
 }
 
 void mana_qp_attr_merge(struct ibv_qp_attr *kept, const struct ibv_qp_attr *attr, int mask)
@@ -155,7 +155,7 @@ int mana_qp_kernel_modify(struct mana_qp *qp, const struct ibv_qp_attr *given, i
 			  .static_rate = ah->static_rate,
 			  .is_global = ah->is_global,
 			  .port_num = ah->port_num },
-		.qp_handle = qp->verbs.ibv.handle,
+		.qp_handle = qp->ibv.handle,
 		.attr_mask = mask,
 		.rq_psn = attr.rq_psn,
 		.sq_psn = attr.sq_psn,

@@ -2,27 +2,26 @@
 /*
  * The control side of a failure: moves a QP to ERR, starts its flush, and raises its events.
  */
-#include "qp/control/error.h"
+#include "qp/control/control.h"
 
 #include "core/event.h"
 #include "hw/vendor_err.h"
-#include "qp/control/attr.h"
 #include "qp/data/flush.h"
 
 static void pass_event(struct mana_qp *qp, enum ibv_event_type type)
 {
 	/* The application has never heard of a QP on a hidden CQ. */
 	if (mana_qp_is_raw(qp) || !mana_send_cq(qp)->visible)
-		mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, type);
+		mana_event_raise(qp->ctx, &qp->ibv, &qp->async_events, type);
 }
 
-void mana_qp_raise_event(struct mana_qp *qp, enum ibv_event_type type)
+void mana_qp_raise_event(struct mana_rc_qp *qp, enum ibv_event_type type)
 {
 	/* The kernel and we may both have seen the one failure. */
 	if (type == IBV_EVENT_QP_FATAL && qp->fatal_raised)
 		return;
 	qp->fatal_raised |= type == IBV_EVENT_QP_FATAL;
-	pass_event(qp, type);
+	pass_event(&qp->base, type);
 }
 
 /*
@@ -30,9 +29,9 @@ void mana_qp_raise_event(struct mana_qp *qp, enum ibv_event_type type)
  * flag and then read the WRs. This is the full barrier between the two steps, for both threads.
  * Either we see the WRs and flush them, or the poster sees the flag and does.
  */
-static void fence_posters(struct mana_qp *qp)
+static void fence_posters(struct mana_rc_qp *qp)
 {
-	if (qp->ctx->can_fence_threads && mana_fence_threads())
+	if (qp->base.ctx->can_fence_threads && mana_fence_threads())
 		return;
 	/* Without membarrier(2) a QP's locks are never elided, so taking them is enough. */
 	mana_lock(&qp->sq.lock);
@@ -42,29 +41,29 @@ static void fence_posters(struct mana_qp *qp)
 }
 
 /* Call only when the device is known to have ended all DMA for the QP. */
-void mana_qp_enter_error(struct mana_qp *qp)
+void mana_qp_enter_error(struct mana_rc_qp *qp)
 {
-	if (load_relaxed(&qp->state) == IBV_QPS_ERR)
+	if (load_relaxed(&qp->base.state) == IBV_QPS_ERR)
 		return;
-	atomic_fetch_or(&qp->slow_path, MANA_QP_STOPPED);
-	store_relaxed(&qp->state, IBV_QPS_ERR);
+	atomic_fetch_or(&qp->base.slow_path, MANA_QP_STOPPED);
+	store_relaxed(&qp->base.state, IBV_QPS_ERR);
 	fence_posters(qp);
 	mana_qp_stop(qp);
 	if (qp->recv_ops)
 		qp->recv_ops->entered_error(qp);
 }
 
-static int kernel_error(struct mana_qp *qp)
+static int kernel_error(struct mana_rc_qp *qp)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 
-	if (load_relaxed(&qp->state) == IBV_QPS_ERR)
+	if (load_relaxed(&qp->base.state) == IBV_QPS_ERR)
 		return 0;
-	return mana_qp_kernel_modify(qp, &attr, IBV_QP_STATE);
+	return mana_qp_kernel_modify(&qp->base, &attr, IBV_QP_STATE);
 }
 
 /* If the kernel refuses, DMA may go on and we must not flush, unless the device says otherwise. */
-int mana_qp_force_error(struct mana_qp *qp)
+int mana_qp_force_error(struct mana_rc_qp *qp)
 {
 	int err = kernel_error(qp);
 
@@ -78,23 +77,23 @@ int mana_qp_force_error(struct mana_qp *qp)
  * The device has said that it stopped the QP, so we may flush even if the move to ERR fails. We
  * still send that command, because it returns only after the device has written its last CQEs.
  */
-void mana_qp_halted(struct mana_qp *qp)
+void mana_qp_halted(struct mana_rc_qp *qp)
 {
 	kernel_error(qp);
 	mana_qp_enter_error(qp);
 }
 
-void mana_qp_fatal_event(struct mana_qp *qp)
+void mana_qp_fatal_event(struct mana_qp *base)
 {
-	/* This event is from before a reset, and must not fail the QP's next connection. */
-	if (mana_qp_is_raw(qp) || load_relaxed(&qp->state) == IBV_QPS_RESET) {
-		pass_event(qp, IBV_EVENT_QP_FATAL);
+	/* In RESET the event is from before, and must not fail the QP's next connection. */
+	if (mana_qp_is_raw(base) || load_relaxed(&base->state) == IBV_QPS_RESET) {
+		pass_event(base, IBV_EVENT_QP_FATAL);
 		return;
 	}
-	verbs_log(qp->verbs.ibv.context, VERBS_LOG_ERROR, "QP %u: the device reports a fatal error",
-		  qp->verbs.ibv.qp_num);
-	mana_qp_raise_event(qp, IBV_EVENT_QP_FATAL);
-	mana_qp_halted(qp);
+	verbs_log(base->ibv.context, VERBS_LOG_ERROR, "QP %u: the device reports a fatal error",
+		  base->ibv.qp_num);
+	mana_qp_raise_event(to_rc_qp(&base->ibv), IBV_EVENT_QP_FATAL);
+	mana_qp_halted(to_rc_qp(&base->ibv));
 }
 
 static enum ibv_event_type event_for(enum ibv_wc_status status)
@@ -106,8 +105,8 @@ static enum ibv_event_type event_for(enum ibv_wc_status status)
 
 void mana_qp_finish_failure(struct mana_deferred *work)
 {
-	struct mana_qp *qp = container_of(work, struct mana_qp, fail);
-	struct ibv_qp *ibv = &qp->verbs.ibv;
+	struct mana_rc_qp *qp = container_of(work, struct mana_rc_qp, fail);
+	struct ibv_qp *ibv = &qp->base.ibv;
 	unsigned int failure = qp->failure;
 	uint32_t vendor_err = failure & ~MANA_FAILURE_UNREPORTED;
 	enum ibv_wc_status status = mana_vendor_err_status(vendor_err);

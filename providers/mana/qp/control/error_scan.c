@@ -7,11 +7,9 @@
  * looks at the unread CQEs now and then. It consumes nothing, and cannot take the CQ's lock, which
  * a single-threaded CQ does not have.
  */
-#include "qp/control/error_scan.h"
+#include "qp/control/control.h"
 
-#include "qp/control/error.h"
 #include "qp/data/flush.h"
-#include "qp/data/relay.h"
 
 #define SCAN_PERIOD_MS 250
 
@@ -42,7 +40,7 @@ static bool copy_cqe(struct mana_cq_ring *ring, uint64_t index, struct gdma_cqe 
 }
 
 /* Whether a completion may yet carry the error. If none can, an async event must. */
-static bool may_be_reported(struct mana_qp *qp, uint32_t queue, uint32_t vendor_err)
+static bool may_be_reported(struct mana_rc_qp *qp, uint32_t queue, uint32_t vendor_err)
 {
 	if (mana_qp_is_send_side(qp, queue) ||
 	    mana_vendor_err_status(vendor_err) == IBV_WC_WR_FLUSH_ERR)
@@ -55,7 +53,7 @@ static bool may_be_reported(struct mana_qp *qp, uint32_t queue, uint32_t vendor_
 static void fail_qp(struct mana_context *ctx, const struct gdma_cqe *cqe)
 {
 	uint32_t queue = load_relaxed(&cqe->info) & GDMA_CQE_QUEUE;
-	struct mana_qp *qp = mana_qp_table_find(&ctx->qps, queue);
+	struct mana_rc_qp *qp = mana_qp_table_find(&ctx->qps, queue);
 	uint32_t vendor_err = mana_cqe_error(cqe);
 
 	if (!qp)
@@ -72,15 +70,13 @@ static void scan_ring(struct mana_cq_ring *ring)
 
 	if (ring->for_handler)
 		return;
-	if (ring->relay)
-		mana_relay_run(ring->relay);
 	ring->error_scanned = MAX(ring->error_scanned, mana_cq_ring_head(ring));
 	for (; copy_cqe(ring, ring->error_scanned, &copy); ring->error_scanned++)
 		if (gdma_cqe_is_error(&copy))
 			fail_qp(ring->cq->ctx, &copy);
 }
 
-void mana_error_scan_qp(struct mana_qp *qp)
+void mana_error_scan_qp(struct mana_rc_qp *qp)
 {
 	if (mana_qp_is_stopped(qp))
 		return;
@@ -91,24 +87,22 @@ void mana_error_scan_qp(struct mana_qp *qp)
 		scan_ring(qp->recv_cq_ring);
 }
 
-static void scan_all(struct mana_timer *timer)
+uint64_t mana_error_scan_tick(struct mana_context *ctx, uint64_t now_ms)
 {
-	struct mana_context *ctx = container_of(timer, struct mana_context, error_scan);
 	struct mana_cq_ring *ring;
 	struct mana_cq *cq;
 
 	if (LIST_EMPTY(&ctx->all_qps) || ctx->device_gone)
-		return;
+		return MANA_NEVER;
+	if (now_ms < ctx->error_scan_due_ms)
+		return ctx->error_scan_due_ms;
 	LIST_FOREACH(cq, &ctx->all_cqs, link)
 		FOR_EACH_CQ_RING(ring, cq)
 			scan_ring(ring);
-	mana_error_scan_start(ctx);
+	return ctx->error_scan_due_ms = now_ms + SCAN_PERIOD_MS;
 }
 
 void mana_error_scan_start(struct mana_context *ctx)
 {
-	if (ctx->error_scan.running)
-		return;
-	ctx->error_scan.expire = scan_all;
-	mana_timer_start(ctx, &ctx->error_scan, SCAN_PERIOD_MS);
+	mana_tick_at(ctx, mana_now_ms() + SCAN_PERIOD_MS);
 }

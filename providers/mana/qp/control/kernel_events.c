@@ -3,12 +3,11 @@
  * Reads the kernel's async events, and passes them on. That is how a QP comes to be flushed after
  * QP_FATAL or the device's removal, even if the program never reads an event.
  */
-#include "qp/control/kernel_events.h"
+#include "qp/control/control.h"
 
 #include <unistd.h>
 
 #include "core/event.h"
-#include "qp/control/error.h"
 
 /* The kernel reports a removal only after it has destroyed the queues, so DMA has ended. */
 static void stop_all_qps(struct mana_context *ctx)
@@ -16,7 +15,8 @@ static void stop_all_qps(struct mana_context *ctx)
 	struct mana_qp *qp;
 
 	LIST_FOREACH(qp, &ctx->all_qps, link)
-		qp->ops->stop(qp);
+		if (qp->ops->stop)
+			qp->ops->stop(qp);
 }
 
 static void pass_on(struct mana_context *ctx, const struct ib_uverbs_async_event_desc *event)

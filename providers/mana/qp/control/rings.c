@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Lays out the rings of an RC or UC QP, and has the kernel make queues of them. */
-#include "qp/control/rings.h"
+#include "qp/control/control.h"
 
 #include <unistd.h>
 
-#include "qp/control/command.h"
-#include "qp/control/state.h"
-#include "qp/data/send_ex.h"
+#include "qp/data/data.h"
 #include "qp/data/sq.h"
 
 enum queue {
@@ -26,7 +24,7 @@ struct layout {
 	uint32_t id[QUEUES];
 };
 
-static void size_rings(struct layout *layout, const struct mana_qp *qp, struct ibv_qp_cap cap,
+static void size_rings(struct layout *layout, const struct mana_rc_qp *qp, struct ibv_qp_cap cap,
 		       bool extended)
 {
 	uint64_t sends = cap.max_send_wr;
@@ -37,7 +35,7 @@ static void size_rings(struct layout *layout, const struct mana_qp *qp, struct i
 						    gdma_send_wqe_bytes(cap.max_send_sge, true)));
 	bytes[RQ] =
 		mana_ring_bytes((uint64_t)cap.max_recv_wr * gdma_recv_wqe_bytes(cap.max_recv_sge));
-	if (qp->verbs.ibv.qp_type == IBV_QPT_UC) {
+	if (qp->base.ibv.qp_type == IBV_QPT_UC) {
 		bytes[MMQ] =
 			GDMA_PAGE_BYTES; /* The kernel wants one, though we never post to it. */
 		return;
@@ -57,7 +55,7 @@ static uint32_t buffer_bytes(const struct layout *layout, enum queue queue)
 }
 
 /* One allocation holds them all, each from a page boundary. */
-static int place_rings(struct layout *layout, struct mana_qp *qp)
+static int place_rings(struct layout *layout, struct mana_rc_qp *qp)
 {
 	size_t page_bytes = getpagesize(), total_bytes = 0;
 	int err;
@@ -66,7 +64,7 @@ static int place_rings(struct layout *layout, struct mana_qp *qp)
 		layout->address[queue] = total_bytes;
 		total_bytes += roundup(buffer_bytes(layout, queue), page_bytes);
 	}
-	err = mana_buf_alloc(&qp->rings, total_bytes, MANADV_RES_TYPE_QP, to_pd(qp->verbs.ibv.pd),
+	err = mana_buf_alloc(&qp->rings, total_bytes, MANADV_RES_TYPE_QP, to_pd(qp->base.ibv.pd),
 			     NULL);
 	for (enum queue queue = 0; queue < QUEUES; queue++)
 		layout->address[queue] += (uintptr_t)qp->rings.data;
@@ -106,7 +104,17 @@ static void note_ids(struct layout *layout, const enum queue *order, size_t coun
 		layout->id[order[i]] = ids[i];
 }
 
-static int create_rc(struct layout *layout, struct mana_qp *qp, struct ibv_qp_cap cap,
+static int kernel_create(struct mana_rc_qp *qp, struct ibv_qp_cap cap, struct uverbs_span req,
+			 struct uverbs_span resp)
+{
+	struct mana_kernel_qp_attr attr = { .cap = cap,
+					    .send_cq_handle = qp->send_cq_ring->kernel.handle,
+					    .recv_cq_handle = qp->recv_cq_ring->kernel.handle };
+
+	return mana_qp_kernel_create(&qp->base, &attr, req, resp);
+}
+
+static int create_rc(struct layout *layout, struct mana_rc_qp *qp, struct ibv_qp_cap cap,
 		     bool extended)
 {
 	static const enum queue order[MANA_ABI_RC_QUEUES] = { SQ, RESPONDER_SQ, READ_RQ, RQ };
@@ -122,13 +130,13 @@ static int create_rc(struct layout *layout, struct mana_qp *qp, struct ibv_qp_ca
 		req.mask = MANA_IB_RC_QP_FIXED_WQE | MANA_IB_RC_MMQ_CREATE;
 		req_span = UVERBS_SPAN(req);
 	}
-	err = mana_qp_kernel_create(qp, cap, NULL, req_span, UVERBS_SPAN(resp));
+	err = kernel_create(qp, cap, req_span, UVERBS_SPAN(resp));
 	note_ids(layout, order, ARRAY_SIZE(order), resp.id);
 	layout->id[MMQ] = extended ? resp.mmq_id : 0;
 	return err;
 }
 
-static int create_uc(struct layout *layout, struct mana_qp *qp, struct ibv_qp_cap cap)
+static int create_uc(struct layout *layout, struct mana_rc_qp *qp, struct ibv_qp_cap cap)
 {
 	static const enum queue order[MANA_ABI_UC_QUEUES] = { SQ, RQ, MMQ };
 	struct mana_abi_uc_req req = { 0 };
@@ -136,10 +144,10 @@ static int create_uc(struct layout *layout, struct mana_qp *qp, struct ibv_qp_ca
 	int err;
 
 	describe(layout, order, ARRAY_SIZE(order), req.ring, req.size_bytes);
-	err = mana_qp_kernel_create(qp, cap, NULL, UVERBS_SPAN(req), UVERBS_SPAN(resp));
+	err = kernel_create(qp, cap, UVERBS_SPAN(req), UVERBS_SPAN(resp));
 	note_ids(layout, order, ARRAY_SIZE(order), resp.id);
 	/* A kernel that is too old for UC says EINVAL. */
-	return err == EINVAL && !qp->ctx->features ? EOPNOTSUPP : err;
+	return err == EINVAL && !qp->base.ctx->features ? EOPNOTSUPP : err;
 }
 
 static struct mana_ring ring_of(const struct layout *layout, enum queue queue)
@@ -152,7 +160,7 @@ static struct mana_ring ring_of(const struct layout *layout, enum queue queue)
  * @cap is what the device is to provide. It differs from the application's if software fills the
  * RQ.
  */
-int mana_qp_make_queues(struct mana_qp *qp, struct ibv_qp_cap cap, bool extended)
+int mana_qp_make_queues(struct mana_rc_qp *qp, struct ibv_qp_cap cap, bool extended)
 {
 	struct layout layout = { 0 };
 	struct mana_sq *sq = &qp->sq;
@@ -163,12 +171,12 @@ int mana_qp_make_queues(struct mana_qp *qp, struct ibv_qp_cap cap, bool extended
 	if (err)
 		return err;
 	mana_sq_set_format(sq, extended ? gdma_extended_wqe_bytes(cap.max_send_sge) : 0);
-	sq->opcodes = mana_send_ops(qp->verbs.ibv.qp_type, extended);
+	sq->opcodes = mana_send_ops(qp->base.ibv.qp_type, extended);
 	set_up_rollback(&layout, sq);
 	mana_qp_rewind(qp);
 
-	err = qp->verbs.ibv.qp_type == IBV_QPT_RC ? create_rc(&layout, qp, cap, extended) :
-						    create_uc(&layout, qp, cap);
+	err = qp->base.ibv.qp_type == IBV_QPT_RC ? create_rc(&layout, qp, cap, extended) :
+						   create_uc(&layout, qp, cap);
 	if (err) {
 		mana_buf_free(&qp->rings);
 		return err;

@@ -1,22 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Moves a QP between states, and keeps its queues in step. */
-#include "qp/control/state.h"
+#include "qp/control/control.h"
 
 #include "cq/source.h"
-#include "qp/control/attr.h"
-#include "qp/control/error.h"
-#include "qp/control/error_scan.h"
-#include "qp/control/kernel_events.h"
-#include "qp/control/relay.h"
-#include "qp/data/recv.h"
+#include "qp/data/data.h"
 #include "qp/data/retire.h"
 #include "qp/data/sq.h"
-#include "qp/data/unread.h"
 
 /* Shuts out the QP's posters and pollers. */
-static void lock_all(struct mana_qp *qp)
+static void lock_all(struct mana_rc_qp *qp)
 {
-	struct mana_cq *a = mana_send_cq(qp), *b = mana_recv_cq(qp);
+	struct mana_cq *a = mana_send_cq(&qp->base), *b = mana_recv_cq(&qp->base);
 
 	mana_lock(&qp->sq.lock);
 	mana_lock(&qp->rq.lock);
@@ -25,11 +19,11 @@ static void lock_all(struct mana_qp *qp)
 		mana_lock(&(a < b ? b : a)->lock);
 }
 
-static void unlock_all(struct mana_qp *qp)
+static void unlock_all(struct mana_rc_qp *qp)
 {
 	if (mana_qp_has_two_cqs(qp))
-		mana_unlock(&mana_recv_cq(qp)->lock);
-	mana_unlock(&mana_send_cq(qp)->lock);
+		mana_unlock(&mana_recv_cq(&qp->base)->lock);
+	mana_unlock(&mana_send_cq(&qp->base)->lock);
 	mana_unlock(&qp->rq.lock);
 	mana_unlock(&qp->sq.lock);
 }
@@ -63,7 +57,7 @@ static void rewind_rq(struct mana_rq *rq, uint32_t index)
 }
 
 /* Makes the QP as new. */
-void mana_qp_rewind(struct mana_qp *qp)
+void mana_qp_rewind(struct mana_rc_qp *qp)
 {
 	/*
 	 * The device never sees the records' counters. Starting them just below their wrap exposes
@@ -74,32 +68,32 @@ void mana_qp_rewind(struct mana_qp *qp)
 	mana_sq_rewind(qp, first_record);
 	rewind_sq(&qp->sq, first_record);
 	rewind_rq(&qp->rq, first_record);
-	qp->attr = (struct ibv_qp_attr){ 0 };
+	qp->base.attr = (struct ibv_qp_attr){ 0 };
 	qp->fatal_raised = false;
 	qp->progress_asked = false;
 	store_relaxed(&qp->failure, 0);
-	store_relaxed(&qp->state, IBV_QPS_RESET);
-	store_relaxed(&qp->slow_path, qp->ctx->seam.doorbell ? MANA_QP_SEAM : 0);
+	store_relaxed(&qp->base.state, IBV_QPS_RESET);
+	store_relaxed(&qp->base.slow_path, 0);
 }
 
 /*
  * Holds the QP's doorbells back during a reset or a destroy. After that command, a doorbell could
  * reach a new QP that has been given the same queue ids.
  */
-void mana_qp_mute(struct mana_qp *qp)
+void mana_qp_mute(struct mana_rc_qp *qp)
 {
 	if (qp->recv_ops)
 		qp->recv_ops->mute(qp, true);
 	lock_all(qp);
-	atomic_fetch_or(&qp->slow_path, MANA_QP_MUTED);
+	atomic_fetch_or(&qp->base.slow_path, MANA_QP_MUTED);
 	unlock_all(qp);
 }
 
 /* Rings what was held back, after the kernel has refused. */
-void mana_qp_unmute(struct mana_qp *qp)
+void mana_qp_unmute(struct mana_rc_qp *qp)
 {
 	lock_all(qp);
-	atomic_fetch_and(&qp->slow_path, ~MANA_QP_MUTED);
+	atomic_fetch_and(&qp->base.slow_path, ~MANA_QP_MUTED);
 	mana_sq_ring(qp);
 	mana_rq_ring(qp);
 	if (qp->sq.psn_unrung)
@@ -110,37 +104,36 @@ void mana_qp_unmute(struct mana_qp *qp)
 }
 
 /* Enters the QP in the table under the ids of its queues, or removes it if @entry is NULL. */
-void mana_qp_set_in_table(struct mana_qp *qp, struct mana_qp *entry)
+void mana_qp_set_in_table(struct mana_rc_qp *qp, struct mana_rc_qp *entry)
 {
-	mana_qp_table_set(&qp->ctx->qps, GDMA_CQE_IS_SEND | qp->sq.ring.id, entry);
-	mana_qp_table_set(&qp->ctx->qps, qp->rq.ring.id, entry);
+	mana_qp_table_set(&qp->base.ctx->qps, GDMA_CQE_IS_SEND | qp->sq.ring.id, entry);
+	mana_qp_table_set(&qp->base.ctx->qps, qp->rq.ring.id, entry);
 }
 
 /* Forgets every WR and CQE of a muted QP, which the device has reset or destroyed. */
-void mana_qp_discard(struct mana_qp *qp, bool for_good)
+void mana_qp_discard(struct mana_rc_qp *qp, bool for_good)
 {
 	if (qp->recv_ops)
 		qp->recv_ops->rewind(qp);
-	mana_relays_rewind(qp);
 	lock_all(qp);
 	mana_unread_remove(qp, qp->send_cq_ring);
 	if (qp->recv_cq_ring != qp->send_cq_ring && !qp->recv_ops)
 		mana_unread_remove(qp, qp->recv_cq_ring);
-	mana_cq_remove_source(mana_send_cq(qp), &qp->sq.source);
-	mana_cq_remove_source(mana_recv_cq(qp), &qp->rq.source);
-	mana_deferred_cancel(qp->ctx, &qp->fail);
+	mana_cq_remove_source(mana_send_cq(&qp->base), &qp->sq.source);
+	mana_cq_remove_source(mana_recv_cq(&qp->base), &qp->rq.source);
+	mana_deferred_cancel(qp->base.ctx, &qp->fail);
 	if (for_good)
 		mana_qp_set_in_table(qp, NULL);
 	mana_qp_rewind(qp);
 	unlock_all(qp);
 }
 
-static int reset(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
+static int reset(struct mana_rc_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	int err;
 
 	mana_qp_mute(qp);
-	err = mana_qp_kernel_modify(qp, attr, mask);
+	err = mana_qp_kernel_modify(&qp->base, attr, mask);
 	if (err) {
 		mana_qp_unmute(qp);
 		return err;
@@ -150,7 +143,7 @@ static int reset(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
 	 * Read any QP_FATAL now. While the state is RESET, we can tell that it is from the old
 	 * connection.
 	 */
-	mana_kernel_events_read(qp->ctx);
+	mana_kernel_events_read(qp->base.ctx);
 	return 0;
 }
 
@@ -159,11 +152,11 @@ static int reset(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
  * were acknowledged after the last ACK CQE would then be flushed, though they were delivered. So
  * arm the same PSN again first: if it is acknowledged, the device at once reports the newest.
  */
-static void ask_for_progress(struct mana_qp *qp)
+static void ask_for_progress(struct mana_rc_qp *qp)
 {
-	struct mana_cq *cq = mana_send_cq(qp);
+	struct mana_cq *cq = mana_send_cq(&qp->base);
 
-	if (qp->verbs.ibv.qp_type != IBV_QPT_RC || load_relaxed(&qp->state) != IBV_QPS_RTS ||
+	if (qp->base.ibv.qp_type != IBV_QPT_RC || load_relaxed(&qp->base.state) != IBV_QPS_RTS ||
 	    qp->progress_asked ||
 	    load_acquire(&qp->sq.posted) == load_acquire(&qp->sq.progress->retired))
 		return;
@@ -174,26 +167,15 @@ static void ask_for_progress(struct mana_qp *qp)
 	mana_lock(&cq->lock);
 	mana_sq_ring_psn(qp);
 	mana_unlock(&cq->lock);
-	mana_run_deferred(qp->ctx);
 }
 
-static int move_to_error(struct mana_qp *qp)
+static int move_to_error(struct mana_rc_qp *qp)
 {
 	ask_for_progress(qp);
 	return mana_qp_force_error(qp);
 }
 
-static void note_address(struct mana_cq *cq, const struct ibv_qp_attr *attr, int mask)
-{
-	if (mask & IBV_QP_PORT)
-		cq->port = attr->port_num;
-	if (mask & IBV_QP_AV) {
-		cq->port = attr->ah_attr.port_num;
-		cq->gid_index = attr->ah_attr.grh.sgid_index;
-	}
-}
-
-static int advance(struct mana_qp *qp, enum ibv_qp_state to, const struct ibv_qp_attr *attr,
+static int advance(struct mana_rc_qp *qp, enum ibv_qp_state to, const struct ibv_qp_attr *attr,
 		   int mask)
 {
 	struct ibv_qp_attr for_kernel = { 0 };
@@ -202,39 +184,38 @@ static int advance(struct mana_qp *qp, enum ibv_qp_state to, const struct ibv_qp
 	mana_qp_attr_merge(&for_kernel, attr, mask);
 	err = qp->recv_ops ? qp->recv_ops->prepare_modify(qp, to, &for_kernel, mask) : 0;
 	if (!err)
-		err = mana_qp_kernel_modify(qp, &for_kernel, mask);
+		err = mana_qp_kernel_modify(&qp->base, &for_kernel, mask);
 	if (err)
 		return err;
-	mana_qp_attr_merge(&qp->attr, attr, mask);
-	note_address(mana_send_cq(qp), attr, mask);
-	note_address(mana_recv_cq(qp), attr, mask);
+	mana_qp_attr_merge(&qp->base.attr, attr, mask);
 
 	lock_all(qp);
 	if ((mask & IBV_QP_SQ_PSN) && !mana_qp_is_stopped(qp)) {
-		mana_sq_start(qp, qp->attr.path_mtu, seq_from_number(attr->sq_psn));
+		mana_sq_start(qp, qp->base.attr.path_mtu, seq_from_number(attr->sq_psn));
 		set_psn(&qp->sq, seq_from_number(attr->sq_psn));
-		if (qp->verbs.ibv.qp_type == IBV_QPT_RC)
+		if (qp->base.ibv.qp_type == IBV_QPT_RC)
 			mana_sq_ring_psn(qp);
 	}
-	store_relaxed(&qp->state, to);
+	store_relaxed(&qp->base.state, to);
 	unlock_all(qp);
 	return 0;
 }
 
-static enum ibv_qp_state current_state(struct mana_qp *qp)
+static enum ibv_qp_state current_state(struct mana_rc_qp *qp)
 {
-	return mana_qp_is_stopped(qp) ? IBV_QPS_ERR : load_relaxed(&qp->state);
+	return mana_qp_is_stopped(qp) ? IBV_QPS_ERR : load_relaxed(&qp->base.state);
 }
 
-int mana_qp_modify_connected(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
+int mana_rc_modify(struct mana_qp *base, const struct ibv_qp_attr *attr, int mask)
 {
+	struct mana_rc_qp *qp = to_rc_qp(&base->ibv);
 	enum ibv_qp_state from, to;
 	const char *problem;
 	int err;
 
 	from = current_state(qp);
 	to = mask & IBV_QP_STATE ? attr->qp_state : from;
-	problem = mana_qp_attr_problem(qp, from, to, attr, mask);
+	problem = mana_qp_attr_problem(&qp->base, from, to, attr, mask);
 	if (problem)
 		err = EINVAL;
 	else if (to == IBV_QPS_RESET)
@@ -245,13 +226,15 @@ int mana_qp_modify_connected(struct mana_qp *qp, const struct ibv_qp_attr *attr,
 		err = advance(qp, to, attr, mask);
 
 	if (err)
-		return mana_qp_refuse_modify(qp, err, from, to, mask,
+		return mana_qp_refuse_modify(&qp->base, err, from, to, mask,
 					     problem ? problem : "the kernel refused");
 	return 0;
 }
 
-enum ibv_qp_state mana_qp_query_connected(struct mana_qp *qp)
+enum ibv_qp_state mana_rc_query_state(struct mana_qp *base)
 {
+	struct mana_rc_qp *qp = to_rc_qp(&base->ibv);
+
 	mana_error_scan_qp(qp);
 	return current_state(qp);
 }

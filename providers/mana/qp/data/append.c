@@ -4,7 +4,7 @@
 
 #include "libibverbs/newer_flags.h"
 
-#include "qp/data/split.h"
+#include "qp/data/data.h"
 
 #define KNOWN_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
 
@@ -27,7 +27,7 @@ static enum mana_refusal refuse_opcode(int opcode)
 }
 
 /* Checks all but the data, and finds a free record. */
-static enum mana_refusal admit(struct mana_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
+static enum mana_refusal admit(struct mana_rc_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
 {
 	struct mana_sq *sq = &qp->sq;
 
@@ -38,7 +38,7 @@ static enum mana_refusal admit(struct mana_qp *qp, enum ibv_wr_opcode opcode, ui
 	return mana_sq_is_full(qp) ? MANA_REFUSE_FULL : MANA_ACCEPTED;
 }
 
-enum mana_refusal mana_sq_open(struct mana_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags,
+enum mana_refusal mana_sq_open(struct mana_rc_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags,
 			       uint64_t wr_id, struct mana_operands operands,
 			       struct mana_draft *draft)
 {
@@ -54,7 +54,7 @@ enum mana_refusal mana_sq_open(struct mana_qp *qp, enum ibv_wr_opcode opcode, ui
 	return MANA_ACCEPTED;
 }
 
-enum mana_refusal mana_sq_append_local_inv(struct mana_qp *qp, uint32_t flags, uint64_t wr_id,
+enum mana_refusal mana_sq_append_local_inv(struct mana_rc_qp *qp, uint32_t flags, uint64_t wr_id,
 					   uint32_t key)
 {
 	enum mana_refusal refusal = admit(qp, IBV_WR_LOCAL_INV, flags);
@@ -64,7 +64,7 @@ enum mana_refusal mana_sq_append_local_inv(struct mana_qp *qp, uint32_t flags, u
 	return refusal;
 }
 
-static bool has_psns(struct mana_qp *qp, uint32_t more_psns)
+static bool has_psns(struct mana_rc_qp *qp, uint32_t more_psns)
 {
 	struct mana_sq *sq = &qp->sq;
 
@@ -73,7 +73,7 @@ static bool has_psns(struct mana_qp *qp, uint32_t more_psns)
 	return !more_psns || !is_before(sq->psn_limit, sq->next.psn + more_psns);
 }
 
-enum mana_refusal mana_sq_close(struct mana_qp *qp, struct mana_draft draft,
+enum mana_refusal mana_sq_close(struct mana_rc_qp *qp, struct mana_draft draft,
 				const struct ibv_sge *sges, size_t count)
 {
 	struct mana_sq *sq = &qp->sq;
@@ -82,7 +82,7 @@ enum mana_refusal mana_sq_close(struct mana_qp *qp, struct mana_draft draft,
 	uint32_t more_psns;
 	bool is_long;
 
-	if (count > qp->cap.max_send_sge)
+	if (count > qp->base.cap.max_send_sge)
 		return MANA_REFUSE_SGES;
 	if (draft.kind == MANA_DRAFT_READ && count > GDMA_MAX_RECV_SGE)
 		return MANA_REFUSE_READ_SGES;
@@ -101,7 +101,7 @@ enum mana_refusal mana_sq_close(struct mana_qp *qp, struct mana_draft draft,
 	return MANA_ACCEPTED;
 }
 
-enum mana_refusal mana_sq_close_inline(struct mana_qp *qp, struct mana_draft draft,
+enum mana_refusal mana_sq_close_inline(struct mana_rc_qp *qp, struct mana_draft draft,
 				       struct mana_inline_slot slot)
 {
 	if (draft.kind == MANA_DRAFT_READ)

@@ -7,34 +7,35 @@
 #define MANA_QP_DATA_APPEND_H
 
 #include "qp/data/inline.h"
-#include "qp/data/refusal.h"
+#include "qp/refusal.h"
 #include "qp/data/wqe.h"
 
 /* Sets the limits that follow from the newest retired WR and its last PSN. */
-static inline void mana_sq_set_limits(struct mana_qp *qp, uint32_t retired, uint32_t last_psn)
+static inline void mana_sq_set_limits(struct mana_rc_qp *qp, uint32_t retired, uint32_t last_psn)
 {
-	qp->sq.head_limit = retired + qp->cap.max_send_wr;
+	qp->sq.head_limit = retired + qp->base.cap.max_send_wr;
 	/*
 	 * A WR of one packet is not checked against this limit, so leave room for a full queue of
 	 * those.
 	 */
-	qp->sq.psn_limit = last_psn + seq_from_number(GDMA_PSN_WINDOW - 1 - qp->cap.max_send_wr);
+	qp->sq.psn_limit =
+		last_psn + seq_from_number(GDMA_PSN_WINDOW - 1 - qp->base.cap.max_send_wr);
 }
 
 /*
  * Moves the limits on to where the poller has come. The newest retired record is still intact,
  * because we reuse a record only after a call of this function has seen it retired.
  */
-static inline_always void mana_sq_refresh_limits(struct mana_qp *qp)
+static inline_always void mana_sq_refresh_limits(struct mana_rc_qp *qp)
 {
 	uint32_t retired = load_acquire(&qp->sq.progress->retired);
 
-	if (retired + qp->cap.max_send_wr != qp->sq.head_limit)
+	if (retired + qp->base.cap.max_send_wr != qp->sq.head_limit)
 		mana_sq_set_limits(qp, retired,
 				   mana_send_record(&qp->sq, retired - 1)->op & SEQ_MASK);
 }
 
-static inline_always bool mana_sq_is_full(struct mana_qp *qp)
+static inline_always bool mana_sq_is_full(struct mana_rc_qp *qp)
 {
 	if (likely(qp->sq.next.head != qp->sq.head_limit))
 		return false;
@@ -52,15 +53,15 @@ static inline bool mana_flags_are_routine(uint32_t flags)
  * Opens a draft for any opcode that has data, with any flags, and finds room for it. That uses up
  * MANA_SEND_AFTER_MMQ, so a caller that does not close the draft must put the cursor back.
  */
-enum mana_refusal mana_sq_open(struct mana_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags,
+enum mana_refusal mana_sq_open(struct mana_rc_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags,
 			       uint64_t wr_id, struct mana_operands operands,
 			       struct mana_draft *draft);
 
-enum mana_refusal mana_sq_append_local_inv(struct mana_qp *qp, uint32_t flags, uint64_t wr_id,
+enum mana_refusal mana_sq_append_local_inv(struct mana_rc_qp *qp, uint32_t flags, uint64_t wr_id,
 					   uint32_t key);
 
 /* Closes a draft with any data, or says what is wrong with it. The rest are shortcuts for this. */
-enum mana_refusal mana_sq_close(struct mana_qp *qp, struct mana_draft draft,
+enum mana_refusal mana_sq_close(struct mana_rc_qp *qp, struct mana_draft draft,
 				const struct ibv_sge *sges, size_t count);
 
 /*
@@ -122,7 +123,7 @@ static inline_always bool mana_sq_try_inline(struct mana_sq *sq, struct mana_dra
 	return true;
 }
 
-enum mana_refusal mana_sq_close_inline(struct mana_qp *qp, struct mana_draft draft,
+enum mana_refusal mana_sq_close_inline(struct mana_rc_qp *qp, struct mana_draft draft,
 				       struct mana_inline_slot slot);
 
 #endif

@@ -9,50 +9,41 @@
 #include "qp/data/flush.h"
 
 #include "cq/source.h"
-#include "qp/data/relay.h"
 #include "qp/data/retire.h"
 
-/* A flush goes behind the CQEs that are in its ring, so none may be left in a narrow one. */
-static void flush_behind(struct mana_cq_ring *ring, struct mana_cq_source *source)
-{
-	if (ring->relay)
-		mana_relay_run(ring->relay);
-	mana_cq_add_flush(ring->cq, source, ring);
-}
-
-void mana_sq_flush_later(struct mana_qp *qp)
+void mana_sq_flush_later(struct mana_rc_qp *qp)
 {
 	if (load_acquire(&qp->sq.posted) != load_relaxed(&qp->sq.progress->retired))
-		flush_behind(qp->send_cq_ring, &qp->sq.source);
+		mana_cq_add_flush(mana_send_cq(&qp->base), &qp->sq.source, qp->send_cq_ring);
 }
 
-void mana_rq_flush_later(struct mana_qp *qp)
+void mana_rq_flush_later(struct mana_rc_qp *qp)
 {
 	if (load_acquire(&qp->rq.posted) != load_relaxed(&qp->rq.retired))
-		flush_behind(qp->recv_cq_ring, &qp->rq.source);
+		mana_cq_add_flush(mana_recv_cq(&qp->base), &qp->rq.source, qp->recv_cq_ring);
 }
 
 /* Call only when the device is known to have ended all DMA for the QP. */
-void mana_qp_stop(struct mana_qp *qp)
+void mana_qp_stop(struct mana_rc_qp *qp)
 {
-	atomic_fetch_or(&qp->slow_path, MANA_QP_STOPPED);
+	atomic_fetch_or(&qp->base.slow_path, MANA_QP_STOPPED);
 	mana_sq_flush_later(qp);
 	mana_rq_flush_later(qp);
 }
 
 /* @reported says that a completion carries the error; if not, an event will. */
-void mana_qp_fail_later(struct mana_qp *qp, uint32_t vendor_err, bool reported)
+void mana_qp_fail_later(struct mana_rc_qp *qp, uint32_t vendor_err, bool reported)
 {
 	unsigned int none = 0;
 
 	if (atomic_compare_exchange_strong(&qp->failure, &none,
 					   vendor_err | (reported ? 0 : MANA_FAILURE_UNREPORTED)))
-		mana_defer(qp->ctx, &qp->fail);
+		mana_defer(qp->base.ctx, &qp->fail);
 }
 
 bool mana_sq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
 {
-	struct mana_qp *qp = container_of(source, struct mana_qp, sq.source);
+	struct mana_rc_qp *qp = container_of(source, struct mana_rc_qp, sq.source);
 	struct mana_sq *sq = &qp->sq;
 	uint32_t posted = load_acquire(&sq->posted), index = load_relaxed(&sq->progress->retired);
 
@@ -71,7 +62,7 @@ bool mana_sq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
 
 bool mana_rq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
 {
-	struct mana_qp *qp = container_of(source, struct mana_qp, rq.source);
+	struct mana_rc_qp *qp = container_of(source, struct mana_rc_qp, rq.source);
 	struct mana_rq *rq = &qp->rq;
 	uint32_t posted = load_acquire(&rq->posted), index = load_relaxed(&rq->retired);
 
@@ -115,7 +106,7 @@ static bool find_failed_wr(struct mana_sq *sq, uint32_t sequence, bool on_mmq)
 }
 
 /* Returns whether a completion will carry the error. */
-static bool assign_send_error(struct mana_qp *qp, const struct gdma_cqe *cqe, bool on_mmq,
+static bool assign_send_error(struct mana_rc_qp *qp, const struct gdma_cqe *cqe, bool on_mmq,
 			      uint32_t vendor_err)
 {
 	struct mana_sq *sq = &qp->sq;
@@ -127,7 +118,7 @@ static bool assign_send_error(struct mana_qp *qp, const struct gdma_cqe *cqe, bo
 	 * The error goes to the oldest WR on UC, whose CQEs may have no valid PSN, and if the PSN
 	 * fits no WR.
 	 */
-	if (qp->verbs.ibv.qp_type != IBV_QPT_RC ||
+	if (qp->base.ibv.qp_type != IBV_QPT_RC ||
 	    !find_failed_wr(sq, seq_from_number(cqe->sequence), on_mmq))
 		sq->failed_wr = load_relaxed(&sq->progress->retired);
 	if (sq->failed_wr != load_acquire(&sq->posted))
@@ -135,7 +126,7 @@ static bool assign_send_error(struct mana_qp *qp, const struct gdma_cqe *cqe, bo
 	return sq->vendor_err;
 }
 
-static bool assign_receive_error(struct mana_qp *qp, uint32_t vendor_err)
+static bool assign_receive_error(struct mana_rc_qp *qp, uint32_t vendor_err)
 {
 	struct mana_rq *rq = &qp->rq;
 
@@ -150,7 +141,7 @@ static bool assign_receive_error(struct mana_qp *qp, uint32_t vendor_err)
 }
 
 /* One fault may give an error CQE on each of a QP's queues. The first on each side counts. */
-bool mana_take_error(struct mana_cq_ring *ring, struct mana_qp *qp, struct gdma_cqe *cqe,
+bool mana_take_error(struct mana_cq_ring *ring, struct mana_rc_qp *qp, struct gdma_cqe *cqe,
 		     struct mana_wcs *wcs)
 {
 	uint32_t queue = load_relaxed(&cqe->info) & GDMA_CQE_QUEUE;

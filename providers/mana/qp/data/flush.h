@@ -4,10 +4,10 @@
 #define MANA_QP_DATA_FLUSH_H
 
 #include "hw/vendor_err.h"
-#include "qp/data/qp.h"
+#include "qp/data/rc.h"
 
 /* Whether a CQE that names @queue is about the QP's own requests. */
-static inline bool mana_qp_is_send_side(const struct mana_qp *qp, uint32_t queue)
+static inline bool mana_qp_is_send_side(const struct mana_rc_qp *qp, uint32_t queue)
 {
 	const struct mana_sq *sq = &qp->sq;
 
@@ -31,13 +31,13 @@ static inline bool mana_is_peers_fault(uint32_t vendor_err)
 	return status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR;
 }
 
-void mana_qp_stop(struct mana_qp *qp);
-void mana_qp_fail_later(struct mana_qp *qp, uint32_t vendor_err, bool reported);
-void mana_sq_flush_later(struct mana_qp *qp);
-void mana_rq_flush_later(struct mana_qp *qp);
+void mana_qp_stop(struct mana_rc_qp *qp);
+void mana_qp_fail_later(struct mana_rc_qp *qp, uint32_t vendor_err, bool reported);
+void mana_sq_flush_later(struct mana_rc_qp *qp);
+void mana_rq_flush_later(struct mana_rc_qp *qp);
 bool mana_sq_flush(struct mana_cq_source *source, struct mana_wcs *wcs);
 bool mana_rq_flush(struct mana_cq_source *source, struct mana_wcs *wcs);
-bool mana_take_error(struct mana_cq_ring *ring, struct mana_qp *qp, struct gdma_cqe *cqe,
+bool mana_take_error(struct mana_cq_ring *ring, struct mana_rc_qp *qp, struct gdma_cqe *cqe,
 		     struct mana_wcs *wcs);
 
 #endif

@@ -2,15 +2,15 @@
 /* Makes the registered ring that a QP's inline data goes through. */
 #include "qp/data/inline.h"
 
-int mana_inline_create(struct mana_qp *qp)
+int mana_inline_create(struct mana_rc_qp *qp)
 {
 	struct mana_sq *sq = &qp->sq;
 	int err;
 
-	if (!qp->cap.max_inline_data)
+	if (!qp->base.cap.max_inline_data)
 		return 0;
-	sq->inline_stride = roundup(qp->cap.max_inline_data, CACHE_LINE_BYTES);
-	err = mana_pool_take(to_pd(qp->verbs.ibv.pd),
+	sq->inline_stride = roundup(qp->base.cap.max_inline_data, CACHE_LINE_BYTES);
+	err = mana_pool_take(to_pd(qp->base.ibv.pd),
 			     (size_t)(sq->record_mask + 1) * sq->inline_stride,
 			     MANADV_RES_TYPE_INLINE, &sq->inline_ring);
 	if (err)

@@ -6,7 +6,7 @@
 #ifndef MANA_QP_DATA_INLINE_H
 #define MANA_QP_DATA_INLINE_H
 
-#include "qp/data/qp.h"
+#include "qp/data/rc.h"
 
 struct mana_inline_slot {
 	char *data;
@@ -14,16 +14,16 @@ struct mana_inline_slot {
 	size_t room;
 };
 
-int mana_inline_create(struct mana_qp *qp);
+int mana_inline_create(struct mana_rc_qp *qp);
 
 /* The slot of the WR that is being posted. */
-static inline struct mana_inline_slot mana_inline_slot(const struct mana_qp *qp)
+static inline struct mana_inline_slot mana_inline_slot(const struct mana_rc_qp *qp)
 {
 	const struct mana_sq *sq = &qp->sq;
 	uint32_t offset = (sq->next.head & sq->record_mask) * sq->inline_stride;
 	char *data = address_to_pointer(sq->inline_address + offset);
 
-	return (struct mana_inline_slot){ data, data, qp->cap.max_inline_data };
+	return (struct mana_inline_slot){ data, data, qp->base.cap.max_inline_data };
 }
 
 /*

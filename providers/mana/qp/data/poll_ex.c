@@ -3,13 +3,9 @@
  * ibv_start_poll() and its kin, as polls for one completion each.
  *
  * The CQ's own lock is not held between the calls, so the application may use any verb there. The
- * session lock is, and other pollers spin on it, so system calls wait until it is dropped.
+ * session lock is, and other pollers spin on it, so deferred work waits until it is dropped.
  */
-#include "qp/data/poll_ex.h"
-
-#include "cq/feed.h"
-#include "qp/data/poll.h"
-#include "qp/data/shortcut.h"
+#include "qp/data/data.h"
 
 static struct mana_cq *from_ex(struct ibv_cq_ex *ex)
 {
@@ -19,7 +15,7 @@ static struct mana_cq *from_ex(struct ibv_cq_ex *ex)
 static int next_poll(struct ibv_cq_ex *ex)
 {
 	struct mana_cq *cq = from_ex(ex);
-	int taken = mana_poll_cq_in_session(cq);
+	int taken = mana_poll_cq(&cq->ibv, 1, &cq->current);
 
 	if (taken <= 0)
 		return taken ? -taken : ENOENT;
@@ -41,10 +37,6 @@ static inline_never int open_session(struct mana_cq *cq)
 {
 	int err;
 
-	if (unlikely(load_relaxed(&cq->slow_path) & MANA_CQ_FEEDS))
-		mana_cq_fetch(cq);
-	if (cq->session.elided)
-		return next_poll(&cq->ex);
 	mana_lock(&cq->session);
 	mana_polls_open++;
 	err = next_poll(&cq->ex);
@@ -53,40 +45,15 @@ static inline_never int open_session(struct mana_cq *cq)
 	return err;
 }
 
-static inline_always int start(struct mana_cq *cq, const struct ibv_poll_cq_attr *attr,
-			       bool single_threaded)
+static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 {
-	struct gdma_cqe *cqe;
-	struct mana_qp *qp;
-	uint32_t info;
+	struct mana_cq *cq = from_ex(ex);
 
 	if (likely(attr) && unlikely(attr->comp_mask))
 		return EINVAL;
-	if (unlikely(load_relaxed(&cq->slow_path)))
-		return open_session(cq);
-	if (!mana_cq_ring_has_next(&cq->first, &cqe, &info))
+	if (!load_relaxed(&cq->slow_path) && mana_cq_ring_is_empty(&cq->first))
 		return ENOENT;
-	qp = single_threaded ? mana_shortcut_qp(cq, &cq->first, cqe, info) : NULL;
-	if (!qp || !mana_shortcut_take(cq, &cq->first, qp, cqe, &cq->current))
-		return open_session(cq);
-	cq->ex.wr_id = cq->current.wr_id;
-	cq->ex.status = IBV_WC_SUCCESS;
-	return 0;
-}
-
-static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
-{
-	return start(from_ex(ex), attr, false);
-}
-
-static int start_poll_single_threaded(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
-{
-	return start(from_ex(ex), attr, true);
-}
-
-static void end_poll_single_threaded(struct ibv_cq_ex *ex)
-{
-	(void)ex;
+	return open_session(cq);
 }
 
 #define READER(type, field)                                                                        \
@@ -110,9 +77,9 @@ void mana_cq_offer_ex(struct mana_cq *cq)
 {
 	struct ibv_cq_ex *ex = &cq->ex;
 
-	ex->start_poll = cq->session.elided ? start_poll_single_threaded : start_poll;
+	ex->start_poll = start_poll;
 	ex->next_poll = next_poll;
-	ex->end_poll = cq->session.elided ? end_poll_single_threaded : end_poll;
+	ex->end_poll = end_poll;
 	ex->read_opcode = read_opcode;
 	ex->read_vendor_err = read_vendor_err;
 	ex->read_byte_len = read_byte_len;

@@ -30,7 +30,7 @@ static inline const struct mana_send_record *skip_unsignalled(const struct mana_
  * Completes a record that acked_psn covers. Returns false if it has to wait, and clears @finished
  * if that is for want of room.
  */
-static inline_always bool complete_any(struct mana_qp *qp, const struct mana_send_record *record,
+static inline_always bool complete_any(struct mana_rc_qp *qp, const struct mana_send_record *record,
 				       struct mana_wcs *wcs, bool *finished)
 {
 	uint32_t op = record->op;
@@ -50,7 +50,7 @@ static inline_always bool complete_any(struct mana_qp *qp, const struct mana_sen
 
 /* Completes records that lie one after the other. Returns the first that has to wait, or @end. */
 static inline_always const struct mana_send_record *
-complete_stretch(struct mana_qp *qp, const struct mana_send_record *record,
+complete_stretch(struct mana_rc_qp *qp, const struct mana_send_record *record,
 		 const struct mana_send_record *end, struct mana_wcs *wcs, bool *finished)
 {
 	struct mana_sq *sq = &qp->sq;
@@ -95,7 +95,7 @@ static inline_always void release_covered(struct mana_sq *sq)
 	mana_sq_release(sq->progress, index, mana_send_record(sq, index - 1));
 }
 
-static inline_always bool retire(struct mana_qp *qp, struct mana_wcs *wcs, uint32_t posted)
+static inline_always bool retire(struct mana_rc_qp *qp, struct mana_wcs *wcs, uint32_t posted)
 {
 	struct mana_sq *sq = &qp->sq;
 	struct mana_wcs room = *wcs; /* A copy can stay in registers. */
@@ -119,16 +119,16 @@ static inline_always bool retire(struct mana_qp *qp, struct mana_wcs *wcs, uint3
 }
 
 /* Completes, in posting order, the sends that acked_psn and done_fsn cover. */
-bool mana_sq_retire(struct mana_qp *qp, struct mana_wcs *wcs)
+bool mana_sq_retire(struct mana_rc_qp *qp, struct mana_wcs *wcs)
 {
 	return retire(qp, wcs, load_acquire(&qp->sq.posted));
 }
 
-void mana_sq_ring_psn(struct mana_qp *qp)
+void mana_sq_ring_psn(struct mana_rc_qp *qp)
 {
 	qp->sq.psn_unrung = !mana_qp_may_ring(qp);
 	if (!qp->sq.psn_unrung)
-		mana_doorbell(qp->ctx, GDMA_DB_PSN,
+		mana_doorbell(qp->sq.doorbells, GDMA_DB_PSN,
 			      mana_psn_doorbell_word(qp->sq.progress, qp->sq.progress->armed_psn));
 }
 
@@ -177,16 +177,16 @@ static inline uint32_t next_arm(struct mana_sq *sq, uint32_t acked, uint32_t pos
 	return acked + SEQ_ONE;
 }
 
-static inline_always void rearm_past(struct mana_qp *qp, uint32_t psn, uint32_t posted)
+static inline_always void rearm_past(struct mana_rc_qp *qp, uint32_t psn, uint32_t posted)
 {
 	struct mana_sq *sq = &qp->sq;
 
 	if (is_before(psn, sq->progress->armed_psn))
 		return;
 	sq->progress->armed_psn = next_arm(sq, psn, posted);
-	if (likely(!load_relaxed(&qp->slow_path))) {
-		mana_doorbell_store(sq->doorbells, GDMA_DB_PSN,
-				    mana_psn_doorbell_word(sq->progress, sq->progress->armed_psn));
+	if (likely(!load_relaxed(&qp->base.slow_path))) {
+		mana_doorbell(sq->doorbells, GDMA_DB_PSN,
+			      mana_psn_doorbell_word(sq->progress, sq->progress->armed_psn));
 		return;
 	}
 	if (mana_qp_is_staged(qp))
@@ -199,7 +199,7 @@ static inline_always void rearm_past(struct mana_qp *qp, uint32_t psn, uint32_t 
  * take some of its completions, or none, and then sleep. The armed PSN then lies beyond the CQE's,
  * so seeing that CQE a second time rings no second doorbell.
  */
-void mana_sq_rearm_psn(struct mana_qp *qp, struct gdma_cqe *cqe)
+void mana_sq_rearm_psn(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
 {
 	uint32_t posted = load_acquire(&qp->sq.posted);
 
@@ -208,7 +208,7 @@ void mana_sq_rearm_psn(struct mana_qp *qp, struct gdma_cqe *cqe)
 }
 
 /* Takes an ACK CQE of an RC QP. */
-bool mana_take_ack(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
+bool mana_take_ack(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
 {
 	struct mana_sq *sq = &qp->sq;
 	uint32_t posted = load_acquire(&sq->posted);
@@ -244,7 +244,7 @@ static bool find_psn(struct mana_sq *sq, uint32_t position, uint32_t *psn)
 }
 
 /* A UC CQE names a signalled WQE by its position, and stands for those before it too. */
-static bool take_uc_send(struct mana_qp *qp, const struct gdma_cqe *cqe, struct mana_wcs *wcs)
+static bool take_uc_send(struct mana_rc_qp *qp, const struct gdma_cqe *cqe, struct mana_wcs *wcs)
 {
 	struct mana_sq *sq = &qp->sq;
 	bool staged = mana_qp_is_staged(qp);
@@ -260,9 +260,9 @@ static bool take_uc_send(struct mana_qp *qp, const struct gdma_cqe *cqe, struct 
 }
 
 /* Takes a CQE of the QP's send CQ that is no error. One of an unknown type is skipped. */
-bool mana_take_send_cqe(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
+bool mana_take_send_cqe(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
 {
-	if (qp->verbs.ibv.qp_type == IBV_QPT_UC)
+	if (qp->base.ibv.qp_type == IBV_QPT_UC)
 		return !gdma_cqe_is_uc_send(cqe) || take_uc_send(qp, cqe, wcs);
 	if (cqe->type == GDMA_CQE_ACK)
 		return mana_take_ack(qp, cqe, wcs);

@@ -6,13 +6,13 @@
 #include "hw/vendor_err.h"
 #include "qp/data/wqe.h"
 
-static inline_always void mana_wc_start(struct ibv_wc *wc, const struct mana_qp *qp, uint64_t wr_id,
-					enum ibv_wc_opcode opcode)
+static inline_always void mana_wc_start(struct ibv_wc *wc, const struct mana_rc_qp *qp,
+					uint64_t wr_id, enum ibv_wc_opcode opcode)
 {
 	wc->wr_id = wr_id;
 	memset(&wc->status, 0, sizeof(*wc) - sizeof(wr_id));
 	wc->opcode = opcode;
-	wc->qp_num = qp->verbs.ibv.qp_num;
+	wc->qp_num = qp->base.ibv.qp_num;
 }
 
 static inline void mana_wc_fail(struct ibv_wc *wc, uint32_t vendor_err)
@@ -22,7 +22,7 @@ static inline void mana_wc_fail(struct ibv_wc *wc, uint32_t vendor_err)
 }
 
 /* Fills in a receive's completion from the fields of its CQE. */
-static inline_always void mana_wc_receive(struct ibv_wc *wc, const struct mana_qp *qp,
+static inline_always void mana_wc_receive(struct ibv_wc *wc, const struct mana_rc_qp *qp,
 					  uint64_t wr_id, uint32_t type, uint32_t length,
 					  uint32_t operand)
 {
@@ -47,7 +47,7 @@ static inline bool mana_psn_covers(uint32_t psn, uint32_t op)
 	return !is_before(psn | ~SEQ_MASK, op);
 }
 
-static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_qp *qp,
+static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_rc_qp *qp,
 				       const struct mana_send_record *record, uint32_t op)
 {
 	enum ibv_wc_opcode opcode = op & GDMA_OP_TYPE;
@@ -75,7 +75,7 @@ static inline uint64_t mana_psn_doorbell_word(const struct mana_sq_progress *pro
 }
 
 /* Returns false, and takes nothing, if the CQE is not for the oldest receive. */
-static inline_always bool mana_take_receive(struct mana_qp *qp, const struct gdma_cqe *cqe,
+static inline_always bool mana_take_receive(struct mana_rc_qp *qp, const struct gdma_cqe *cqe,
 					    struct ibv_wc *wc)
 {
 	struct mana_rq *rq = &qp->rq;
@@ -96,10 +96,10 @@ static inline_always bool mana_take_receive(struct mana_qp *qp, const struct gdm
  * retire.c. Those that take @wcs return false if they have more completions than fit; the CQE then
  * stays in the ring.
  */
-bool mana_sq_retire(struct mana_qp *qp, struct mana_wcs *wcs);
-void mana_sq_ring_psn(struct mana_qp *qp);
-void mana_sq_rearm_psn(struct mana_qp *qp, struct gdma_cqe *cqe);
-bool mana_take_ack(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
-bool mana_take_send_cqe(struct mana_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
+bool mana_sq_retire(struct mana_rc_qp *qp, struct mana_wcs *wcs);
+void mana_sq_ring_psn(struct mana_rc_qp *qp);
+void mana_sq_rearm_psn(struct mana_rc_qp *qp, struct gdma_cqe *cqe);
+bool mana_take_ack(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
+bool mana_take_send_cqe(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
 
 #endif

@@ -6,7 +6,7 @@
  * inline data need registers that a WR of one SGE should not have to save. The first WR that a loop
  * cannot take hands the rest of its list on: to the loop for gathers, and then to the general path.
  */
-#include "qp/data/send.h"
+#include "qp/data/data.h"
 
 #include "qp/data/append.h"
 #include "qp/data/sq.h"
@@ -19,7 +19,7 @@ static inline_always struct mana_operands operands_of(const struct ibv_send_wr *
 }
 
 /* Copies a WR's data to @slot. Returns false if it is too long. */
-static inline_always bool copy_inline(struct mana_qp *qp, struct mana_inline_slot *slot,
+static inline_always bool copy_inline(struct mana_rc_qp *qp, struct mana_inline_slot *slot,
 				      const struct ibv_send_wr *wr)
 {
 	const struct ibv_sge *sge = wr->sg_list;
@@ -31,21 +31,21 @@ static inline_always bool copy_inline(struct mana_qp *qp, struct mana_inline_slo
 	return true;
 }
 
-static enum mana_refusal close_any(struct mana_qp *qp, struct mana_draft draft,
+static enum mana_refusal close_any(struct mana_rc_qp *qp, struct mana_draft draft,
 				   const struct ibv_send_wr *wr)
 {
 	struct mana_inline_slot slot;
 
 	if (!(wr->send_flags & IBV_SEND_INLINE))
 		return mana_sq_close(qp, draft, wr->sg_list, (uint32_t)wr->num_sge);
-	if ((uint32_t)wr->num_sge > qp->cap.max_send_sge)
+	if ((uint32_t)wr->num_sge > qp->base.cap.max_send_sge)
 		return MANA_REFUSE_SGES;
 	if (!copy_inline(qp, &slot, wr))
 		return MANA_REFUSE_INLINE_LENGTH;
 	return mana_sq_close_inline(qp, draft, slot);
 }
 
-static enum mana_refusal append_any(struct mana_qp *qp, const struct ibv_send_wr *wr)
+static enum mana_refusal append_any(struct mana_rc_qp *qp, const struct ibv_send_wr *wr)
 {
 	struct mana_sq_cursor start = qp->sq.next;
 	enum mana_refusal refusal;
@@ -61,7 +61,7 @@ static enum mana_refusal append_any(struct mana_qp *qp, const struct ibv_send_wr
 	return refusal;
 }
 
-static inline_always bool try_opcode(struct mana_qp *qp, const struct ibv_send_wr *wr,
+static inline_always bool try_opcode(struct mana_rc_qp *qp, const struct ibv_send_wr *wr,
 				     enum ibv_wr_opcode opcode, uint32_t flags, bool gathers)
 {
 	struct mana_sq *sq = &qp->sq;
@@ -92,7 +92,8 @@ static inline_always bool try_opcode(struct mana_qp *qp, const struct ibv_send_w
 }
 
 /* Returns false, having appended nothing, if the WR is not for this loop. */
-static inline_always bool try_append(struct mana_qp *qp, const struct ibv_send_wr *wr, bool gathers)
+static inline_always bool try_append(struct mana_rc_qp *qp, const struct ibv_send_wr *wr,
+				     bool gathers)
 {
 	uint32_t flags = wr->send_flags | qp->sq.next.flags;
 
@@ -114,7 +115,7 @@ static inline_always bool try_append(struct mana_qp *qp, const struct ibv_send_w
 	return false;
 }
 
-static inline_never int post_any(struct mana_qp *qp, struct ibv_send_wr *wr,
+static inline_never int post_any(struct mana_rc_qp *qp, struct ibv_send_wr *wr,
 				 struct ibv_send_wr **bad_wr)
 {
 	enum mana_refusal refusal = mana_sq_takes_wrs(qp) ? MANA_ACCEPTED : MANA_REFUSE_STATE;
@@ -126,14 +127,14 @@ static inline_never int post_any(struct mana_qp *qp, struct ibv_send_wr *wr,
 	return mana_sq_finish(qp, refusal);
 }
 
-static inline_never int post_contended(struct mana_qp *qp, struct ibv_send_wr *wr,
+static inline_never int post_contended(struct mana_rc_qp *qp, struct ibv_send_wr *wr,
 				       struct ibv_send_wr **bad_wr)
 {
 	mana_lock_contended(&qp->sq.lock);
 	return post_any(qp, wr, bad_wr);
 }
 
-static inline_never int post_gathers(struct mana_qp *qp, struct ibv_send_wr *wr,
+static inline_never int post_gathers(struct mana_rc_qp *qp, struct ibv_send_wr *wr,
 				     struct ibv_send_wr **bad_wr)
 {
 	do {
@@ -143,24 +144,21 @@ static inline_never int post_gathers(struct mana_qp *qp, struct ibv_send_wr *wr,
 	return mana_sq_finish(qp, MANA_ACCEPTED);
 }
 
-int mana_sq_post(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+int mana_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	struct mana_qp *qp = to_qp(ibv);
+	struct mana_rc_qp *qp = to_rc_qp(ibv);
 
+	if (unlikely(!wr))
+		return 0;
+	if (unlikely(load_relaxed(&to_qp(ibv)->slow_path) & MANA_QP_OWN_POSTS))
+		return to_qp(ibv)->ops->post_send(to_qp(ibv), wr, bad_wr);
 	if (unlikely(!mana_trylock(&qp->sq.lock)))
 		return post_contended(qp, wr, bad_wr);
-	if (unlikely(load_relaxed(&qp->state) != IBV_QPS_RTS))
+	if (unlikely(load_relaxed(&qp->base.state) != IBV_QPS_RTS))
 		return post_any(qp, wr, bad_wr);
 	do {
 		if (!try_append(qp, wr, false))
 			return post_gathers(qp, wr, bad_wr);
 	} while ((wr = wr->next));
 	return mana_sq_finish(qp, MANA_ACCEPTED);
-}
-
-int mana_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
-{
-	if (unlikely(!wr))
-		return 0;
-	return to_qp(ibv)->sq.post(ibv, wr, bad_wr);
 }

@@ -3,23 +3,23 @@
  * The ibv_wr_*() calls. A builder opens a draft in the ring, and the data setter closes it. Nothing
  * is published until the batch completes.
  */
-#include "qp/data/send_ex.h"
+#include "qp/data/data.h"
 
 #include "qp/data/append.h"
 #include "qp/data/sq.h"
 
-static struct mana_qp *from_ex(struct ibv_qp_ex *ex)
+static struct mana_rc_qp *from_ex(struct ibv_qp_ex *ex)
 {
-	return to_qp(&ex->qp_base);
+	return to_rc_qp(&ex->qp_base);
 }
 
-static inline bool awaits_data(const struct mana_qp *qp)
+static inline bool awaits_data(const struct mana_rc_qp *qp)
 {
 	return qp->batch.draft.kind != MANA_DRAFT_NONE;
 }
 
 /* ibv_wr_complete() reports the batch's first refusal. */
-static void note(struct mana_qp *qp, enum mana_refusal refusal)
+static void note(struct mana_rc_qp *qp, enum mana_refusal refusal)
 {
 	if (unlikely(refusal) && !qp->batch.refusal)
 		qp->batch.refusal = refusal;
@@ -29,7 +29,7 @@ static void note(struct mana_qp *qp, enum mana_refusal refusal)
  * Takes the open draft, which the caller must then close. If there is none, the batch fails, and
  * this returns false.
  */
-static bool take_draft(struct mana_qp *qp, struct mana_draft *draft)
+static bool take_draft(struct mana_rc_qp *qp, struct mana_draft *draft)
 {
 	*draft = qp->batch.draft;
 	qp->batch.draft.kind = MANA_DRAFT_NONE;
@@ -38,7 +38,7 @@ static bool take_draft(struct mana_qp *qp, struct mana_draft *draft)
 	return draft->kind != MANA_DRAFT_NONE;
 }
 
-static inline_never void close_any(struct mana_qp *qp, const struct ibv_sge *sges, size_t count)
+static inline_never void close_any(struct mana_rc_qp *qp, const struct ibv_sge *sges, size_t count)
 {
 	struct mana_draft draft;
 
@@ -49,7 +49,7 @@ static inline_never void close_any(struct mana_qp *qp, const struct ibv_sge *sge
 static inline_never void set_any_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr,
 				     uint32_t length)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 	struct mana_draft draft = qp->batch.draft;
 
 	if (!awaits_data(qp) || !mana_sq_fit(&qp->sq, draft, length)) {
@@ -64,7 +64,7 @@ static inline_never void set_any_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64
 /* The same, for the SEND or WRITE of one packet that most calls bring. */
 static void set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr, uint32_t length)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 	struct mana_draft *draft = &qp->batch.draft;
 
 	if (unlikely(draft->kind != MANA_DRAFT_SEND || length - 1 >= qp->sq.mtu_bytes)) {
@@ -80,7 +80,7 @@ static void set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr, uint32_t
 
 static void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *sges)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 
 	if (likely(mana_sq_try_list(&qp->sq, qp->batch.draft, sges, count)))
 		qp->batch.draft.kind = MANA_DRAFT_NONE;
@@ -91,7 +91,7 @@ static void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sg
 static void set_inline_data_list(struct ibv_qp_ex *ex, size_t count,
 				 const struct ibv_data_buf *pieces)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 	struct mana_inline_slot slot = mana_inline_slot(qp);
 	struct mana_draft draft;
 
@@ -122,7 +122,7 @@ static void close_without_data(struct ibv_qp_ex *ex)
 static inline_never void build_any(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode,
 				   struct mana_operands operands)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 
 	close_without_data(ex);
 	note(qp, mana_sq_open(qp, opcode, ex->wr_flags, ex->wr_id, operands, &qp->batch.draft));
@@ -132,7 +132,7 @@ static inline_never void build_any(struct ibv_qp_ex *ex, enum ibv_wr_opcode opco
 static inline_always void build(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode,
 				struct mana_operands operands)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 	uint32_t flags = ex->wr_flags | qp->sq.next.flags;
 
 	if (unlikely(awaits_data(qp) || qp->sq.next.head == qp->sq.head_limit ||
@@ -187,7 +187,7 @@ static void wr_local_inv(struct ibv_qp_ex *ex, uint32_t rkey)
 	note(from_ex(ex), mana_sq_append_local_inv(from_ex(ex), ex->wr_flags, ex->wr_id, rkey));
 }
 
-static inline_never void start_contended(struct mana_qp *qp)
+static inline_never void start_contended(struct mana_rc_qp *qp)
 {
 	mana_lock_contended(&qp->sq.lock);
 	qp->batch.start = qp->sq.next;
@@ -195,7 +195,7 @@ static inline_never void start_contended(struct mana_qp *qp)
 
 static void wr_start(struct ibv_qp_ex *ex)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 
 	if (likely(mana_trylock(&qp->sq.lock)))
 		qp->batch.start = qp->sq.next;
@@ -203,7 +203,7 @@ static void wr_start(struct ibv_qp_ex *ex)
 		start_contended(qp);
 }
 
-static void forget_batch(struct mana_qp *qp)
+static void forget_batch(struct mana_rc_qp *qp)
 {
 	qp->sq.next = qp->batch.start;
 	qp->batch.draft.kind = MANA_DRAFT_NONE;
@@ -212,7 +212,7 @@ static void forget_batch(struct mana_qp *qp)
 
 static inline_never int complete_any(struct ibv_qp_ex *ex)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 	enum mana_refusal refusal;
 
 	close_without_data(ex);
@@ -228,7 +228,7 @@ static inline_never int complete_any(struct ibv_qp_ex *ex)
 
 static int wr_complete(struct ibv_qp_ex *ex)
 {
-	struct mana_qp *qp = from_ex(ex);
+	struct mana_rc_qp *qp = from_ex(ex);
 
 	/* One test does for an open draft and a refusal. */
 	if (unlikely(((int)qp->batch.draft.kind | (int)qp->batch.refusal) ||
@@ -256,11 +256,11 @@ static_assert(IBV_QP_EX_WITH_RDMA_READ == BIT(IBV_WR_RDMA_READ) &&
 		      IBV_QP_EX_WITH_SEND_WITH_INV == BIT(IBV_WR_SEND_WITH_INV),
 	      "send_ops_flags has a bit per opcode");
 
-void mana_qp_offer_ex(struct mana_qp *qp)
+void mana_qp_offer_ex(struct mana_rc_qp *qp)
 {
-	struct ibv_qp_ex *ex = &qp->verbs.ex;
+	struct ibv_qp_ex *ex = &qp->base.verbs.ex;
 
-	qp->verbs.mask = VERBS_QP_HAS_EX;
+	qp->base.verbs.mask = VERBS_QP_HAS_EX;
 	ex->wr_start = wr_start;
 	ex->wr_complete = wr_complete;
 	ex->wr_abort = wr_abort;

@@ -9,7 +9,7 @@
 
 #include "qp/data/retire.h"
 
-static inline_always bool take_lone_ack(struct mana_qp *qp, const struct gdma_cqe *cqe,
+static inline_always bool take_lone_ack(struct mana_rc_qp *qp, const struct gdma_cqe *cqe,
 					struct ibv_wc *wc)
 {
 	struct mana_sq *sq = &qp->sq;
@@ -17,7 +17,7 @@ static inline_always bool take_lone_ack(struct mana_qp *qp, const struct gdma_cq
 	uint32_t posted = load_acquire(&sq->posted), psn;
 	const struct mana_send_record *record;
 
-	if (unlikely(posted - 1 != progress->scanned || load_relaxed(&qp->slow_path) ||
+	if (unlikely(posted - 1 != progress->scanned || load_relaxed(&qp->base.slow_path) ||
 		     (cqe->aeth & GDMA_CQE_AETH_NAK)))
 		return false;
 	record = mana_send_record(sq, posted - 1);
@@ -30,34 +30,32 @@ static inline_always bool take_lone_ack(struct mana_qp *qp, const struct gdma_cq
 	progress->scanned = posted;
 	progress->acked_psn = psn;
 	progress->armed_psn = psn + SEQ_ONE;
-	mana_doorbell_store(sq->doorbells, GDMA_DB_PSN,
-			    mana_psn_doorbell_word(progress, psn + SEQ_ONE));
+	mana_doorbell(sq->doorbells, GDMA_DB_PSN, mana_psn_doorbell_word(progress, psn + SEQ_ONE));
 	mana_wc_send(wc, qp, record, record->op);
 	mana_sq_release(progress, posted, record);
 	return true;
 }
 
 /*
- * @cqe is the next CQE of @ring, and @info is its last word. Returns its QP, or NULL if it has
- * none, is not new, or ends the lap. This function and the next need the CQ's lock.
+ * @cqe is the next CQE of the CQ's only ring. Returns false, having changed nothing, if it is not
+ * for the shortcut. Needs the CQ's lock.
  */
-static inline_always struct mana_qp *mana_shortcut_qp(struct mana_cq *cq, struct mana_cq_ring *ring,
-						      const struct gdma_cqe *cqe, uint32_t info)
-{
-	if (unlikely(cqe == ring->last || !mana_cq_ring_is_new(ring, info)))
-		return NULL;
-	return mana_cq_find_qp(cq, info);
-}
-
-/* Returns false, having changed nothing, if the CQE is not for the shortcut. */
-static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct mana_cq_ring *ring,
-					     struct mana_qp *qp, struct gdma_cqe *cqe,
+static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct gdma_cqe *cqe,
 					     struct ibv_wc *wc)
 {
+	struct mana_cq_ring *ring = &cq->first;
+	uint32_t info = load_acquire(&cqe->info);
+	struct mana_rc_qp *qp;
+
+	if (unlikely(cqe == ring->last || !mana_cq_ring_is_new(ring, info)))
+		return false;
+	qp = mana_cq_find_qp(cq, info);
+	if (unlikely(!qp))
+		return false;
 	if (likely(cqe->type == GDMA_CQE_ACK)) {
-		if (unlikely(mana_send_cq(qp) != cq || !take_lone_ack(qp, cqe, wc)))
+		if (unlikely(mana_send_cq(&qp->base) != cq || !take_lone_ack(qp, cqe, wc)))
 			return false;
-	} else if (unlikely(!gdma_cqe_is_receive(cqe) || mana_recv_cq(qp) != cq ||
+	} else if (unlikely(!gdma_cqe_is_receive(cqe) || mana_recv_cq(&qp->base) != cq ||
 			    !mana_take_receive(qp, cqe, wc))) {
 		return false;
 	}

@@ -3,7 +3,7 @@
  * Splits a long WR into messages, each with a WQE of its own. They share one record, which spans
  * all of their PSNs, so the poller completes, fails or flushes the WR like any other.
  */
-#include "qp/data/split.h"
+#include "qp/data/data.h"
 
 #include "qp/data/stage.h"
 #include "qp/data/wqe.h"
@@ -19,7 +19,7 @@ struct long_wr {
 	uint32_t length;
 };
 
-enum mana_refusal mana_split_check(struct mana_qp *qp, struct mana_draft draft, uint64_t length)
+enum mana_refusal mana_split_check(struct mana_rc_qp *qp, struct mana_draft draft, uint64_t length)
 {
 	enum gdma_wqe_type type = draft.wqe->op & GDMA_OP_TYPE;
 
@@ -30,10 +30,10 @@ enum mana_refusal mana_split_check(struct mana_qp *qp, struct mana_draft draft, 
 	if (type != GDMA_WQE_WRITE_IMM)
 		return MANA_ACCEPTED;
 	/* On UC the immediate could arrive though an earlier message was lost. */
-	if (qp->verbs.ibv.qp_type != IBV_QPT_RC)
+	if (qp->base.ibv.qp_type != IBV_QPT_RC)
 		return MANA_REFUSE_LONG_UC_IMMEDIATE;
-	return length > qp->ctx->config.max_message_bytes ? MANA_REFUSE_LONG_IMMEDIATE :
-							    MANA_ACCEPTED;
+	return length > qp->base.ctx->config.max_message_bytes ? MANA_REFUSE_LONG_IMMEDIATE :
+								 MANA_ACCEPTED;
 }
 
 /*
@@ -106,7 +106,7 @@ static void append_message(struct mana_sq *sq, struct long_wr *wr)
 	sq->next.ssn_offset++;
 }
 
-enum mana_refusal mana_split(struct mana_qp *qp, struct mana_draft draft,
+enum mana_refusal mana_split(struct mana_rc_qp *qp, struct mana_draft draft,
 			     const struct ibv_sge *sges, uint32_t length)
 {
 	struct mana_sq *sq = &qp->sq;

@@ -34,7 +34,7 @@ static uint64_t header_for_one_sge(const struct mana_sq *sq, enum ibv_wr_opcode 
 	       field_put(GDMA_HDR_PADDING, slots - 1);
 }
 
-void mana_sq_start(struct mana_qp *qp, enum ibv_mtu mtu, uint32_t psn)
+void mana_sq_start(struct mana_rc_qp *qp, enum ibv_mtu mtu, uint32_t psn)
 {
 	struct mana_sq *sq = &qp->sq;
 
@@ -48,7 +48,7 @@ void mana_sq_start(struct mana_qp *qp, enum ibv_mtu mtu, uint32_t psn)
 	mana_sq_set_limits(qp, sq->next.head, psn - SEQ_ONE);
 }
 
-void mana_sq_rewind(struct mana_qp *qp, uint32_t index)
+void mana_sq_rewind(struct mana_rc_qp *qp, uint32_t index)
 {
 	struct mana_sq *sq = &qp->sq;
 
@@ -62,7 +62,7 @@ void mana_sq_rewind(struct mana_qp *qp, uint32_t index)
 		.mmq_position = MANA_FIRST_POSITION,
 		.ssn_offset = MANA_FIRST_SSN - index,
 		.rsn = MANA_FIRST_RSN,
-		.flags = sq->forced_flags,
+		.flags = qp->base.forced_flags,
 	};
 	sq->rung_position = sq->rung_read_position = sq->rung_mmq_position = MANA_FIRST_POSITION;
 	*sq->right_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
@@ -71,7 +71,7 @@ void mana_sq_rewind(struct mana_qp *qp, uint32_t index)
 	mana_sq_start(qp, IBV_MTU_4096, 0);
 }
 
-void mana_sq_ring(struct mana_qp *qp)
+void mana_sq_ring(struct mana_rc_qp *qp)
 {
 	if (!mana_qp_may_ring(qp))
 		return;
@@ -79,23 +79,23 @@ void mana_sq_ring(struct mana_qp *qp)
 	if (unlikely(mana_qp_is_staged(qp)))
 		mana_stage_post(qp);
 	else
-		mana_sq_ring_up_to(qp, &qp->sq.next, false);
+		mana_sq_ring_up_to(qp, &qp->sq.next);
 }
 
-int mana_sq_finish_all_queues(struct mana_qp *qp)
+int mana_sq_finish_all_queues(struct mana_rc_qp *qp)
 {
 	qp->sq.other_queues_unrung = false;
-	mana_sq_ring_up_to(qp, &qp->sq.next, true);
+	mana_sq_ring_up_to(qp, &qp->sq.next);
 	mana_unlock(&qp->sq.lock);
 	return 0;
 }
 
-int mana_sq_finish_slowly(struct mana_qp *qp, enum mana_refusal refusal)
+int mana_sq_finish_slowly(struct mana_rc_qp *qp, enum mana_refusal refusal)
 {
 	if (mana_qp_is_stopped(qp))
 		mana_sq_flush_later(qp);
 	mana_sq_ring(qp);
 	mana_unlock(&qp->sq.lock);
-	mana_run_deferred(qp->ctx);
-	return refusal ? mana_refuse_send(&qp->verbs.ibv, refusal) : 0;
+	mana_run_deferred(qp->base.ctx);
+	return refusal ? mana_refuse_send(&qp->base.ibv, refusal) : 0;
 }

@@ -3,7 +3,7 @@
 #ifndef MANA_QP_DATA_SQ_DOORBELL_H
 #define MANA_QP_DATA_SQ_DOORBELL_H
 
-#include "qp/data/qp.h"
+#include "qp/data/rc.h"
 
 /* Returns the doorbell for the SQ's WQEs before @end. */
 static inline uint64_t mana_sq_release_wqes(struct mana_sq *sq, const struct mana_sq_cursor *end)
@@ -20,20 +20,11 @@ static inline uint64_t mana_sq_release_wqes(struct mana_sq *sq, const struct man
 	return gdma_doorbell_word(sq->ring.id, 0, position);
 }
 
-static inline_always void ring_queue(struct mana_qp *qp, bool direct, enum gdma_doorbell which,
-				     uint64_t word)
-{
-	if (direct)
-		mana_doorbell_announce(qp->sq.doorbells, which, word);
-	else
-		mana_doorbell(qp->ctx, which, word);
-}
-
 /*
  * Rings the requester RQ as the driver that is known to use the QP's format does: rdma-core once
  * for each READ on a legacy QP, and the kernel once for each batch on an extended one.
  */
-static inline_always void ring_reads(struct mana_qp *qp, uint32_t position, bool direct)
+static inline_always void ring_reads(struct mana_rc_qp *qp, uint32_t position)
 {
 	struct mana_sq *sq = &qp->sq;
 
@@ -43,29 +34,29 @@ static inline_always void ring_reads(struct mana_qp *qp, uint32_t position, bool
 		else
 			sq->rung_read_position += gdma_bytes_of_recv_wqe(
 				mana_ring_at(&sq->read_ring, sq->rung_read_position));
-		ring_queue(qp, direct, GDMA_DB_RECV,
-			   gdma_doorbell_word(sq->read_ring.id, !sq->extended,
-					      sq->rung_read_position));
+		mana_doorbell(sq->doorbells, GDMA_DB_RECV,
+			      gdma_doorbell_word(sq->read_ring.id, !sq->extended,
+						 sq->rung_read_position));
 	}
 }
 
 /*
  * Tells the device of every WQE before @end that it has not heard of. The SQ comes last, as its
- * WQEs depend on the others'. @direct says that the QP has no slow-path flag.
+ * WQEs depend on the others'.
  */
-static inline_always void mana_sq_ring_up_to(struct mana_qp *qp, const struct mana_sq_cursor *end,
-					     bool direct)
+static inline_always void mana_sq_ring_up_to(struct mana_rc_qp *qp,
+					     const struct mana_sq_cursor *end)
 {
 	struct mana_sq *sq = &qp->sq;
 
-	ring_reads(qp, end->read_position, direct);
+	ring_reads(qp, end->read_position);
 	if (sq->rung_mmq_position != end->mmq_position) {
 		sq->rung_mmq_position = end->mmq_position;
-		ring_queue(qp, direct, GDMA_DB_SEND,
-			   gdma_doorbell_word(sq->mmq.id, 0, end->mmq_position));
+		mana_doorbell(sq->doorbells, GDMA_DB_SEND,
+			      gdma_doorbell_word(sq->mmq.id, 0, end->mmq_position));
 	}
 	if (sq->rung_position != end->position)
-		ring_queue(qp, direct, GDMA_DB_SEND, mana_sq_release_wqes(sq, end));
+		mana_doorbell(sq->doorbells, GDMA_DB_SEND, mana_sq_release_wqes(sq, end));
 }
 
 #endif

@@ -29,10 +29,10 @@ struct mana_stage {
 	_Alignas(GDMA_UNIT_BYTES) char rings[];
 };
 
-static struct mana_stage *stage_create(struct mana_qp *qp)
+static struct mana_stage *stage_create(struct mana_rc_qp *qp)
 {
 	const struct mana_sq *sq = &qp->sq;
-	uint32_t sges = qp->cap.max_send_sge, wqes = qp->cap.max_send_wr + MAX_EXTRA_WQES;
+	uint32_t sges = qp->base.cap.max_send_sge, wqes = qp->base.cap.max_send_wr + MAX_EXTRA_WQES;
 	uint32_t send_bytes = sq->extended ? sq->min_wqe_bytes : gdma_send_wqe_bytes(sges, true);
 	uint32_t read_bytes = gdma_recv_wqe_bytes(MIN(sges, GDMA_MAX_RECV_SGE));
 	size_t sq_bytes = mana_ring_bytes((size_t)wqes * send_bytes);
@@ -49,7 +49,7 @@ static struct mana_stage *stage_create(struct mana_qp *qp)
 		.device_read_rq = sq->read_ring,
 		.device_wqes = (sq->ring.mask + 1) / send_bytes,
 	};
-	if (qp->verbs.ibv.qp_type == IBV_QPT_RC)
+	if (qp->base.ibv.qp_type == IBV_QPT_RC)
 		stage->device_wqes = MIN(stage->device_wqes, (sq->read_ring.mask + 1) / read_bytes);
 	return stage;
 }
@@ -100,7 +100,7 @@ static uint32_t psn_at(const struct mana_stage *stage, uint32_t position)
 	return staged_wqe(stage, position)->op & SEQ_MASK;
 }
 
-bool mana_stage_begin(struct mana_qp *qp)
+bool mana_stage_begin(struct mana_rc_qp *qp)
 {
 	struct mana_sq *sq = &qp->sq;
 	struct mana_stage *stage;
@@ -130,11 +130,11 @@ bool mana_stage_begin(struct mana_qp *qp)
 	stage->posted = stage->fed;
 	stage->active = true;
 	mana_unlock(&stage->lock);
-	atomic_fetch_or(&qp->slow_path, MANA_QP_STAGED);
+	atomic_fetch_or(&qp->base.slow_path, MANA_QP_STAGED);
 	return true;
 }
 
-void mana_stage_end(struct mana_qp *qp)
+void mana_stage_end(struct mana_rc_qp *qp)
 {
 	struct mana_stage *stage = qp->sq.stage;
 
@@ -142,7 +142,7 @@ void mana_stage_end(struct mana_qp *qp)
 	encode_to(&qp->sq, &stage->device_sq, &stage->device_read_rq);
 	stage->active = false;
 	mana_unlock(&stage->lock);
-	atomic_fetch_and(&qp->slow_path, ~MANA_QP_STAGED);
+	atomic_fetch_and(&qp->base.slow_path, ~MANA_QP_STAGED);
 }
 
 /*
@@ -175,7 +175,7 @@ static void feed_one(struct mana_stage *stage)
 	copy_units(&stage->device_sq, &stage->sq, fed->newest_position, fed->position);
 }
 
-static void feed(struct mana_qp *qp, struct mana_stage *stage)
+static void feed(struct mana_rc_qp *qp, struct mana_stage *stage)
 {
 	uint32_t oldest = oldest_position(&qp->sq), room = 0;
 	struct mana_sq_cursor *fed = &stage->fed;
@@ -189,14 +189,14 @@ static void feed(struct mana_qp *qp, struct mana_stage *stage)
 			GDMA_SSN_MASK);
 	while (room && fed->position != stage->posted.position) {
 		feed_one(stage);
-		if (!--room && qp->verbs.ibv.qp_type == IBV_QPT_UC)
+		if (!--room && qp->base.ibv.qp_type == IBV_QPT_UC)
 			ask_for_cqe(stage, oldest);
 	}
 	fed->mmq_position = stage->posted.mmq_position;
-	mana_sq_ring_up_to(qp, fed, false);
+	mana_sq_ring_up_to(qp, fed);
 }
 
-void mana_stage_post(struct mana_qp *qp)
+void mana_stage_post(struct mana_rc_qp *qp)
 {
 	struct mana_stage *stage = qp->sq.stage;
 	bool all_fed;
@@ -210,7 +210,7 @@ void mana_stage_post(struct mana_qp *qp)
 		mana_stage_end(qp);
 }
 
-void mana_stage_refill(struct mana_qp *qp)
+void mana_stage_refill(struct mana_rc_qp *qp)
 {
 	struct mana_sq *sq = &qp->sq;
 	struct mana_stage *stage = sq->stage;
@@ -232,7 +232,7 @@ void mana_stage_refill(struct mana_qp *qp)
 	mana_unlock(&stage->lock);
 }
 
-uint32_t mana_stage_limit_arm(struct mana_qp *qp, uint32_t acked_psn, uint32_t psn)
+uint32_t mana_stage_limit_arm(struct mana_rc_qp *qp, uint32_t acked_psn, uint32_t psn)
 {
 	struct mana_stage *stage = qp->sq.stage;
 	uint32_t last_fed;
@@ -245,7 +245,7 @@ uint32_t mana_stage_limit_arm(struct mana_qp *qp, uint32_t acked_psn, uint32_t p
 	return is_before(acked_psn, last_fed) ? last_fed : acked_psn + SEQ_ONE;
 }
 
-bool mana_stage_find_psn(struct mana_qp *qp, uint32_t position, uint32_t *psn)
+bool mana_stage_find_psn(struct mana_rc_qp *qp, uint32_t position, uint32_t *psn)
 {
 	struct mana_stage *stage = qp->sq.stage;
 	uint32_t start = oldest_position(&qp->sq);

@@ -10,17 +10,17 @@
 #ifndef MANA_QP_DATA_STAGE_H
 #define MANA_QP_DATA_STAGE_H
 
-#include "qp/data/qp.h"
+#include "qp/data/rc.h"
 
-static inline bool mana_qp_is_staged(struct mana_qp *qp)
+static inline bool mana_qp_is_staged(struct mana_rc_qp *qp)
 {
-	return load_acquire(&qp->slow_path) & MANA_QP_STAGED;
+	return load_acquire(&qp->base.slow_path) & MANA_QP_STAGED;
 }
 
 /* These need the SQ's lock. Call the first for each long WR; it fails for want of memory. */
-bool mana_stage_begin(struct mana_qp *qp);
-void mana_stage_post(struct mana_qp *qp);
-void mana_stage_end(struct mana_qp *qp);
+bool mana_stage_begin(struct mana_rc_qp *qp);
+void mana_stage_post(struct mana_rc_qp *qp);
+void mana_stage_end(struct mana_rc_qp *qp);
 
 /*
  * These need the send CQ's lock.
@@ -28,12 +28,12 @@ void mana_stage_end(struct mana_qp *qp);
  * mana_stage_refill() frees the WQEs that acked_psn covers, and fills their room. Call it only when
  * the records that acked_psn covers have all been retired.
  */
-void mana_stage_refill(struct mana_qp *qp);
+void mana_stage_refill(struct mana_rc_qp *qp);
 
 /* The device cannot acknowledge what it has not been given. Returns what to arm for @psn. */
-uint32_t mana_stage_limit_arm(struct mana_qp *qp, uint32_t acked_psn, uint32_t psn);
+uint32_t mana_stage_limit_arm(struct mana_rc_qp *qp, uint32_t acked_psn, uint32_t psn);
 
 /* Finds the last PSN of the outstanding WQE at @position, which a UC CQE has named. */
-bool mana_stage_find_psn(struct mana_qp *qp, uint32_t position, uint32_t *psn);
+bool mana_stage_find_psn(struct mana_rc_qp *qp, uint32_t position, uint32_t *psn);
 
 #endif

@@ -8,12 +8,12 @@
  * one before. A removed CQE stays in its slot, marked, until it is consumed or the ring is
  * compacted. Compacting moves CQEs, so the index then starts again.
  */
-#include "qp/data/unread.h"
+#include "qp/data/data.h"
 
 #include "qp/data/retire.h"
 
 /* Returns the QP's reservation in @ring, with no index from before the last compaction, or NULL. */
-static struct mana_cq_reservation *reservation_in(struct mana_qp *qp, struct mana_cq_ring *ring)
+static struct mana_cq_reservation *reservation_in(struct mana_rc_qp *qp, struct mana_cq_ring *ring)
 {
 	struct mana_cq_reservation *reservation =
 		qp->send_cq_ring == ring ? &qp->send_reservation : &qp->recv_reservation;
@@ -38,7 +38,8 @@ static uint32_t psn_at(struct mana_cq_ring *ring, uint64_t index)
  * brings another ACK CQE. ACKs are cumulative, so we remove all but the furthest, which bounds what
  * the QP leaves in the ring.
  */
-static void index_ack(struct mana_qp *qp, struct mana_cq_reservation *reservation, uint64_t index)
+static void index_ack(struct mana_rc_qp *qp, struct mana_cq_reservation *reservation,
+		      uint64_t index)
 {
 	struct mana_cq_ring *ring = reservation->ring;
 	uint64_t older = reservation->newest_ack;
@@ -60,7 +61,7 @@ static void index_new_cqes(struct mana_cq_ring *ring)
 	for (uint64_t index = MAX(ring->indexed, head); index < tail; index++) {
 		struct gdma_cqe *cqe = mana_cq_ring_slot(ring, index);
 		struct mana_cq_reservation *reservation;
-		struct mana_qp *qp;
+		struct mana_rc_qp *qp;
 
 		if (cqe->type == MANA_CQE_REMOVED)
 			continue;
@@ -72,7 +73,7 @@ static void index_new_cqes(struct mana_cq_ring *ring)
 			reservation->newest_cqe < head ? 0 : index - reservation->newest_cqe;
 		reservation->newest_cqe = index;
 		if (cqe->type == GDMA_CQE_ACK && reservation == &qp->send_reservation &&
-		    qp->verbs.ibv.qp_type == IBV_QPT_RC)
+		    qp->base.ibv.qp_type == IBV_QPT_RC)
 			index_ack(qp, reservation, index);
 	}
 	ring->indexed = tail;
@@ -94,7 +95,7 @@ void mana_unread_index(struct mana_cq_ring *ring)
 	compact_if_due(ring);
 }
 
-void mana_unread_remove(struct mana_qp *qp, struct mana_cq_ring *ring)
+void mana_unread_remove(struct mana_rc_qp *qp, struct mana_cq_ring *ring)
 {
 	uint64_t head = mana_cq_ring_head(ring);
 	struct mana_cq_reservation *reservation;

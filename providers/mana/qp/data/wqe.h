@@ -9,7 +9,7 @@
 #ifndef MANA_QP_DATA_WQE_H
 #define MANA_QP_DATA_WQE_H
 
-#include "qp/data/qp.h"
+#include "qp/data/rc.h"
 
 #define MANA_SEND_FLAGS_SHIFT 5
 static_assert(IBV_SEND_FENCE << MANA_SEND_FLAGS_SHIFT == GDMA_OP_FENCE &&

@@ -113,7 +113,7 @@ static int add_block(struct mana_srq_member *member, uint32_t buffers)
 	int err;
 
 	err = mana_buf_alloc_registered(&block->buf, (size_t)buffers * stride_bytes(srq),
-					MANADV_RES_TYPE_SRQ, to_pd(member->qp->verbs.ibv.pd),
+					MANADV_RES_TYPE_SRQ, to_pd(member->qp->base.ibv.pd),
 					IBV_ACCESS_LOCAL_WRITE);
 	if (err)
 		return err;
@@ -149,7 +149,7 @@ static int add_first_block(struct mana_srq_member *member)
 	if (!err)
 		return 0;
 	verbs_log_refusal(srq->ibv.context, err, "QP %u: no private buffer of %u bytes",
-			  member->qp->verbs.ibv.qp_num, stride_bytes(srq));
+			  member->qp->base.ibv.qp_num, stride_bytes(srq));
 	mana_explain_memlock(srq->ibv.context, err);
 	count_members_with_buffers(srq, -1);
 	return err;
@@ -167,7 +167,7 @@ int mana_srq_buffers_make(struct mana_srq_member *member)
 		mana_put_recv_wqe(ring, mana_srq_position(i), &(struct ibv_sge){ 0 });
 	mana_lock(&member->srq->lock);
 	member->first_sge = ring->base + sizeof(struct gdma_recv_head);
-	member->doorbells = member->qp->doorbells;
+	member->doorbells = member->qp->rq.doorbells;
 	member->doorbell_word = gdma_doorbell_word(ring->id, 0, MANA_FIRST_POSITION);
 	for (uint32_t i = 0; i < member->block_count; i++)
 		append_wqes(member, &member->blocks[i]);
@@ -182,7 +182,7 @@ void mana_srq_buffers_grow(struct mana_srq_member *member)
 	uint32_t depth = MIN(MIN(GROWTH * member->depth, most_buffers(srq)), affordable);
 
 	/* The application does not expect calls to its allocator from our thread. */
-	if (to_pd(member->qp->verbs.ibv.pd)->parent.alloc)
+	if (to_pd(member->qp->base.ibv.pd)->parent.alloc)
 		return;
 	/* Each block costs firmware commands, so a small gain is not worth one. */
 	if (config_of(srq)->depth_is_fixed || member->cannot_grow ||

@@ -68,11 +68,10 @@ void mana_srq_accept(struct mana_srq_member *member, struct mana_srq_message mes
 	} else if (srq->available) {
 		member->arrived++;
 		hand_over(member, message);
-		mana_cq_add_announced_source(mana_recv_cq(member->qp), &member->qp->rq.source);
+		mana_cq_add_announced_source(mana_recv_cq(&member->qp->base),
+					     &member->qp->rq.source);
 		mana_srq_refill(member);
 	} else {
-		/* The next WR is for a held message. */
-		mana_srq_list_owed(srq);
 		if (!mana_srq_member_holds(member))
 			TAILQ_INSERT_TAIL(&srq->holding, member, holding_link);
 		*held_at(member, member->arrived++) = message;
@@ -91,7 +90,7 @@ static void deliver_held(struct mana_srq_member *member)
 		mana_srq_discard_held(member);
 	mana_srq_relist(member);
 
-	mana_cq_add_source(mana_recv_cq(member->qp), &member->qp->rq.source);
+	mana_cq_add_source(mana_recv_cq(&member->qp->base), &member->qp->rq.source);
 	if (member->awaits_last_wqe && !mana_srq_member_holds(member))
 		mana_defer(srq->ctx, &member->finish);
 }
@@ -121,7 +120,7 @@ void mana_srq_take_back_wrs(struct mana_srq_member *member)
 
 bool mana_srq_poll_handed_over(struct mana_cq_source *source, struct mana_wcs *wcs)
 {
-	struct mana_qp *qp = container_of(source, struct mana_qp, rq.source);
+	struct mana_rc_qp *qp = container_of(source, struct mana_rc_qp, rq.source);
 	struct mana_srq_member *member = mana_srq_member(qp);
 	struct mana_srq_wr *wr;
 

@@ -10,7 +10,7 @@
 #include "soft/srq/failure.h"
 
 #include "cq/source.h"
-#include "qp/control/error.h"
+#include "qp/control/control.h"
 #include "soft/srq/deliver.h"
 #include "soft/srq/intake.h"
 #include "soft/srq/refill.h"
@@ -22,7 +22,7 @@ static void report_discards(struct mana_srq_member *member, uint32_t count, cons
 	if (count)
 		verbs_alert(member->srq->ibv.context,
 			    "QP %u: discarded %u message%s that the sender saw succeed, because %s",
-			    member->qp->verbs.ibv.qp_num, count, count == 1 ? "" : "s", cause);
+			    member->qp->base.ibv.qp_num, count, count == 1 ? "" : "s", cause);
 }
 
 /* Needs the SRQ's lock too. Returns how many messages are lost. */
@@ -41,7 +41,7 @@ static uint32_t stop_waiting(struct mana_srq_member *member)
 
 static void finish(struct mana_srq_member *member)
 {
-	struct mana_qp *qp = member->qp;
+	struct mana_rc_qp *qp = member->qp;
 	uint32_t vendor_err, discarded;
 	bool failed;
 
@@ -55,10 +55,10 @@ static void finish(struct mana_srq_member *member)
 	 * it can hold. These must be among them, so they go to the front.
 	 */
 	if (!STAILQ_EMPTY(&member->handed_over))
-		mana_cq_add_flush(mana_recv_cq(qp), &qp->rq.source, NULL);
+		mana_cq_add_flush(mana_recv_cq(&qp->base), &qp->rq.source, NULL);
 	mana_unlock(&member->srq->lock);
 
-	mana_deferred_cancel(qp->ctx, &member->finish);
+	mana_deferred_cancel(qp->base.ctx, &member->finish);
 	report_discards(member, discarded,
 			failed ? "an earlier receive failed" :
 				 "the QP failed and its SRQ stayed empty");
@@ -73,16 +73,16 @@ void mana_srq_finish_later(struct mana_deferred *work)
 	finish(container_of(work, struct mana_srq_member, finish));
 }
 
-void mana_srq_entered_error(struct mana_qp *qp)
+void mana_srq_entered_error(struct mana_rc_qp *qp)
 {
 	struct mana_srq_member *member = mana_srq_member(qp);
 	unsigned int failure = qp->failure;
 	struct mana_srq *srq = member->srq;
 	bool holds;
 
-	member->failed_ms = mana_now_ms(qp->ctx);
+	member->failed_ms = mana_now_ms();
 	LIST_INSERT_HEAD(&srq->failing, member, failing_link);
-	qp->ctx->events_to_come++;
+	qp->base.ctx->events_to_come++;
 
 	mana_lock(&srq->lock);
 	member->open = false;
@@ -104,14 +104,14 @@ void mana_srq_entered_error(struct mana_qp *qp)
 	 * before Last WQE Reached.
 	 */
 	if (qp->failure != failure)
-		mana_defer(qp->ctx, &member->finish);
+		mana_defer(qp->base.ctx, &member->finish);
 	else
 		finish(member);
 }
 
 void mana_srq_give_up_waiting(struct mana_srq *srq)
 {
-	uint64_t now_ms = mana_now_ms(srq->ctx);
+	uint64_t now_ms = mana_now_ms();
 
 	for (struct mana_srq_member *member = LIST_FIRST(&srq->failing), *next; member;
 	     member = next) {

@@ -6,7 +6,7 @@
 #include "soft/srq/shared.h"
 
 /* The QP is in ERR, and the device has written its last CQE. */
-void mana_srq_entered_error(struct mana_qp *qp);
+void mana_srq_entered_error(struct mana_rc_qp *qp);
 
 /* The deferred work that discards what a failed member still holds, and raises Last WQE Reached. */
 void mana_srq_finish_later(struct mana_deferred *work);

@@ -4,7 +4,6 @@
 
 #include "cq/source.h"
 #include "qp/data/flush.h"
-#include "qp/data/poll.h"
 #include "qp/data/retire.h"
 #include "soft/srq/deliver.h"
 #include "soft/srq/refill.h"
@@ -41,7 +40,7 @@ static void take_error(struct mana_srq_member *member, const struct gdma_cqe *cq
 static inline_never bool take_any(struct mana_cq_ring *ring)
 {
 	struct gdma_cqe *cqe;
-	struct mana_qp *qp;
+	struct mana_rc_qp *qp;
 	uint32_t info;
 
 	if (!mana_cq_ring_has_next(ring, &cqe, &info))
@@ -85,7 +84,7 @@ static inline_always bool can_deliver_directly(const struct mana_srq *srq,
 	       mana_srq_wr_is_plain(srq, STAILQ_FIRST(&srq->posted), cqe->length);
 }
 
-static inline_always void deliver_directly(struct mana_srq *srq, struct mana_qp *qp,
+static inline_always void deliver_directly(struct mana_srq *srq, struct mana_rc_qp *qp,
 					   struct mana_srq_member *member,
 					   const struct gdma_cqe *cqe, uint32_t type,
 					   struct ibv_wc *wc)
@@ -106,7 +105,7 @@ static inline_always struct mana_srq_member *take_plain(struct mana_srq *srq,
 							struct gdma_cqe *cqe, uint32_t info,
 							struct ibv_wc *wc)
 {
-	struct mana_qp *qp = mana_cq_find_qp(ring->cq, info);
+	struct mana_rc_qp *qp = mana_cq_find_qp(ring->cq, info);
 	struct mana_srq_member *member;
 
 	if (unlikely(!qp || !gdma_cqe_is_receive(cqe) || cqe->type == GDMA_CQE_RECV_WRITE_IMM ||
@@ -154,72 +153,4 @@ int mana_srq_poll_ring(struct mana_cq_ring *ring, int count, struct ibv_wc *wc)
 		mana_srq_refill(to_refill);
 	mana_unlock(&srq->lock);
 	return taken;
-}
-
-static inline_always int end_poll(struct mana_cq *cq, int count, struct ibv_wc *wc)
-{
-	if (count > 1 && mana_cq_find_busy_ring(cq))
-		return mana_poll_any(cq, count, wc, 1);
-	mana_unlock(&cq->lock);
-	return 1;
-}
-
-static inline_never int refill_and_end_poll(struct mana_cq *cq, int count, struct ibv_wc *wc,
-					    struct mana_srq_member *member)
-{
-	mana_srq_refill(member);
-	mana_unlock(&member->srq->lock);
-	return end_poll(cq, count, wc);
-}
-
-/* @cqe is the next CQE of @ring. Needs the SRQ's lock, and drops it. */
-static inline_always int poll_send(struct mana_cq *cq, int count, struct ibv_wc *wc,
-				   struct mana_cq_ring *ring, struct mana_srq *srq,
-				   struct gdma_cqe *cqe, bool ends_lap)
-{
-	uint32_t info = load_acquire(&cqe->info);
-	struct mana_qp *qp = mana_cq_ring_is_new(ring, info) ? mana_cq_find_qp(cq, info) : NULL;
-	struct mana_srq_member *member;
-
-	if (unlikely(!qp || cqe->type != GDMA_CQE_RECV || qp->recv_cq_ring != ring ||
-		     !can_deliver_directly(srq, mana_srq_member(qp), cqe))) {
-		mana_unlock(&srq->lock);
-		return mana_poll_any(cq, count, wc, 0);
-	}
-
-	member = mana_srq_member(qp);
-	if (!ends_lap)
-		store_release(&ring->next, cqe + 1);
-	deliver_directly(srq, qp, member, cqe, GDMA_CQE_RECV, wc);
-	if (ends_lap)
-		mana_cq_ring_wrap(ring);
-	srq = member->srq;
-	/* If the SRQ has WRs for all of its buffers, all were posted, so post this one again. */
-	if (srq->available >= member->depth)
-		mana_srq_post_private(member, 1, true);
-	else if (unlikely(!mana_srq_owe(srq, member)))
-		return refill_and_end_poll(cq, count, wc, member);
-	mana_unlock(&srq->lock);
-	return end_poll(cq, count, wc);
-}
-
-/* This is compiled apart, so that the other CQEs of a lap save no registers for the wrap. */
-static inline_never int poll_last_of_lap(struct mana_cq *cq, int count, struct ibv_wc *wc,
-					 struct mana_cq_ring *ring, struct mana_srq *srq)
-{
-	return poll_send(cq, count, wc, ring, srq, ring->last, true);
-}
-
-/* The shortcut for a SEND that has no immediate. No poll comes here through the model's seam. */
-int mana_srq_poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc, struct mana_cq_ring *ring)
-{
-	struct mana_srq *srq = container_of(load_relaxed(&ring->handler), struct mana_srq, handler);
-	struct gdma_cqe *cqe;
-
-	if (unlikely(!mana_trylock_unelided(&srq->lock)))
-		return mana_poll_any(cq, count, wc, 0);
-	cqe = load_relaxed(&ring->next);
-	if (unlikely(cqe == ring->last))
-		return poll_last_of_lap(cq, count, wc, ring, srq);
-	return poll_send(cq, count, wc, ring, srq, cqe, false);
 }

@@ -7,8 +7,6 @@
 
 /* The handler's operations. They take the SRQ's lock. */
 int mana_srq_poll_ring(struct mana_cq_ring *ring, int count, struct ibv_wc *wc);
-int mana_srq_poll_first(struct mana_cq *cq, int count, struct ibv_wc *wc,
-			struct mana_cq_ring *ring);
 
 /* Takes in all that the ring has now. Needs the SRQ's lock. */
 void mana_srq_take_in(struct mana_cq_ring *ring);

@@ -36,7 +36,7 @@ static int open_member(struct mana_srq_member *member)
 }
 
 /* An SRQ declares no message size, so a member that is ready may have to wait for the first WR. */
-static int prepare_modify(struct mana_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
+static int prepare_modify(struct mana_rc_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
 			  int mask)
 {
 	struct mana_srq_member *member = mana_srq_member(qp);
@@ -44,7 +44,7 @@ static int prepare_modify(struct mana_qp *qp, enum ibv_qp_state to, struct ibv_q
 	if (mask & IBV_QP_MIN_RNR_TIMER)
 		mana_srq_rnr_adjust(member, attr);
 	member->srq->rnr_restore_due = true;
-	mana_srq_progress_start(qp->ctx);
+	mana_srq_progress_start(qp->base.ctx);
 	if (to != IBV_QPS_RTR)
 		return 0;
 	member->started = true;
@@ -74,7 +74,7 @@ void mana_srq_open_members(struct mana_srq *srq)
 	mana_control_unlock_and_run_deferred(srq->ctx);
 }
 
-static void look_for_error(struct mana_qp *qp)
+static void look_for_error(struct mana_rc_qp *qp)
 {
 	struct mana_srq *srq = mana_srq_member(qp)->srq;
 
@@ -83,13 +83,13 @@ static void look_for_error(struct mana_qp *qp)
 	mana_unlock(&srq->lock);
 }
 
-static void mute(struct mana_qp *qp, bool muted)
+static void mute(struct mana_rc_qp *qp, bool muted)
 {
 	set_open(mana_srq_member(qp), !muted);
 }
 
 /* The member keeps its buffers for its next connection. */
-static void rewind_member(struct mana_qp *qp)
+static void rewind_member(struct mana_rc_qp *qp)
 {
 	struct mana_srq_member *member = mana_srq_member(qp);
 
@@ -101,7 +101,7 @@ static void rewind_member(struct mana_qp *qp)
 	member->failed = member->error_seen = member->is_growth_candidate =
 		member->rnr_timer_is_long = false;
 	mana_unlock(&member->srq->lock);
-	mana_deferred_cancel(qp->ctx, &member->shorten_rnr_timer);
+	mana_deferred_cancel(qp->base.ctx, &member->shorten_rnr_timer);
 	member->started = false;
 }
 
@@ -116,16 +116,16 @@ static void leave_ring_if_last(struct mana_srq *srq, struct mana_cq_ring *ring)
 	mana_unlock(&ring->cq->lock);
 }
 
-static void release(struct mana_qp *qp)
+static void release(struct mana_rc_qp *qp)
 {
 	struct mana_srq_member *member = mana_srq_member(qp);
 
-	mana_control_lock(qp->ctx);
+	mana_control_lock(qp->base.ctx);
 	leave_ring_if_last(member->srq, qp->recv_reservation.ring);
 	mana_srq_buffers_free(member);
 	LIST_REMOVE(member, link);
 	member->srq->member_count--;
-	mana_control_unlock_and_run_deferred(qp->ctx);
+	mana_control_unlock_and_run_deferred(qp->base.ctx);
 	free(member);
 }
 
@@ -138,18 +138,10 @@ static const struct mana_recv_ops member_ops = {
 	.release = release,
 };
 
-static int refuse_post(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
-{
-	*bad_wr = wr;
-	return verbs_refuse(qp->verbs.ibv.context, EINVAL,
-			    "post receive on QP %u: the QP takes its receives from an SRQ",
-			    qp->verbs.ibv.qp_num);
-}
-
-static int reserve_cq_room(struct mana_srq *srq, struct mana_qp *qp)
+static int reserve_cq_room(struct mana_srq *srq, struct mana_rc_qp *qp)
 {
 	struct mana_cq_reservation *reservation = &qp->recv_reservation;
-	int err = mana_cq_reserve(mana_recv_cq(qp), &srq->handler,
+	int err = mana_cq_reserve(mana_recv_cq(&qp->base), &srq->handler,
 				  mana_srq_likely_depth(srq) + MANA_RECV_ERROR_CQES, reservation);
 
 	if (!err && !load_relaxed(&reservation->ring->handler)) {
@@ -159,10 +151,10 @@ static int reserve_cq_room(struct mana_srq *srq, struct mana_qp *qp)
 	return err;
 }
 
-int mana_srq_join(struct mana_qp *qp)
+int mana_srq_join(struct mana_rc_qp *qp)
 {
 	struct mana_srq_member *member = mana_zalloc_aligned(sizeof(*member));
-	struct mana_srq *srq = to_srq(qp->verbs.ibv.srq);
+	struct mana_srq *srq = to_srq(qp->base.ibv.srq);
 	int err;
 
 	if (!member)
@@ -182,8 +174,7 @@ int mana_srq_join(struct mana_qp *qp)
 
 	qp->recv_ops = &member_ops;
 	qp->recv_state = member;
-	qp->soft_receives = MIN(MANA_SRQ_MAX_DEPTH, qp->ctx->attr.orig_attr.max_qp_wr);
-	qp->rq.post = refuse_post;
+	qp->soft_receives = MIN(MANA_SRQ_MAX_DEPTH, qp->base.ctx->attr.orig_attr.max_qp_wr);
 	qp->rq.source.poll = mana_srq_poll_handed_over;
 	return 0;
 }

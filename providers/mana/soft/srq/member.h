@@ -6,7 +6,7 @@
 #include "soft/srq/shared.h"
 
 /* Makes a new RC or UC QP a member, before it has queues. Needs the control lock. */
-int mana_srq_join(struct mana_qp *qp);
+int mana_srq_join(struct mana_rc_qp *qp);
 
 /* Ends an SRQ's first post: gives buffers to the members that have waited to learn their size. */
 void mana_srq_open_members(struct mana_srq *srq);

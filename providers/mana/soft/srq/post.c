@@ -9,15 +9,6 @@
 #include "soft/srq/member.h"
 #include "soft/srq/refill.h"
 
-enum refusal {
-	ACCEPTED,
-	FULL,
-	TOO_MANY_SGES,
-	NOT_CPU_MEMORY,
-	ABOVE_MAX_BYTES,
-	ABOVE_BUFFERS,
-};
-
 static inline bool view_holds(const struct mana_mr_view *view, const struct ibv_sge *sge)
 {
 	uint64_t offset = sge->addr - view->iova;
@@ -66,30 +57,30 @@ static inline_always bool append_plain(struct mana_srq *srq, const struct ibv_re
 	return true;
 }
 
-static enum refusal fit_buffers(struct mana_srq *srq, uint64_t length)
+static enum mana_refusal fit_buffers(struct mana_srq *srq, uint64_t length)
 {
 	if (length > to_soft(srq->ctx)->srq_config.max_bytes)
-		return ABOVE_MAX_BYTES;
+		return MANA_REFUSE_SRQ_MAX_BYTES;
 	if (length <= srq->buffer_bytes)
-		return ACCEPTED;
+		return MANA_ACCEPTED;
 	if (srq->members_with_buffers)
-		return ABOVE_BUFFERS;
+		return MANA_REFUSE_SRQ_BUFFERS;
 	srq->buffer_bytes = length;
-	return ACCEPTED;
+	return MANA_ACCEPTED;
 }
 
 /* A bad key or range is accepted, and fails when the WR is used, as on the device. */
-static enum refusal append_any(struct mana_srq *srq, const struct ibv_recv_wr *wr)
+static enum mana_refusal append_any(struct mana_srq *srq, const struct ibv_recv_wr *wr)
 {
-	enum refusal refusal;
+	enum mana_refusal refusal;
 	uint64_t length = 0;
 	uint32_t count = 0;
 	bool valid = true;
 
 	if (is_full(srq))
-		return FULL;
+		return MANA_REFUSE_SRQ_FULL;
 	if ((uint32_t)wr->num_sge > srq->max_sge)
-		return TOO_MANY_SGES;
+		return MANA_REFUSE_SRQ_SGES;
 	for (int i = 0; i < wr->num_sge; i++) {
 		const struct ibv_sge *sge = &wr->sg_list[i];
 		struct mana_mr_view view = srq->view;
@@ -104,7 +95,7 @@ static enum refusal append_any(struct mana_srq *srq, const struct ibv_recv_wr *w
 			continue;
 		}
 		if (!view.data)
-			return NOT_CPU_MEMORY;
+			return MANA_REFUSE_SRQ_MEMORY;
 		/*
 		 * Cache the MR only once the SRQ is sized. Until then every post must take this
 		 * path, which gives the members their first buffers.
@@ -120,38 +111,11 @@ static enum refusal append_any(struct mana_srq *srq, const struct ibv_recv_wr *w
 	return refusal;
 }
 
-static int refuse(struct mana_srq *srq, enum refusal refusal, uint32_t buffer_bytes)
-{
-	struct ibv_context *ibv = srq->ibv.context;
-
-	switch (refusal) {
-	case FULL:
-		return verbs_refuse(ibv, ENOMEM, "post to SRQ: it is full");
-	case TOO_MANY_SGES:
-		return verbs_refuse(ibv, EINVAL, "post to SRQ: more SGEs than max_sge");
-	case NOT_CPU_MEMORY:
-		return verbs_refuse_limit(
-			ibv, EINVAL,
-			"post to SRQ: the CPU cannot copy to a dma-buf or to device memory; post such buffers to a QP's own receive queue");
-	case ABOVE_MAX_BYTES:
-		return verbs_refuse_limit(
-			ibv, EINVAL,
-			"post to SRQ: the buffer is larger than MANA_SRQ_MAX_BYTES, which is %u and may be up to 16M",
-			to_soft(srq->ctx)->srq_config.max_bytes);
-	default:
-		return verbs_refuse_limit(
-			ibv, EINVAL,
-			"post to SRQ: the buffer is larger than the %u bytes that its QPs were set up for; set MANA_SRQ_MIN_BYTES to the largest size that the program posts",
-			buffer_bytes);
-	}
-}
-
 /* Needs the lock, and drops it. The SRQ had @available_before WRs when this post began. */
 static inline_never int post_rest(struct mana_srq *srq, struct ibv_recv_wr *wr,
 				  struct ibv_recv_wr **bad_wr, uint32_t available_before)
 {
-	enum refusal refusal = ACCEPTED;
-	uint32_t buffer_bytes;
+	enum mana_refusal refusal = MANA_ACCEPTED;
 	bool is_first;
 
 	while (wr && !(refusal = append_any(srq, wr)))
@@ -161,7 +125,6 @@ static inline_never int post_rest(struct mana_srq *srq, struct ibv_recv_wr *wr,
 		mana_srq_distribute_wrs(srq);
 	else
 		mana_srq_refill_all(srq, available_before);
-	buffer_bytes = srq->buffer_bytes;
 	mana_unlock(&srq->lock);
 
 	if (is_first)
@@ -170,7 +133,7 @@ static inline_never int post_rest(struct mana_srq *srq, struct ibv_recv_wr *wr,
 	if (!refusal)
 		return 0;
 	*bad_wr = wr;
-	return refuse(srq, refusal, buffer_bytes);
+	return mana_refuse_srq_recv(&srq->ibv, refusal);
 }
 
 static inline_never int lock_and_post(struct mana_srq *srq, struct ibv_recv_wr *wr,
@@ -214,7 +177,7 @@ int mana_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_r
 		return lock_and_post(srq, wr, bad_wr);
 	if (wr->next || !append_plain(srq, wr))
 		return post_list(srq, wr, bad_wr);
-	if (!mana_srq_refill_owed(srq) && srq->available <= MANA_SRQ_MAX_DEPTH)
+	if (srq->available <= MANA_SRQ_MAX_DEPTH)
 		return refill_and_unlock(srq, srq->available - 1);
 	mana_unlock(&srq->lock);
 	return 0;

@@ -91,7 +91,7 @@ static void watch_level(struct mana_srq *srq, uint64_t now_ms, bool was_active)
 /* Returns how soon the SRQ wants another look, at the latest in @latest_ms. */
 static uint32_t serve(struct mana_srq *srq, uint32_t latest_ms)
 {
-	uint64_t now_ms = mana_now_ms(srq->ctx);
+	uint64_t now_ms = mana_now_ms();
 	uint32_t period_ms = IDLE_PERIOD_MS;
 	struct mana_cq_ring *ring;
 
@@ -106,32 +106,31 @@ static uint32_t serve(struct mana_srq *srq, uint32_t latest_ms)
 	return MIN(period_ms, latest_ms);
 }
 
-static void serve_all(struct mana_timer *timer)
+uint64_t mana_srqs_tick(struct mana_context *ctx, uint64_t now_ms)
 {
-	struct mana_soft_context *soft =
-		container_of(timer, struct mana_soft_context, srqs.progress);
-	uint32_t period_ms = MIN(2 * soft->srqs.period_ms, IDLE_PERIOD_MS);
+	struct mana_srqs *srqs = &to_soft(ctx)->srqs;
+	uint32_t period_ms = MIN(2 * srqs->period_ms, IDLE_PERIOD_MS);
 	bool any_member = false;
 	struct mana_srq *srq;
 
-	LIST_FOREACH(srq, &soft->srqs.all, link) {
+	if (now_ms < srqs->due_ms)
+		return srqs->due_ms;
+	LIST_FOREACH(srq, &srqs->all, link) {
 		if (srq->member_count) {
 			any_member = true;
 			period_ms = serve(srq, period_ms);
 		}
 	}
-	soft->srqs.period_ms = period_ms;
-	if (any_member)
-		mana_timer_start(&soft->core, timer, period_ms);
-	if (period_ms < IDLE_PERIOD_MS)
-		mana_run_deferred(&soft->core);
+	srqs->period_ms = period_ms;
+	return srqs->due_ms = any_member ? now_ms + period_ms : MANA_NEVER;
 }
 
 void mana_srq_progress_start(struct mana_context *ctx)
 {
 	struct mana_srqs *srqs = &to_soft(ctx)->srqs;
+	uint64_t due_ms = mana_now_ms() + POLLED_PERIOD_MS;
 
-	srqs->progress.expire = serve_all;
 	srqs->period_ms = POLLED_PERIOD_MS;
-	mana_timer_start(ctx, &srqs->progress, POLLED_PERIOD_MS);
+	srqs->due_ms = MIN(srqs->due_ms, due_ms);
+	mana_tick_at(ctx, due_ms);
 }

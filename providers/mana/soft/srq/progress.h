@@ -7,5 +7,6 @@
 
 /* Keeps the thread looking, for as long as an SRQ has a member. Needs the control lock. */
 void mana_srq_progress_start(struct mana_context *ctx);
+uint64_t mana_srqs_tick(struct mana_context *ctx, uint64_t now_ms);
 
 #endif

@@ -6,11 +6,6 @@
  * The doorbell announces only as many of them as the SRQ has WRs. A member with more to announce
  * is listed by how many buffers it is using, so that a post finds those that it can help without
  * looking at the others.
- *
- * On an SRQ that has few WRs, a member loses a receive with each message and gets it back with the
- * next post. To spare it two moves between lists, a poll may leave it where it is, as the one
- * member that is *owed*. No other member is listed below where it was, so the posts that bring it
- * back there concern it alone. Anything that could make that untrue first lists it properly.
  */
 #ifndef MANA_SOFT_SRQ_REFILL_H
 #define MANA_SOFT_SRQ_REFILL_H
@@ -50,7 +45,8 @@ static inline uint32_t mana_srq_in_use(const struct mana_srq_member *member)
 	return member->posted - member->delivered;
 }
 
-static inline void move_to_its_list(struct mana_srq_member *member)
+/* Lists the member anew, after it has opened or closed, or its use of buffers has changed. */
+static inline void mana_srq_relist(struct mana_srq_member *member)
 {
 	uint32_t in_use = mana_srq_in_use(member);
 
@@ -61,37 +57,7 @@ static inline void move_to_its_list(struct mana_srq_member *member)
 		LIST_INSERT_HEAD(&member->srq->short_of_wrs[in_use], member, short_link);
 }
 
-static inline void mana_srq_list_owed(struct mana_srq *srq)
-{
-	if (!srq->owed)
-		return;
-	move_to_its_list(srq->owed);
-	srq->owed = NULL;
-}
-
-/* Lists the member anew, after it has opened or closed, or its use of buffers has changed. */
-static inline void mana_srq_relist(struct mana_srq_member *member)
-{
-	mana_srq_list_owed(member->srq);
-	move_to_its_list(member);
-}
-
-/*
- * Stands in for a refill, after a message that has left the SRQ with fewer WRs than the member has
- * buffers. Returns false if another member is owed.
- */
-static inline bool mana_srq_owe(struct mana_srq *srq, struct mana_srq_member *member)
-{
-	if (srq->owed)
-		return srq->owed == member;
-	srq->owed = member;
-	srq->owed_until = srq->available + 1;
-	return true;
-}
-
-/* @direct says that the doorbell need not go through the model's seam. */
-static inline_always void mana_srq_post_private(struct mana_srq_member *member, uint32_t count,
-						bool direct)
+static inline_always void mana_srq_post_private(struct mana_srq_member *member, uint32_t count)
 {
 	uint64_t word;
 
@@ -101,39 +67,21 @@ static inline_always void mana_srq_post_private(struct mana_srq_member *member, 
 	       member->posted * gdma_doorbell_word(0, 0, GDMA_UNIT_BYTES);
 	/* We must have read the buffers before the device may write to them again. */
 	dma_read_barrier();
-	if (likely(direct))
-		mana_doorbell_announce(member->doorbells, GDMA_DB_RECV, word);
-	else
-		mana_doorbell(member->qp->ctx, GDMA_DB_RECV, word);
+	mana_doorbell(member->doorbells, GDMA_DB_RECV, word);
 }
 
 static inline_always void mana_srq_refill(struct mana_srq_member *member)
 {
 	uint32_t in_use = mana_srq_in_use(member);
 	uint32_t allowed = MIN(member->depth, member->srq->available);
-	struct mana_qp *qp = member->qp;
+	struct mana_rc_qp *qp = member->qp;
 
 	if (in_use < allowed && likely(member->open)) {
-		mana_srq_post_private(member, allowed - in_use, !load_relaxed(&qp->slow_path));
+		mana_srq_post_private(member, allowed - in_use);
 		if (unlikely(member->rnr_timer_is_long) && allowed == member->depth)
-			mana_defer(qp->ctx, &member->shorten_rnr_timer);
+			mana_defer(qp->base.ctx, &member->shorten_rnr_timer);
 	}
 	mana_srq_relist(member);
-}
-
-/* Stands in for mana_srq_refill_all() after a post of one WR, or returns false. */
-static inline_always bool mana_srq_refill_owed(struct mana_srq *srq)
-{
-	struct mana_srq_member *member = srq->owed;
-
-	/* It has more than that if other QPs have taken WRs too. */
-	if (!member || unlikely(mana_srq_in_use(member) + 1 != srq->available))
-		return false;
-	if (srq->available == srq->owed_until)
-		srq->owed = NULL;
-	srq->times_refilled++;
-	mana_srq_post_private(member, 1, true);
-	return true;
 }
 
 /* Refills the members that can use the WRs which the SRQ has beyond @available_before. */
@@ -141,7 +89,6 @@ static inline_always void mana_srq_refill_all(struct mana_srq *srq, uint32_t ava
 {
 	uint32_t end = MIN(srq->available, MANA_SRQ_MAX_DEPTH);
 
-	mana_srq_list_owed(srq);
 	for (uint32_t in_use = available_before; in_use < end; in_use++)
 		while (!LIST_EMPTY(&srq->short_of_wrs[in_use]))
 			mana_srq_refill(LIST_FIRST(&srq->short_of_wrs[in_use]));

@@ -9,7 +9,7 @@
  */
 #include "soft/srq/rnr.h"
 
-#include "qp/control/attr.h"
+#include "qp/control/control.h"
 #include "soft/srq/refill.h"
 
 /* 10.24 ms. Six retries then outlast the longest sleep of the context's thread. */
@@ -40,10 +40,10 @@ void mana_srq_rnr_adjust(struct mana_srq_member *member, struct ibv_qp_attr *att
 /* A QP in RTR cannot change its timer. */
 static bool can_change(const struct mana_srq_member *member)
 {
-	struct mana_qp *qp = member->qp;
+	struct mana_rc_qp *qp = member->qp;
 
-	return load_relaxed(&qp->state) == IBV_QPS_RTS && !mana_qp_is_stopped(qp) &&
-	       is_long(qp->attr.min_rnr_timer);
+	return load_relaxed(&qp->base.state) == IBV_QPS_RTS && !mana_qp_is_stopped(qp) &&
+	       is_long(qp->base.attr.min_rnr_timer);
 }
 
 /* If the kernel refuses, the QP works as it is, and asking again would only add to the churn. */
@@ -51,11 +51,11 @@ static void set_timer(struct mana_srq_member *member, bool to_long)
 {
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_RTS,
-		.min_rnr_timer = to_long ? member->qp->attr.min_rnr_timer : SHORT_TIMER,
+		.min_rnr_timer = to_long ? member->qp->base.attr.min_rnr_timer : SHORT_TIMER,
 	};
 
 	note_timer(member, to_long);
-	mana_qp_kernel_modify(member->qp, &attr, IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
+	mana_qp_kernel_modify(&member->qp->base, &attr, IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
 }
 
 void mana_srq_rnr_shorten(struct mana_deferred *work)
@@ -74,7 +74,6 @@ bool mana_srq_rnr_restore(struct mana_srq *srq)
 	size_t count = 0;
 
 	mana_lock(&srq->lock);
-	mana_srq_list_owed(srq);
 	LIST_FOREACH(member, &srq->members, link) {
 		if (count < ARRAY_SIZE(found) && !srq->available &&
 		    member->posted == member->arrived && !member->rnr_timer_is_long &&

@@ -18,7 +18,7 @@
 #define MANA_SOFT_SRQ_SHARED_H
 
 #include "core/mr.h"
-#include "qp/data/qp.h"
+#include "qp/data/rc.h"
 #include "soft/context.h"
 
 /* What a CQE said of a message. */
@@ -69,9 +69,6 @@ struct mana_srq {
 	uint64_t last_deregistration;
 	struct mana_mr_view view; /* The MR last used. */
 	uint32_t times_refilled; /* Moves on with each post that finds it empty, and some others. */
-	/* The member that the next posts refill, until available is back at owed_until. */
-	uint32_t owed_until;
-	struct mana_srq_member *owed;
 	TAILQ_HEAD(, mana_srq_member) holding;
 	TAILQ_HEAD(, mana_srq_member) growth_candidates;
 	/* Members that have buffers to spare, by how many they are using. See refill.h. */
@@ -115,7 +112,7 @@ struct mana_srq_member {
 	/* It is in ERR, and Last WQE Reached is still to come. Set under both locks. */
 	bool awaits_last_wqe;
 	struct mana_srq *srq;
-	struct mana_qp *qp;
+	struct mana_rc_qp *qp;
 	/* Copied from the QP with its first buffers, so that a message need not go through it. */
 	char *first_sge;
 	char *doorbells;
@@ -151,7 +148,7 @@ static inline struct mana_srq *to_srq(struct ibv_srq *ibv)
 	return container_of(ibv, struct mana_srq, ibv);
 }
 
-static inline struct mana_srq_member *mana_srq_member(const struct mana_qp *qp)
+static inline struct mana_srq_member *mana_srq_member(const struct mana_rc_qp *qp)
 {
 	return qp->recv_state;
 }

@@ -48,7 +48,7 @@ struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 	srq->max_wr = attr->max_wr;
 	srq->max_sge = attr->max_sge = MAX(attr->max_sge, 1);
 	srq->buffer_bytes = to_soft(ctx)->srq_config.min_bytes;
-	srq->handler = (struct mana_cq_handler){ mana_srq_poll_ring, mana_srq_poll_first };
+	srq->handler = (struct mana_cq_handler){ mana_srq_poll_ring };
 	srq->report_limit.run = report_limit;
 	srq->observer.deregistered = note_deregistration;
 	STAILQ_INIT(&srq->posted);

@@ -25,13 +25,15 @@ static void mr_deregistered(struct mana_mr_observer *observer, uint64_t mr_time)
 
 static void report_last_wqe(struct mana_deferred *work)
 {
-	struct mana_qp *qp = container_of(work, struct mana_ud_qp, report_last_wqe)->qp;
+	struct mana_qp *qp = &container_of(work, struct mana_ud_qp, report_last_wqe)->base;
 
-	mana_event_raise(qp->ctx, &qp->verbs.ibv, &qp->async_events, IBV_EVENT_QP_LAST_WQE_REACHED);
+	mana_event_raise(qp->ctx, &qp->ibv, &qp->async_events, IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
-static void ud_free(struct mana_ud_qp *ud)
+static void release(struct mana_qp *qp)
 {
+	struct mana_ud_qp *ud = to_ud(qp);
+
 	mana_ud_socket_close(&ud->socket);
 	mana_ud_port_free(&ud->port);
 	mana_ud_batch_free(&ud->sq.batch);
@@ -40,12 +42,11 @@ static void ud_free(struct mana_ud_qp *ud)
 	free(ud->rq.datagrams);
 	free(ud->rq.sges);
 	free(ud->rq.wrs);
-	free(ud);
 }
 
 static int alloc_rq(struct mana_ud_qp *ud)
 {
-	const struct ibv_qp_cap *cap = &ud->qp->cap;
+	const struct ibv_qp_cap *cap = &ud->base.cap;
 	struct ibv_srq *srq = mana_ud_ibv(ud)->srq;
 	struct ibv_srq_attr srq_attr;
 	struct mana_ud_rq *rq = &ud->rq;
@@ -53,7 +54,7 @@ static int alloc_rq(struct mana_ud_qp *ud)
 	if (srq)
 		mana_query_srq(srq, &srq_attr);
 	rq->datagrams = malloc(MANA_UD_BATCH * sizeof(*rq->datagrams));
-	if (!rq->datagrams || mana_ud_completions_init(&rq->completions, mana_recv_cq(ud->qp),
+	if (!rq->datagrams || mana_ud_completions_init(&rq->completions, mana_recv_cq(&ud->base),
 						       srq ? srq_attr.max_wr : cap->max_recv_wr))
 		return ENOMEM;
 	if (srq)
@@ -63,25 +64,19 @@ static int alloc_rq(struct mana_ud_qp *ud)
 	return rq->wrs && rq->sges ? 0 : ENOMEM;
 }
 
-static struct mana_ud_qp *ud_alloc(struct mana_qp *qp, bool extended)
+static int alloc_queues(struct mana_ud_qp *ud, bool extended)
 {
-	struct mana_ud_qp *ud = mana_zalloc_aligned(sizeof(*ud));
+	struct mana_qp *qp = &ud->base;
 
-	if (!ud)
-		return NULL;
-	ud->qp = qp;
 	ud->watcher = &to_soft(qp->ctx)->ud.watcher;
-	ud->socket = MANA_UD_SOCKET_CLOSED;
 	ud->sq.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	ud->sq.recent_since_ns = mana_ud_rough_now_ns();
 	ud->mr_observer.deregistered = mr_deregistered;
 	ud->report_last_wqe.run = report_last_wqe;
 	if (mana_ud_completions_init(&ud->sq.completions, mana_send_cq(qp), qp->cap.max_send_wr) ||
-	    alloc_rq(ud) || (extended && mana_ud_offer_ex(ud))) {
-		ud_free(ud);
-		return NULL;
-	}
-	return ud;
+	    alloc_rq(ud) || (extended && mana_ud_offer_ex(ud)))
+		return ENOMEM;
+	return 0;
 }
 
 /*
@@ -99,21 +94,12 @@ static uint32_t new_qp_number(uint16_t udp_port)
 /* The QP is given its port only in INIT, but its number needs a socket now. */
 static int attach_any_port(struct mana_ud_qp *ud)
 {
-	uint32_t ports = ud->qp->ctx->attr.orig_attr.phys_port_cnt;
+	uint32_t ports = ud->base.ctx->attr.orig_attr.phys_port_cnt;
 	int err = EADDRNOTAVAIL;
 
 	for (uint32_t number = 1; number <= ports && err == EADDRNOTAVAIL; number++)
 		err = mana_ud_attach_port(ud, number, 0);
 	return err;
-}
-
-/* Counts the QP among the users of its CQs and SRQ, with a @sign of 1, or no longer, with -1. */
-static void count_as_user(struct mana_qp *qp, int sign)
-{
-	mana_send_cq(qp)->users += sign;
-	mana_recv_cq(qp)->users += sign;
-	if (qp->verbs.ibv.srq)
-		mana_srq_count_user(qp->verbs.ibv.srq, sign);
 }
 
 static enum ibv_qp_state query_state(struct mana_qp *qp)
@@ -129,22 +115,14 @@ static int destroy(struct mana_qp *qp)
 	mana_ud_watcher_release(ud->watcher);
 	mana_ud_socket_release_port(&ud->socket);
 	LIST_REMOVE(&ud->mr_observer, link);
-	LIST_REMOVE(qp, link);
-	count_as_user(qp, -1);
-	ud_free(ud);
+	if (qp->ibv.srq)
+		mana_srq_count_user(qp->ibv.srq, -1);
 	return 0;
 }
 
-static const struct mana_qp_ops ud_ops = {
-	.modify = mana_ud_modify,
-	.query_state = query_state,
-	.stop = mana_ud_stop,
-	.destroy = destroy,
-};
-
 static int check_attr(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
-	struct ibv_context *ibv = qp->verbs.ibv.context;
+	struct ibv_context *ibv = qp->ibv.context;
 
 	if (!to_soft(qp->ctx)->ud.enabled)
 		return verbs_refuse_probe(ibv, EOPNOTSUPP, "create QP: MANA_UD turns UD off");
@@ -167,34 +145,40 @@ static int refuse_socket(struct ibv_context *ibv, int err)
 		"port's network interface");
 }
 
-int mana_ud_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+static int create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
-	struct ibv_context *ibv = qp->verbs.ibv.context;
-	struct mana_ud_qp *ud;
+	struct ibv_context *ibv = qp->ibv.context;
+	struct mana_ud_qp *ud = to_ud(qp);
 	int err = check_attr(qp, attr);
 
+	ud->socket = MANA_UD_SOCKET_CLOSED;
 	if (err)
 		return err;
-	ud = ud_alloc(qp, attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
-	if (!ud)
+	if (alloc_queues(ud, attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
 		return verbs_refuse(ibv, ENOMEM, "create QP: no memory for its WRs");
 	err = attach_any_port(ud);
 	if (!err)
 		err = mana_ud_watcher_hold(ud->watcher, qp->ctx);
-	if (err) {
-		ud_free(ud);
+	if (err)
 		return refuse_socket(ibv, err);
-	}
 
-	qp->verbs.ibv.qp_num = new_qp_number(ud->socket.port);
-	qp->ops = &ud_ops;
-	qp->ops_state = ud;
-	qp->sq.post = mana_ud_post_send;
-	qp->rq.post = mana_ud_post_recv;
-	count_as_user(qp, 1);
-	LIST_INSERT_HEAD(&qp->ctx->all_qps, qp, link);
+	qp->ibv.qp_num = new_qp_number(ud->socket.port);
+	if (qp->ibv.srq)
+		mana_srq_count_user(qp->ibv.srq, 1);
 	LIST_INSERT_HEAD(&qp->ctx->mr_observers, &ud->mr_observer, link);
-	verbs_log(ibv, VERBS_LOG_INFO, "UD QP %u is software, on UDP port %u", qp->verbs.ibv.qp_num,
+	verbs_log(ibv, VERBS_LOG_INFO, "UD QP %u is software, on UDP port %u", qp->ibv.qp_num,
 		  ud->socket.port);
 	return 0;
 }
+
+const struct mana_qp_ops mana_ud_ops = {
+	.size_bytes = sizeof(struct mana_ud_qp),
+	.create = create,
+	.modify = mana_ud_modify,
+	.query_state = query_state,
+	.stop = mana_ud_stop,
+	.destroy = destroy,
+	.release = release,
+	.post_send = mana_ud_post_send,
+	.post_recv = mana_ud_post_recv,
+};

@@ -3,12 +3,11 @@
 #ifndef MANA_SOFT_UD_CREATE_H
 #define MANA_SOFT_UD_CREATE_H
 
-#include "qp/data/qp.h"
+#include "qp/qp.h"
 
 /* UCX asks for 4,096 receives whatever max_qp_wr says, and no ring of the adapter limits us. */
 #define MANA_UD_MAX_WR 65536
 
-/* Needs the control lock. */
-int mana_ud_create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr);
+extern const struct mana_qp_ops mana_ud_ops;
 
 #endif

@@ -13,8 +13,9 @@
 #include <time.h>
 
 #include "core/mr.h"
-#include "cq/feed.h"
-#include "qp/data/qp.h"
+#include "soft/ud/feed.h"
+#include "qp/qp.h"
+#include "soft/context.h"
 #include "soft/ud/completions.h"
 #include "soft/ud/port.h"
 #include "soft/ud/socket.h"
@@ -28,8 +29,7 @@ struct mana_ud_batch {
 	struct ibv_sge *sges;
 	char *inline_data;
 	uint32_t count;
-	int err;
-	const char *refusal;
+	enum mana_refusal refusal;
 };
 
 /* A send is over when its post returns, so the queue holds only completions. */
@@ -56,7 +56,7 @@ struct mana_ud_rq {
 
 	/* Under the receive CQ's feed lock. */
 	struct mana_ud_completions completions;
-	struct mana_cq_feed feed;
+	struct mana_ud_feed feed;
 	struct mana_ud_watch watch;
 	struct mana_ud_datagram *datagrams;
 	bool listening;
@@ -66,7 +66,7 @@ struct mana_ud_rq {
 };
 
 struct mana_ud_qp {
-	struct mana_qp *qp;
+	struct mana_qp base;
 	struct mana_ud_watcher *watcher;
 
 	/* Changed only under the locks of both sides. */
@@ -83,27 +83,27 @@ struct mana_ud_qp {
 
 static inline struct mana_ud_qp *to_ud(struct mana_qp *qp)
 {
-	return qp->ops_state;
+	return container_of(qp, struct mana_ud_qp, base);
 }
 
-static inline struct ibv_qp *mana_ud_ibv(const struct mana_ud_qp *ud)
+static inline struct ibv_qp *mana_ud_ibv(struct mana_ud_qp *ud)
 {
-	return &ud->qp->verbs.ibv;
+	return &ud->base.ibv;
 }
 
 static inline enum ibv_qp_state mana_ud_state(struct mana_ud_qp *ud)
 {
-	return load_relaxed(&ud->qp->state);
+	return load_relaxed(&ud->base.state);
 }
 
 static inline void mana_ud_lock_receiver(struct mana_ud_qp *ud)
 {
-	pthread_mutex_lock(&mana_recv_cq(ud->qp)->feed_lock);
+	pthread_mutex_lock(&to_soft_cq(mana_recv_cq(&ud->base))->feeds.lock);
 }
 
 static inline void mana_ud_unlock_receiver(struct mana_ud_qp *ud)
 {
-	pthread_mutex_unlock(&mana_recv_cq(ud->qp)->feed_lock);
+	pthread_mutex_unlock(&to_soft_cq(mana_recv_cq(&ud->base))->feeds.lock);
 }
 
 static inline uint64_t mana_ud_clock_ns(clockid_t clock)

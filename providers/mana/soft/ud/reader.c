@@ -70,11 +70,11 @@ static bool read_batch(struct mana_ud_qp *ud)
 	return true;
 }
 
-static void hand_to_watcher(struct mana_cq_feed *feed)
+static void hand_to_watcher(struct mana_ud_feed *feed)
 {
 	struct mana_ud_qp *ud = container_of(feed, struct mana_ud_qp, rq.feed);
 
-	mana_cq_remove_feed(mana_recv_cq(ud->qp), feed);
+	mana_ud_remove_feed(mana_recv_cq(&ud->base), feed);
 	if (!ud->rq.listening)
 		return;
 	notice_if_lost(ud);
@@ -90,7 +90,7 @@ static bool has_fallen_quiet(struct mana_ud_rq *rq)
 	return now_ns - rq->quiet_since_ns > QUIET_NS || now_ns - rq->last_arrival_ns > LONG_AGO_NS;
 }
 
-static void read_for_poller(struct mana_cq_feed *feed)
+static void read_for_poller(struct mana_ud_feed *feed)
 {
 	struct mana_ud_qp *ud = container_of(feed, struct mana_ud_qp, rq.feed);
 
@@ -107,12 +107,12 @@ static void read_for_poller(struct mana_cq_feed *feed)
 static void became_readable(struct mana_ud_watch *watch)
 {
 	struct mana_ud_qp *ud = container_of(watch, struct mana_ud_qp, rq.watch);
-	struct mana_cq *cq = mana_recv_cq(ud->qp);
+	struct mana_cq *cq = mana_recv_cq(&ud->base);
 
 	mana_ud_lock_receiver(ud);
 	if (ud->rq.listening) {
-		/* Add the feed before looking at the arm; see mana_cq_tell_feeds_armed(). */
-		mana_cq_add_feed(cq, &ud->rq.feed);
+		/* Add the feed before looking at the arm; see mana_req_notify_cq(). */
+		mana_ud_add_feed(cq, &ud->rq.feed);
 		if (mana_cq_is_armed(cq)) {
 			read_batch(ud);
 			hand_to_watcher(&ud->rq.feed);
@@ -143,7 +143,7 @@ void mana_ud_stop_reading(struct mana_ud_qp *ud)
 	if (!ud->rq.listening)
 		return;
 	ud->rq.listening = false;
-	mana_cq_remove_feed(mana_recv_cq(ud->qp), &ud->rq.feed);
+	mana_ud_remove_feed(mana_recv_cq(&ud->base), &ud->rq.feed);
 	notice_if_lost(ud);
 	mana_ud_watch_stop(ud->watcher, &ud->rq.watch);
 	mana_ud_socket_ignore(&ud->socket);
@@ -152,10 +152,10 @@ void mana_ud_stop_reading(struct mana_ud_qp *ud)
 /* Sends never wait, so only receives are left to flush. The caller runs the deferred work. */
 void mana_ud_enter_error(struct mana_ud_qp *ud)
 {
-	if (atomic_exchange(&ud->qp->state, IBV_QPS_ERR) == IBV_QPS_ERR)
+	if (atomic_exchange(&ud->base.state, IBV_QPS_ERR) == IBV_QPS_ERR)
 		return;
 	mana_ud_stop_reading(ud);
 	mana_ud_rq_flush(ud);
 	if (mana_ud_ibv(ud)->srq)
-		mana_defer(ud->qp->ctx, &ud->report_last_wqe);
+		mana_defer(ud->base.ctx, &ud->report_last_wqe);
 }

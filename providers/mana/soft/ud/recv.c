@@ -13,7 +13,7 @@ static struct mana_ud_receive *wr_at(struct mana_ud_qp *ud, uint32_t index)
 
 static struct ibv_sge *sges_at(struct mana_ud_qp *ud, uint32_t index)
 {
-	return &ud->rq.sges[(size_t)(index & ud->rq.completions.mask) * ud->qp->cap.max_recv_sge];
+	return &ud->rq.sges[(size_t)(index & ud->rq.completions.mask) * ud->base.cap.max_recv_sge];
 }
 
 static uint32_t oldest_index(struct mana_ud_qp *ud)
@@ -21,25 +21,25 @@ static uint32_t oldest_index(struct mana_ud_qp *ud)
 	return load_relaxed(&ud->rq.completions.added);
 }
 
-static int append(struct mana_ud_qp *ud, const struct ibv_recv_wr *wr, const char **refusal)
+static enum mana_refusal append(struct mana_ud_qp *ud, const struct ibv_recv_wr *wr)
 {
 	struct mana_ud_rq *rq = &ud->rq;
 	uint32_t posted = load_relaxed(&rq->posted);
 
 	if (mana_ud_ibv(ud)->srq)
-		return mana_note_refusal(refusal, EINVAL, "the QP takes its receives from an SRQ");
+		return MANA_REFUSE_RECV_HAS_SRQ;
 	if (mana_ud_state(ud) == IBV_QPS_RESET)
-		return mana_note_refusal(refusal, EINVAL, "the QP is in RESET");
-	if ((uint32_t)wr->num_sge > ud->qp->cap.max_recv_sge)
-		return mana_note_refusal(refusal, EINVAL, "more SGEs than max_recv_sge");
-	if (posted - load_acquire(&rq->completions.polled) == ud->qp->cap.max_recv_wr)
-		return mana_note_refusal(refusal, ENOMEM, "the receive queue is full");
+		return MANA_REFUSE_RECV_STATE;
+	if ((uint32_t)wr->num_sge > ud->base.cap.max_recv_sge)
+		return MANA_REFUSE_RECV_SGES;
+	if (posted - load_acquire(&rq->completions.polled) == ud->base.cap.max_recv_wr)
+		return MANA_REFUSE_RECV_FULL;
 
 	*wr_at(ud, posted) = (struct mana_ud_receive){ wr->wr_id, wr->num_sge };
 	for (int i = 0; i < wr->num_sge; i++)
 		sges_at(ud, posted)[i] = wr->sg_list[i];
 	store_release(&rq->posted, posted + 1);
-	return 0;
+	return MANA_ACCEPTED;
 }
 
 static void flush_late_posts(struct mana_ud_qp *ud)
@@ -48,28 +48,26 @@ static void flush_late_posts(struct mana_ud_qp *ud)
 	if (mana_ud_state(ud) == IBV_QPS_ERR)
 		mana_ud_rq_flush(ud);
 	mana_ud_unlock_receiver(ud);
-	mana_run_deferred(ud->qp->ctx);
+	mana_run_deferred(ud->base.ctx);
 }
 
 int mana_ud_post_recv(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	struct mana_ud_qp *ud = to_ud(qp);
-	const char *refusal = NULL;
-	int err = 0;
+	enum mana_refusal refusal = MANA_ACCEPTED;
 
 	mana_lock(&ud->rq.post_lock);
-	while (wr && !(err = append(ud, wr, &refusal)))
+	while (wr && !(refusal = append(ud, wr)))
 		wr = wr->next;
 	mana_unlock(&ud->rq.post_lock);
 
 	/* A flush takes the lock after the state has changed, so it sees the WRs or we see ERR. */
 	if (unlikely(mana_ud_state(ud) == IBV_QPS_ERR))
 		flush_late_posts(ud);
-	if (!err)
+	if (!refusal)
 		return 0;
 	*bad_wr = wr;
-	return verbs_refuse(qp->verbs.ibv.context, err, "post receive on QP %u: %s",
-			    qp->verbs.ibv.qp_num, refusal);
+	return mana_refuse_recv(&qp->ibv, refusal);
 }
 
 /* How many datagrams could be delivered now. */

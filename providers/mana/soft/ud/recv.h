@@ -5,7 +5,7 @@
 
 #include "soft/ud/qp.h"
 
-mana_post_recv_fn mana_ud_post_recv;
+int mana_ud_post_recv(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 
 /* These need the receiver's lock. */
 uint32_t mana_ud_rq_room(struct mana_ud_qp *ud);

@@ -27,37 +27,31 @@ static uint64_t length_of(const struct ibv_send_wr *wr)
 	return bytes;
 }
 
-static const char *wr_problem(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
+/* Checks all but the room in the queue. */
+enum mana_refusal mana_ud_send_check(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 {
-	const struct ibv_qp_cap *cap = &ud->qp->cap;
+	const struct ibv_qp_cap *cap = &ud->base.cap;
 	enum ibv_qp_state state = mana_ud_state(ud);
 	struct ibv_ah *ah = wr->wr.ud.ah;
 
 	if (state < IBV_QPS_RTS)
-		return "the QP is not yet in RTS";
+		return MANA_REFUSE_STATE;
 	if (wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_SEND_WITH_IMM)
-		return "UD has only SEND and SEND_WITH_IMM";
+		return MANA_REFUSE_UD_OPCODE;
 	if (wr->send_flags & ~KNOWN_FLAGS)
-		return "unknown send flag";
+		return MANA_REFUSE_FLAGS;
 	if ((uint32_t)wr->num_sge > cap->max_send_sge)
-		return "more SGEs than max_send_sge";
+		return MANA_REFUSE_SGES;
 	if ((wr->send_flags & IBV_SEND_INLINE) && length_of(wr) > cap->max_inline_data)
-		return "more inline data than max_inline_data";
+		return MANA_REFUSE_INLINE_LENGTH;
 	/* A WR that will only be flushed needs no address. */
 	if (state != IBV_QPS_RTS)
-		return NULL;
+		return MANA_ACCEPTED;
 	if (!ah || to_pd(ah->pd)->base != to_pd(mana_ud_ibv(ud)->pd)->base)
-		return "it needs an AH of the QP's PD";
+		return MANA_REFUSE_UD_AH;
 	if (to_ah(ah)->port != ud->port.number)
-		return "its AH is for another port";
-	return NULL;
-}
-
-/* Checks all but the room in the queue. */
-int mana_ud_send_check(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, const char **refusal)
-{
-	*refusal = wr_problem(ud, wr);
-	return *refusal ? EINVAL : 0;
+		return MANA_REFUSE_UD_AH_PORT;
+	return MANA_ACCEPTED;
 }
 
 /* A datagram as the kernel is to gather it. The first piece is the buffer. */
@@ -187,7 +181,7 @@ static void enter_send_error(struct mana_ud_qp *ud)
 {
 	enum ibv_qp_state expected = IBV_QPS_RTS;
 
-	atomic_compare_exchange_strong(&ud->qp->state, &expected, IBV_QPS_SQE);
+	atomic_compare_exchange_strong(&ud->base.state, &expected, IBV_QPS_SQE);
 }
 
 /* Sends or flushes a WR that has passed its checks, and for whose completion there is room. */
@@ -198,7 +192,7 @@ void mana_ud_send(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 
 	if (vendor_err)
 		enter_send_error(ud);
-	else if (!((wr->send_flags | ud->qp->sq.forced_flags) & IBV_SEND_SIGNALED))
+	else if (!((wr->send_flags | ud->base.forced_flags) & IBV_SEND_SIGNALED))
 		return;
 	*mana_ud_completions_next(&ud->sq.completions) = (struct ibv_wc){
 		.wr_id = wr->wr_id,
@@ -210,37 +204,30 @@ void mana_ud_send(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 	mana_ud_completions_add(&ud->sq.completions, false);
 }
 
-int mana_ud_send_finish(struct mana_ud_qp *ud, int err, const char *refusal)
+int mana_ud_send_finish(struct mana_ud_qp *ud, enum mana_refusal refusal)
 {
 	struct ibv_qp *ibv = mana_ud_ibv(ud);
 
 	pthread_mutex_unlock(&ud->sq.lock);
-	mana_run_deferred(ud->qp->ctx);
-	if (err)
-		return verbs_refuse(ibv->context, err, "post send on QP %u: %s", ibv->qp_num,
-				    refusal);
-	return 0;
+	mana_run_deferred(ud->base.ctx);
+	return refusal ? mana_refuse_send(ibv, refusal) : 0;
 }
 
-int mana_ud_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+int mana_ud_post_send(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	struct mana_qp *qp = to_qp(ibv);
+	enum mana_refusal refusal = MANA_ACCEPTED;
 	struct mana_ud_qp *ud = to_ud(qp);
-	const char *refusal = NULL;
-	int err = 0;
 
 	pthread_mutex_lock(&ud->sq.lock);
 	for (; wr; wr = wr->next) {
-		err = mana_ud_send_check(ud, wr, &refusal);
-		if (!err && !mana_ud_completions_room(&ud->sq.completions)) {
-			err = ENOMEM;
-			refusal = "the send queue is full";
-		}
-		if (err) {
+		refusal = mana_ud_send_check(ud, wr);
+		if (!refusal && !mana_ud_completions_room(&ud->sq.completions))
+			refusal = MANA_REFUSE_FULL;
+		if (refusal) {
 			*bad_wr = wr;
 			break;
 		}
 		mana_ud_send(ud, wr);
 	}
-	return mana_ud_send_finish(ud, err, refusal);
+	return mana_ud_send_finish(ud, refusal);
 }

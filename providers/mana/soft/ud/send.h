@@ -5,11 +5,11 @@
 
 #include "soft/ud/qp.h"
 
-mana_post_fn mana_ud_post_send;
+int mana_ud_post_send(struct mana_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
 
 /* These need the send lock, which mana_ud_send_finish() drops. */
-int mana_ud_send_check(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, const char **refusal);
+enum mana_refusal mana_ud_send_check(struct mana_ud_qp *ud, const struct ibv_send_wr *wr);
 void mana_ud_send(struct mana_ud_qp *ud, const struct ibv_send_wr *wr);
-int mana_ud_send_finish(struct mana_ud_qp *ud, int err, const char *refusal);
+int mana_ud_send_finish(struct mana_ud_qp *ud, enum mana_refusal refusal);
 
 #endif

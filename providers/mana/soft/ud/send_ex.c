@@ -15,13 +15,12 @@ static struct mana_ud_qp *from_ex(struct ibv_qp_ex *ex)
 }
 
 /* ibv_wr_complete() reports the batch's first error. */
-static void fail(struct mana_ud_qp *ud, int err, const char *why)
+static void fail(struct mana_ud_qp *ud, enum mana_refusal why)
 {
 	struct mana_ud_batch *batch = &ud->sq.batch;
 
-	if (batch->err)
+	if (batch->refusal)
 		return;
-	batch->err = err;
 	batch->refusal = why;
 }
 
@@ -31,12 +30,12 @@ static void build(struct ibv_qp_ex *ex, enum ibv_wr_opcode opcode, __be32 imm_da
 	struct mana_ud_batch *batch = &ud->sq.batch;
 
 	if (batch->count >= mana_ud_completions_room(&ud->sq.completions))
-		fail(ud, ENOMEM, "the send queue is full");
-	if (batch->err)
+		fail(ud, MANA_REFUSE_FULL);
+	if (batch->refusal)
 		return;
 	batch->wrs[batch->count] = (struct ibv_send_wr){
 		.wr_id = ex->wr_id,
-		.sg_list = &batch->sges[(size_t)batch->count * ud->qp->cap.max_send_sge],
+		.sg_list = &batch->sges[(size_t)batch->count * ud->base.cap.max_send_sge],
 		.opcode = opcode,
 		/* Here the setter says whether data is inline. */
 		.send_flags = ex->wr_flags & ~IBV_SEND_INLINE,
@@ -51,8 +50,8 @@ static struct ibv_send_wr *newest_wr(struct mana_ud_qp *ud)
 	struct mana_ud_batch *batch = &ud->sq.batch;
 
 	if (!batch->count)
-		fail(ud, EINVAL, "a setter follows no builder");
-	return batch->err ? NULL : &batch->wrs[batch->count - 1];
+		fail(ud, MANA_REFUSE_NO_BUILDER);
+	return batch->refusal ? NULL : &batch->wrs[batch->count - 1];
 }
 
 static void wr_send(struct ibv_qp_ex *ex)
@@ -81,8 +80,8 @@ static void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sg
 	struct mana_ud_qp *ud = from_ex(ex);
 	struct ibv_send_wr *wr;
 
-	if (count > ud->qp->cap.max_send_sge)
-		fail(ud, EINVAL, "more SGEs than max_send_sge");
+	if (count > ud->base.cap.max_send_sge)
+		fail(ud, MANA_REFUSE_SGES);
 	wr = newest_wr(ud);
 	if (!wr)
 		return;
@@ -101,7 +100,7 @@ static void set_inline_data_list(struct ibv_qp_ex *ex, size_t count,
 				 const struct ibv_data_buf *pieces)
 {
 	struct mana_ud_qp *ud = from_ex(ex);
-	size_t limit = ud->qp->cap.max_inline_data, bytes = 0;
+	size_t limit = ud->base.cap.max_inline_data, bytes = 0;
 	struct ibv_send_wr *wr = newest_wr(ud);
 	char *copy;
 
@@ -110,7 +109,7 @@ static void set_inline_data_list(struct ibv_qp_ex *ex, size_t count,
 	copy = ud->sq.batch.inline_data + (wr - ud->sq.batch.wrs) * limit;
 	for (size_t i = 0; i < count; i++) {
 		if (pieces[i].length > limit - bytes) {
-			fail(ud, EINVAL, "more inline data than max_inline_data");
+			fail(ud, MANA_REFUSE_INLINE_LENGTH);
 			return;
 		}
 		if (pieces[i].length)
@@ -132,7 +131,7 @@ static void wr_start(struct ibv_qp_ex *ex)
 
 	pthread_mutex_lock(&sq->lock);
 	sq->batch.count = 0;
-	sq->batch.err = 0;
+	sq->batch.refusal = MANA_ACCEPTED;
 }
 
 static int wr_complete(struct ibv_qp_ex *ex)
@@ -140,11 +139,11 @@ static int wr_complete(struct ibv_qp_ex *ex)
 	struct mana_ud_qp *ud = from_ex(ex);
 	struct mana_ud_batch *batch = &ud->sq.batch;
 
-	for (uint32_t i = 0; i < batch->count && !batch->err; i++)
-		batch->err = mana_ud_send_check(ud, &batch->wrs[i], &batch->refusal);
-	for (uint32_t i = 0; i < batch->count && !batch->err; i++)
+	for (uint32_t i = 0; i < batch->count && !batch->refusal; i++)
+		batch->refusal = mana_ud_send_check(ud, &batch->wrs[i]);
+	for (uint32_t i = 0; i < batch->count && !batch->refusal; i++)
 		mana_ud_send(ud, &batch->wrs[i]);
-	return mana_ud_send_finish(ud, batch->err, batch->refusal);
+	return mana_ud_send_finish(ud, batch->refusal);
 }
 
 static void wr_abort(struct ibv_qp_ex *ex)
@@ -155,9 +154,9 @@ static void wr_abort(struct ibv_qp_ex *ex)
 /* After a failure, mana_ud_batch_free() undoes what was done. */
 int mana_ud_offer_ex(struct mana_ud_qp *ud)
 {
-	const struct ibv_qp_cap *cap = &ud->qp->cap;
+	const struct ibv_qp_cap *cap = &ud->base.cap;
 	struct mana_ud_batch *batch = &ud->sq.batch;
-	struct ibv_qp_ex *ex = &ud->qp->verbs.ex;
+	struct ibv_qp_ex *ex = &ud->base.verbs.ex;
 
 	batch->wrs = calloc(cap->max_send_wr, sizeof(*batch->wrs));
 	batch->sges = calloc(cap->max_send_wr, cap->max_send_sge * sizeof(*batch->sges));
@@ -165,7 +164,7 @@ int mana_ud_offer_ex(struct mana_ud_qp *ud)
 	if (!batch->wrs || !batch->sges || !batch->inline_data)
 		return ENOMEM;
 
-	ud->qp->verbs.mask = VERBS_QP_HAS_EX;
+	ud->base.verbs.mask = VERBS_QP_HAS_EX;
 	ex->wr_start = wr_start;
 	ex->wr_complete = wr_complete;
 	ex->wr_abort = wr_abort;

@@ -2,7 +2,7 @@
 /* Moves a UD QP between states. It takes datagrams in from RTR until ERR or RESET. */
 #include "soft/ud/state.h"
 
-#include "qp/control/attr.h"
+#include "qp/control/control.h"
 #include "soft/ud/reader.h"
 #include "soft/ud/recv.h"
 
@@ -45,18 +45,18 @@ int mana_ud_attach_port(struct mana_ud_qp *ud, uint8_t number, uint16_t udp_port
 
 static void reset(struct mana_ud_qp *ud)
 {
-	store_relaxed(&ud->qp->state, IBV_QPS_RESET);
+	store_relaxed(&ud->base.state, IBV_QPS_RESET);
 	mana_ud_stop_reading(ud);
 	mana_ud_rq_discard(ud);
 	mana_ud_completions_discard(&ud->sq.completions);
-	mana_deferred_cancel(ud->qp->ctx, &ud->report_last_wqe);
-	ud->qp->attr = (struct ibv_qp_attr){ 0 };
+	mana_deferred_cancel(ud->base.ctx, &ud->report_last_wqe);
+	ud->base.attr = (struct ibv_qp_attr){ 0 };
 }
 
 static int advance(struct mana_ud_qp *ud, enum ibv_qp_state to, const struct ibv_qp_attr *attr,
 		   int mask)
 {
-	struct mana_qp *qp = ud->qp;
+	struct mana_qp *qp = &ud->base;
 	int err = qp->ctx->device_gone ? EIO : 0;
 
 	if (!err && (mask & IBV_QP_PORT))
@@ -65,8 +65,6 @@ static int advance(struct mana_ud_qp *ud, enum ibv_qp_state to, const struct ibv
 		err = mana_ud_start_reading(ud);
 	if (err)
 		return err;
-	if (mask & IBV_QP_PORT)
-		mana_send_cq(qp)->port = mana_recv_cq(qp)->port = attr->port_num;
 	mana_qp_attr_merge(&qp->attr, attr, mask);
 	qp->attr.path_mtu = ud->port.mtu;
 	ud->qkey = qp->attr.qkey;

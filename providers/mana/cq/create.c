@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "core/event.h"
-#include "cq/relay.h"
 #include "cq/room.h"
 #include "cq/source.h"
 
@@ -45,14 +44,12 @@ static int allocate_early(struct mana_cq *cq)
 	return mana_cq_make_first_ring(cq, MIN(cq->ibv.cqe, device->max_cqe) + MANA_UNCOUNTED_CQES);
 }
 
-struct mana_cq *mana_cq_create(struct mana_context *ctx, const struct ibv_cq_init_attr_ex *attr,
-			       const struct mana_cq_ops *ops, struct mana_cq *visible)
+int mana_cq_init(struct mana_cq *cq, struct mana_context *ctx,
+		 const struct ibv_cq_init_attr_ex *attr, const struct mana_cq_ops *ops,
+		 struct mana_cq *visible)
 {
-	struct mana_cq *cq = mana_zalloc_aligned(sizeof(*cq));
 	int err;
 
-	if (!cq)
-		return verbs_refuse_null(to_ibv_context(ctx), ENOMEM, "create CQ");
 	cq->ibv.context = to_ibv_context(ctx);
 	cq->ibv.channel = attr->channel;
 	cq->ibv.cqe = attr->cqe;
@@ -68,24 +65,19 @@ struct mana_cq *mana_cq_create(struct mana_context *ctx, const struct ibv_cq_ini
 	cq->report_overflow.run = report_overflow;
 	TAILQ_INIT(&cq->flushing);
 	TAILQ_INIT(&cq->live);
-	TAILQ_INIT(&cq->feeds);
-	cq->feed_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	mana_cq_ring_init(&cq->first, cq);
+	mana_cq_ring_init(&cq->first, cq, &cq->source_lock, ctx->doorbells);
 	store_relaxed(&cq->turn, &cq->first);
-	store_relaxed(&cq->slow_path, ctx->seam.work ? MANA_CQ_SEAM : 0);
 
 	mana_control_lock(ctx);
 	err = ctx->device_gone ? EIO : allocate_early(cq);
 	if (!err)
 		LIST_INSERT_HEAD(&ctx->all_cqs, cq, link);
 	mana_control_unlock_and_run_deferred(ctx);
-	if (err) {
-		free(cq);
-		return verbs_refuse_null(to_ibv_context(ctx), err, "create CQ: no ring for it");
-	}
+	if (err)
+		return verbs_refuse(to_ibv_context(ctx), err, "create CQ: no ring for it");
 	if (cq->pd)
 		mana_pd_hold(cq->pd);
-	return cq;
+	return 0;
 }
 
 static uint64_t count_in_sources(const struct mana_cq_sources *sources)
@@ -112,16 +104,6 @@ static uint64_t count_receives(struct mana_cq_ring *ring)
 	return count;
 }
 
-static uint64_t count_relayed_receives(struct mana_cq_ring *ring)
-{
-	uint64_t count;
-
-	mana_lock(&ring->relay->lock);
-	count = count_receives(ring) + count_receives(&ring->relay->narrow);
-	mana_unlock(&ring->relay->lock);
-	return count;
-}
-
 /* Returns a lower bound: an ACK CQE may stand for any number of sends, and counts for none. */
 static uint64_t count_unread(struct mana_cq *cq)
 {
@@ -132,16 +114,8 @@ static uint64_t count_unread(struct mana_cq *cq)
 	count = count_in_sources(&cq->live) + count_in_sources(&cq->flushing);
 	mana_unlock(&cq->source_lock);
 	FOR_EACH_CQ_RING(ring, cq)
-		count += ring->relay ? count_relayed_receives(ring) : count_receives(ring);
+		count += count_receives(ring);
 	return count;
-}
-
-/* A UC QP cannot move off a narrow ring, and its sender cannot be made to wait for room there. */
-static uint32_t most_entries(const struct mana_cq *cq)
-{
-	const struct mana_cq_relay *relay = cq->first.relay;
-
-	return relay && relay->qp && !relay->holds_back ? relay->capacity : MANA_MAX_CQE;
 }
 
 /* The rings already hold all that the QPs can write, so only the number changes. */
@@ -157,11 +131,6 @@ int mana_resize_cq(struct ibv_cq *ibv, int cqe)
 	if (cq->ethernet.entries)
 		err = verbs_refuse(ibv->context, EOPNOTSUPP,
 				   "resize CQ: it is for raw packet queues");
-	else if ((uint32_t)cqe > most_entries(cq))
-		err = verbs_refuse_limit(
-			ibv->context, EBUSY,
-			"resize CQ: a UC QP ties it to %u entries; resize it before creating that QP, or set MANA_CQ_SPARE to %d",
-			most_entries(cq), cqe);
 	else if (cqe < ibv->cqe && count_unread(cq) > (uint64_t)cqe)
 		err = verbs_refuse(ibv->context, EINVAL,
 				   "resize CQ: it holds more than %d completions", cqe);

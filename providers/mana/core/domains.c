@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Protection, parent and thread domains. */
-#include "core/pd.h"
+#include "core/core.h"
 
 #include <stdlib.h>
 

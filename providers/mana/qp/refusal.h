@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Why a WR is refused. It is found under the queue's lock, and reported after that is dropped. */
-#ifndef MANA_QP_DATA_REFUSAL_H
-#define MANA_QP_DATA_REFUSAL_H
+#ifndef MANA_QP_REFUSAL_H
+#define MANA_QP_REFUSAL_H
 
 #include <infiniband/verbs.h>
 
@@ -26,16 +26,27 @@ enum mana_refusal {
 	MANA_REFUSE_INLINE_READ,
 	MANA_REFUSE_INLINE_LENGTH,
 	MANA_REFUSE_NO_BUILDER,
+	MANA_REFUSE_UD_OPCODE,
+	MANA_REFUSE_UD_AH,
+	MANA_REFUSE_UD_AH_PORT,
+	MANA_REFUSE_RAW,
+
+	MANA_REFUSE_RECV_STATE,
+	MANA_REFUSE_RECV_HAS_SRQ,
+	MANA_REFUSE_RECV_FULL,
+	MANA_REFUSE_RECV_SGES,
+	MANA_REFUSE_RECV_LENGTH,
+
+	MANA_REFUSE_SRQ_FULL,
+	MANA_REFUSE_SRQ_SGES,
+	MANA_REFUSE_SRQ_MEMORY,
+	MANA_REFUSE_SRQ_MAX_BYTES,
+	MANA_REFUSE_SRQ_BUFFERS,
 };
 
-/* Logs the refusal, and returns its errno. */
+/* These log the refusal, and return its errno. */
 int mana_refuse_send(struct ibv_qp *qp, enum mana_refusal refusal);
-
-/* A receive has few reasons, so it keeps just the text. Returns @err. */
-static inline int mana_note_refusal(const char **refusal, int err, const char *why)
-{
-	*refusal = why;
-	return err;
-}
+int mana_refuse_recv(struct ibv_qp *qp, enum mana_refusal refusal);
+int mana_refuse_srq_recv(struct ibv_srq *srq, enum mana_refusal refusal);
 
 #endif

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Arms CQs. */
-#include "qp/data/arm.h"
+#include "qp/data/data.h"
 
-#include "cq/feed.h"
 #include "cq/source.h"
-#include "qp/data/relay.h"
-#include "qp/data/unread.h"
 
 int mana_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
@@ -17,13 +14,16 @@ int mana_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 
 	mana_lock(&cq->lock);
 	mana_cq_arm(cq, solicited_only);
-	if (load_acquire(&cq->slow_path) & MANA_CQ_RELAY)
-		mana_relay_run(cq->first.relay);
 	for (struct mana_cq_ring *ring = &cq->first; ring; ring = mana_cq_ring_after(ring))
 		if (!mana_cq_ring_is_empty(ring) && !ring->for_handler)
 			mana_unread_index(ring);
 	mana_unlock(&cq->lock);
-	mana_cq_tell_feeds_armed(cq);
+	/*
+	 * Whoever sets this flag looks afterwards whether the CQ is armed, so either we see the
+	 * flag or they see the arm. The source lock, which guards both, orders the two.
+	 */
+	if (unlikely(load_relaxed(&cq->slow_path) & MANA_CQ_FEEDS))
+		cq->ops->armed(cq);
 	mana_run_deferred(cq->ctx);
 	return 0;
 }

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Queue pairs.
+ * RC QPs. A UC QP is the same but for what needs acknowledgements.
  *
  * Every WR has a record, which the poster writes and the poller reads. They hold different locks,
  * and each publishes a free-running count of records to the other. The rings are sized for the
  * largest WQEs, so a free record is all the room that a WR needs, unless it is long (stage.h).
  */
-#ifndef MANA_QP_H
-#define MANA_QP_H
+#ifndef MANA_QP_DATA_RC_H
+#define MANA_QP_DATA_RC_H
 
 #include "core/doorbell.h"
 #include "core/pool.h"
 #include "cq/room.h"
-#include "qp/data/refusal.h"
+#include "qp/qp.h"
 
 /* Where the counters that the device sees begin. One test build starts them near their wraps. */
 #ifdef MANA_NEAR_WRAP
@@ -99,8 +99,6 @@ struct mana_draft {
 	} kind;
 };
 
-typedef int mana_post_fn(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
-
 /* The verbs' opcodes that take an SQ WQE are all below this. */
 #define MANA_SQ_OPCODES (IBV_WR_SEND_WITH_INV + 1)
 
@@ -127,8 +125,7 @@ struct mana_sq_progress {
  */
 struct mana_sq {
 	/* Set at creation, or with the MTU. */
-	own_cache_line mana_post_fn *post;
-	char *doorbells;
+	own_cache_line char *doorbells;
 	struct mana_ring ring;
 	struct mana_sq_progress *progress;
 	struct mana_send_record *records;
@@ -175,7 +172,6 @@ struct mana_sq {
 	uint32_t mtu_shift;
 	uint32_t opcodes; /* A bit for each opcode that the QP accepts. */
 	bool extended;
-	uint32_t forced_flags;
 	uint64_t write_imm_header;
 	uint64_t read_header;
 	uint32_t *read_lengths; /* One beside each record, since no CQE gives a READ's length. */
@@ -188,12 +184,9 @@ struct mana_sq {
 static_assert(offsetof(struct mana_sq, next.read_position) == 2 * CACHE_LINE_BYTES,
 	      "a post touches two lines");
 
-typedef int mana_post_recv_fn(struct mana_qp *qp, struct ibv_recv_wr *wr,
-			      struct ibv_recv_wr **bad_wr);
-
 struct mana_rq {
 	/* Set at creation. */
-	mana_post_recv_fn *post;
+	own_cache_line char *doorbells;
 	struct mana_ring ring;
 	struct mana_recv_record *records;
 	uint32_t record_mask;
@@ -203,7 +196,7 @@ struct mana_rq {
 	uint32_t head;
 	uint32_t head_limit;
 	uint32_t position;
-	uint32_t rung;	    /* Under the relay's lock instead, if one holds its receives back. */
+	uint32_t rung;
 	atomic_uint posted; /* For the poller. */
 
 	/* The poller's, under the receive CQ's lock. */
@@ -221,26 +214,7 @@ struct mana_wr_batch {
 	struct mana_sq_cursor start;
 };
 
-/* Reasons why a doorbell is not simply stored. */
-enum {
-	MANA_QP_SEAM = 1 << 0,
-	MANA_QP_MUTED = 1 << 1,	  /* A reset or destroy is under way. */
-	MANA_QP_STOPPED = 1 << 2, /* DMA has ended: every WR is ours to flush. */
-	MANA_QP_STAGED = 1 << 3,  /* It has long WRs; see stage.h. */
-};
-
 #define MANA_FAILURE_UNREPORTED (1U << 16)
-
-/* The control verbs of one kind of QP. All run under the control lock. */
-struct mana_qp_ops {
-	int (*modify)(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask);
-	/* Returns the state, having looked for a failure that has yet to be noticed. */
-	enum ibv_qp_state (*query_state)(struct mana_qp *qp);
-	/* Moves the QP to ERR, after the device has gone. */
-	void (*stop)(struct mana_qp *qp);
-	/* Stops the QP for good. If that fails, the QP still works. */
-	int (*destroy)(struct mana_qp *qp);
-};
 
 /*
  * For a QP whose RQ is filled by software, and not by the application. That software also takes
@@ -249,36 +223,29 @@ struct mana_qp_ops {
  */
 struct mana_recv_ops {
 	/* Before a move to INIT, RTR or RTS. It may change what the kernel is told. */
-	int (*prepare_modify)(struct mana_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
+	int (*prepare_modify)(struct mana_rc_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
 			      int mask);
 	/* Stands in for the error scan, which passes over a ring that has a handler. */
-	void (*look_for_error)(struct mana_qp *qp);
-	void (*entered_error)(struct mana_qp *qp);
-	void (*mute)(struct mana_qp *qp, bool muted);
+	void (*look_for_error)(struct mana_rc_qp *qp);
+	void (*entered_error)(struct mana_rc_qp *qp);
+	void (*mute)(struct mana_rc_qp *qp, bool muted);
 	/* The device has reset or destroyed the QP, which is muted. */
-	void (*rewind)(struct mana_qp *qp);
-	void (*release)(struct mana_qp *qp);
+	void (*rewind)(struct mana_rc_qp *qp);
+	void (*release)(struct mana_rc_qp *qp);
 };
 
 /* A fault may give an error CQE on each queue of a side, and the move to ERR one more. */
 #define MANA_SEND_ERROR_CQES 4
 #define MANA_RECV_ERROR_CQES 3
 
-struct mana_qp {
-	/* Every post reads the start of the ibv_qp, so these two cost no other cache line. */
-	own_cache_line atomic_uint slow_path;
-	_Atomic enum ibv_qp_state state; /* As the kernel last agreed to it. */
-	struct verbs_qp verbs;
+struct mana_rc_qp {
+	struct mana_qp base;
 
-	own_cache_line struct mana_context *ctx;
-	char *doorbells;
 	const struct mana_recv_ops *recv_ops; /* NULL if the application posts to the RQ. */
 	void *recv_state;
-	void *ops_state; /* Of a QP that is wholly software. */
 	/* Copied from its reservations, so that a poll touches one line less. */
 	struct mana_cq_ring *send_cq_ring;
 	struct mana_cq_ring *recv_cq_ring;
-	struct ibv_qp_cap cap;
 
 	own_cache_line struct mana_sq sq;
 	struct mana_rq rq;
@@ -289,55 +256,43 @@ struct mana_qp {
 	atomic_uint failure; /* The first vendor error, and MANA_FAILURE_UNREPORTED. */
 
 	/* Under the control lock. */
-	const struct mana_qp_ops *ops;
-	LIST_ENTRY(mana_qp) link;
 	struct mana_cq_reservation send_reservation;
 	struct mana_cq_reservation recv_reservation;
-	struct ibv_qp_attr attr;
 	struct mana_buf rings;
 	uint32_t soft_receives; /* The depth of an RQ that has recv_ops. */
-	uint32_t async_events;
 	bool fatal_raised;
 	bool progress_asked;
-	uint32_t tx_vp_offset; /* A raw packet QP's. */
 };
 
-static_assert(offsetof(struct mana_qp, verbs.ibv.qp_num) < CACHE_LINE_BYTES,
-	      "a poll touches one line of the ibv_qp");
-
-static inline struct mana_qp *to_qp(struct ibv_qp *ibv)
+static inline struct mana_rc_qp *to_rc_qp(struct ibv_qp *ibv)
 {
-	return container_of(ibv, struct mana_qp, verbs.ibv);
+	return container_of(ibv, struct mana_rc_qp, base.ibv);
 }
 
-static inline struct mana_cq *mana_send_cq(struct mana_qp *qp)
+/* Call with the last word of a new CQE of @cq, before reading the rest. */
+static inline struct mana_rc_qp *mana_cq_find_qp(struct mana_cq *cq, uint32_t info)
 {
-	return to_cq(qp->verbs.ibv.send_cq);
+	/*
+	 * The device writes the owner bits last. Load them before the body, or we could pair a new
+	 * owner with the body from the previous lap.
+	 */
+	dma_read_barrier();
+	return mana_qp_table_find(&cq->ctx->qps, info);
 }
 
-static inline struct mana_cq *mana_recv_cq(struct mana_qp *qp)
+static inline bool mana_qp_has_two_cqs(const struct mana_rc_qp *qp)
 {
-	return to_cq(qp->verbs.ibv.recv_cq);
+	return qp->base.ibv.send_cq != qp->base.ibv.recv_cq;
 }
 
-static inline bool mana_qp_is_raw(const struct mana_qp *qp)
+static inline bool mana_qp_is_stopped(struct mana_rc_qp *qp)
 {
-	return qp->verbs.ibv.qp_type == IBV_QPT_RAW_PACKET;
+	return load_acquire(&qp->base.slow_path) & MANA_QP_STOPPED;
 }
 
-static inline bool mana_qp_has_two_cqs(const struct mana_qp *qp)
+static inline bool mana_qp_may_ring(struct mana_rc_qp *qp)
 {
-	return qp->verbs.ibv.send_cq != qp->verbs.ibv.recv_cq;
-}
-
-static inline bool mana_qp_is_stopped(struct mana_qp *qp)
-{
-	return load_acquire(&qp->slow_path) & MANA_QP_STOPPED;
-}
-
-static inline bool mana_qp_may_ring(struct mana_qp *qp)
-{
-	return !(load_relaxed(&qp->slow_path) & (MANA_QP_MUTED | MANA_QP_STOPPED));
+	return !(load_relaxed(&qp->base.slow_path) & (MANA_QP_MUTED | MANA_QP_STOPPED));
 }
 
 /*
@@ -348,10 +303,10 @@ static inline bool mana_qp_may_ring(struct mana_qp *qp)
  * That takes a full barrier between the publishing and this load. We do not pay for one here,
  * because fence_posters() in qp/control/error.c runs it on our behalf.
  */
-static inline bool mana_qp_is_direct(struct mana_qp *qp)
+static inline bool mana_qp_is_direct(struct mana_rc_qp *qp)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	return !load_relaxed(&qp->slow_path);
+	return !load_relaxed(&qp->base.slow_path);
 }
 
 static inline struct mana_send_record *mana_send_record(const struct mana_sq *sq, uint32_t index)
