@@ -41,6 +41,7 @@ if(MANA_PROVIDER_ONLY)
 endif()
 
 add_subdirectory(util)
+add_subdirectory(tools/mana-env)
 add_subdirectory(sim/nic)
 add_subdirectory(sim/host)
 add_subdirectory(sim/pci)

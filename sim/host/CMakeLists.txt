@@ -37,15 +37,14 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND MANA_SANITIZE MATCHES "address|thread")
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${letter}san.so
                   OUTPUT_VARIABLE sanitizer_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
-file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/libmana)
 
 file(GLOB launcher CONFIGURE_DEPENDS launcher/*.c)
 add_executable(mana-sim ${launcher} os/libc.c os/lock.c os/log.c os/memory.c wire/fabric.c
                wire/hosts.c wire/partition.c)
-target_link_libraries(mana-sim PRIVATE json_writer mana_nic ${CMAKE_DL_LIBS})
+target_link_libraries(mana-sim PRIVATE json_writer mana_nic mpi_settings ${CMAKE_DL_LIBS})
 target_compile_definitions(mana-sim PRIVATE
   MANA_VERSION="${PROJECT_VERSION}" VERBS_PRIVATE_ABI="${VERBS_PRIVATE_ABI}"
-  BIN_TO_LIB="${bin_to_lib}" BIN_TO_DATA="${bin_to_data}"
+  BIN_TO_LIB="${bin_to_lib}"
   FOREIGN_VERBS_DIR="${foreign_verbs_dir}" SANITIZER_RUNTIME="${sanitizer_runtime}")
 add_dependencies(mana-sim mana mana-seam mana-sim-host)
 
@@ -53,4 +52,3 @@ install(TARGETS mana-sim)
 install(TARGETS mana-sim-host LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mana-sim)
 set_target_properties(mana-sim mana-sim-host PROPERTIES INSTALL_RPATH "")
 mana_man_page(mana-sim.1.md)
-include(ucx.cmake)

@@ -4,8 +4,8 @@
  * point from 0 bytes to 64 MiB, a flood of small messages, collectives and one-sided operations.
  *
  *	--small          sends no message above 256 KiB, for hosts with little lockable memory
- *	--no-rput        leaves out MPI_Rput, which needs UCX's weak fence
- *	--no-any-source  avoids MPI_ANY_SOURCE, on which MPICH 5 hangs without its shared memory
+ *	--no-rput        leaves out MPI_Rput and the other operations that need UCX's weak fence
+ *	--no-any-source  avoids MPI_ANY_SOURCE, on which MPICH 5 over UCX hangs on any network
  */
 #include <mpi.h>
 #include <stdbool.h>
@@ -20,12 +20,13 @@ enum {
 	MAX_RANKS = MAX_BYTES / BLOCK_BYTES,
 	FLOOD_MESSAGES = 600, /* to each peer: more than its receive queue holds */
 	FLOOD_BYTES = 100,
+	ONE_SIDED_ROUNDS = 16,
 	GUARD = 0xa5,
 };
 
 static int rank, ranks, left, right;
 static int largest_bytes = MAX_BYTES;
-static bool use_rput = true, use_any_source = true;
+static bool use_fences = true, use_any_source = true;
 static uint8_t *out, *in;
 static const char *stage = "start";
 
@@ -142,15 +143,17 @@ static void put_and_get(void)
 	MPI_Win win;
 
 	MPI_Win_allocate(BLOCK_BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window, &win);
-	for (int bytes = 1; bytes <= BLOCK_BYTES; bytes *= 64) {
-		fill(out, bytes, rank, bytes);
+	for (int round = 0; round < ONE_SIDED_ROUNDS; round++) {
+		int bytes = round < 3 ? 1 << 6 * round : BLOCK_BYTES;
+
+		fill(out, bytes, rank, round);
 		MPI_Win_fence(0, win);
 		MPI_Put(out, bytes, MPI_BYTE, right, 0, bytes, MPI_BYTE, win);
 		MPI_Win_fence(0, win);
-		check(window, bytes, left, bytes);
+		check(window, bytes, left, round);
 		MPI_Get(in, bytes, MPI_BYTE, right, 0, bytes, MPI_BYTE, win);
 		MPI_Win_fence(0, win);
-		check(in, bytes, rank, bytes);
+		check(in, bytes, rank, round);
 	}
 	MPI_Win_free(&win);
 }
@@ -199,6 +202,34 @@ static void fetch_and_add(void)
 	MPI_Win_free(&win);
 }
 
+/* A message and then its flag. UCX puts a fence between the two, as it does for MPI_Rput. */
+static void put_then_signal(void)
+{
+	int64_t *flag, one = 1, before;
+	uint8_t *window;
+	MPI_Win win;
+
+	MPI_Win_allocate(BLOCK_BYTES + sizeof(*flag), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window,
+			 &win);
+	flag = (int64_t *)(window + BLOCK_BYTES);
+	*flag = 0;
+	MPI_Barrier(MPI_COMM_WORLD);
+	for (int round = 0; round < ONE_SIDED_ROUNDS; round++) {
+		fill(out, BLOCK_BYTES, rank, round);
+		MPI_Win_lock(MPI_LOCK_SHARED, right, 0, win);
+		MPI_Put(out, BLOCK_BYTES, MPI_BYTE, right, 0, BLOCK_BYTES, MPI_BYTE, win);
+		MPI_Fetch_and_op(&one, &before, MPI_INT64_T, right, BLOCK_BYTES, MPI_SUM, win);
+		MPI_Win_unlock(right, win);
+		require(before == round, "wrong flag", before);
+		MPI_Barrier(MPI_COMM_WORLD);
+		MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
+		check(window, BLOCK_BYTES, left, round);
+		MPI_Win_unlock(rank, win);
+		MPI_Barrier(MPI_COMM_WORLD);
+	}
+	MPI_Win_free(&win);
+}
+
 static void run(const char *name, void (*step)(void))
 {
 	stage = name;
@@ -216,7 +247,7 @@ static void read_options(int argc, char **argv)
 		if (!strcmp(argv[i], "--small"))
 			largest_bytes = BLOCK_BYTES;
 		else if (!strcmp(argv[i], "--no-rput"))
-			use_rput = false;
+			use_fences = false;
 		else if (!strcmp(argv[i], "--no-any-source"))
 			use_any_source = false;
 		else
@@ -241,8 +272,10 @@ int main(int argc, char **argv)
 	run("flood of small messages", flood);
 	run("broadcast, allgather, alltoall, allreduce", collectives);
 	run("one-sided put and get", put_and_get);
-	if (use_rput)
+	if (use_fences) {
 		run("one-sided put with a request", put_with_request);
+		run("one-sided put, then a flag", put_then_signal);
+	}
 	run("one-sided fetch and add", fetch_and_add);
 
 	free(in);

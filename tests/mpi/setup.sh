@@ -16,6 +16,11 @@ conda_mpich() {
 	conda_env mpich-5 mpich=5 ucx=1.22 rdma-core=65
 }
 
+# And its Open MPI.
+conda_open_mpi() {
+	conda_env openmpi-5 openmpi=5 ucx=1.22 rdma-core=65
+}
+
 # use_ucx PREFIX: puts that UCX under the distribution's Open MPI, for the rest of the script.
 use_ucx() {
 	export LD_LIBRARY_PATH=$1/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PATH=$1/bin:$PATH

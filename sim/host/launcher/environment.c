@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "launcher.h"
-#include "ucx.h"
+#include "tools/mana-env/mana_env.h"
 
 #define PRELOAD "libmana-sim-host.so"
 #define PROVIDER "libmana.so.1"
@@ -133,9 +133,7 @@ static void help_debugging_tools(void)
 
 void environment_set(const struct options *options)
 {
-	static const char *const data_folders[] = { BIN_TO_DATA, "../share/libmana", NULL };
 	const char *links = text("%s/lib", options->config.run);
-	const char *data = find_folder(data_folders, ".");
 
 	setenv(HOST_RUN_VARIABLE, options->config.run, 1);
 	put_last("LD_PRELOAD",
@@ -155,6 +153,6 @@ void environment_set(const struct options *options)
 			"--px-default=allregs-at-mem-access --px-file-backed=allregs-at-mem-access",
 			' ');
 	help_debugging_tools();
-	if (data)
-		ucx_set_environment(data);
+	/* Without shared memory, so that the model carries the traffic between ranks. */
+	mpi_settings_supply(false, NULL);
 }
