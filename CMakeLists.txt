@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 cmake_minimum_required(VERSION 3.20)
-project(libmana VERSION 0.2.0 LANGUAGES C)
+project(libmana VERSION 0.3.0 LANGUAGES C)
 
 option(MANA_WERROR "Treat compiler warnings as errors" ON)
 option(MANA_PROVIDER_ONLY "Build only the provider and the drain library" OFF)

@@ -17,13 +17,13 @@
 %global verbs_private %{newest IBVERBS_PRIVATE_}
 %global verbs_minor %{newest IBVERBS_1[.]}
 
-# Our libmana.so.1 must not be offered to packages that want rdma-core's, and the simulator's preload
-# is private. Our own packages ask for the provider by name.
+# Our libmana.so.1 must not be offered to packages that want rdma-core's, and the simulator's files
+# are private. Our own packages ask for the provider by name.
 %global __provides_exclude_from ^%{_libdir}/(libmana|mana-sim)/
 %global __requires_exclude ^libmana[.]so
 
 Name:           libmana
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        A libibverbs provider for the Microsoft Azure Network Adapter
 License:        GPL-2.0-only OR BSD-2-Clause
@@ -39,8 +39,7 @@ BuildRequires:  pkgconfig(libnl-3.0)
 BuildRequires:  pkgconfig(librdmacm)
 
 %description
-A user-space RDMA driver for MANA, a library that drains queue pairs, a
-simulator and a self-check.
+A user-space RDMA driver for MANA, a library that drains queue pairs, and tools.
 
 %package provider
 Summary:        A libibverbs provider for the Microsoft Azure Network Adapter
@@ -49,7 +48,6 @@ Requires:       libibverbs.so.1(IBVERBS_1.%{verbs_minor})(64bit)
 Conflicts:      libibverbs.so.1(IBVERBS_1.%(expr %{verbs_minor} + 1))(64bit)
 Requires:       sed
 Requires(postun): sed
-Obsoletes:      libmana < 0.2.0
 
 %description provider
 A user-space RDMA driver for MANA that completes every work request, and adds
@@ -81,12 +79,21 @@ Requires:       pkgconfig(libibverbs)
 The header, pkg-config file and manual pages of libibverbs-drain.
 
 %package -n mana-tools
-Summary:        A simulator and a self-check for MANA
+Summary:        Tools and a simulator for MANA
 Requires:       libmana-provider%{?_isa} = %{version}-%{release}
 
 %description -n mana-tools
-mana-sim runs unmodified RDMA programs on a model of the MANA adapter.
-mana-check tests the provider on the adapters that a machine has.
+mana-check tests the provider on a machine's adapters, mana-top shows what its
+programs are doing, and mana-env supplies the settings that MPI needs. mana-sim
+runs unmodified RDMA programs on a model of the MANA adapter.
+
+%package -n mana-env-login
+Summary:        The settings with which MPI uses MANA, at every login
+BuildArch:      noarch
+Requires:       mana-tools = %{version}-%{release}
+
+%description -n mana-env-login
+Runs mana-env at each login, so that a plain mpirun uses the adapter.
 
 %prep
 %setup -q
@@ -107,6 +114,9 @@ echo %{private} >%{buildroot}%{_sysconfdir}/ld.so.conf.d/00-libmana.conf
 mkdir -p %{buildroot}%{driver_dir}
 echo driver %{private}/libmana >%{buildroot}%{driver_dir}/libmana.driver
 
+mkdir -p %{buildroot}%{_sysconfdir}/profile.d
+mv %{buildroot}%{_datadir}/libmana/mana-env.sh %{buildroot}%{_sysconfdir}/profile.d
+
 # rdma-core-devel has files of these names.
 mkdir -p %{buildroot}%{_includedir}/libmana/infiniband %{buildroot}%{private}/pkgconfig
 mv %{buildroot}%{_includedir}/infiniband/manadv.h %{buildroot}%{_includedir}/libmana/infiniband
@@ -114,18 +124,11 @@ sed -e 's|^prefix=.*|prefix=%{_prefix}|' -e 's|^includedir=.*|includedir=%{_incl
 	%{buildroot}%{_libdir}/pkgconfig/libmana.pc >%{buildroot}%{private}/pkgconfig/libmana.pc
 rm %{buildroot}%{_libdir}/pkgconfig/libmana.pc %{buildroot}%{_mandir}/man*/manadv*
 
-%global take_over \
-if [ -e %{driver_dir}/mana.driver ]; then \
-	sed -i 's|^driver mana$|driver %{private}/libmana|' %{driver_dir}/mana.driver \
-fi
-
-# An update of libibverbs may bring the first mana.driver.
+# This runs when we are installed, and when an update of libibverbs brings the first mana.driver.
 %triggerin provider -- libibverbs
-%{take_over}
-
-# This runs after libmana 0.1.0 has been erased, which gives mana.driver back.
-%posttrans provider
-%{take_over}
+if [ -e %{driver_dir}/mana.driver ]; then
+	sed -i 's|^driver mana$|driver %{private}/libmana|' %{driver_dir}/mana.driver
+fi
 
 %post provider -p /sbin/ldconfig
 
@@ -140,7 +143,7 @@ fi
 
 %files provider
 %license COPYING.*
-%doc README.md docs/*.md
+%doc README.md CHANGELOG.md docs/*.md
 %config %{_sysconfdir}/ld.so.conf.d/00-libmana.conf
 %dir %{driver_dir}
 %config %{driver_dir}/libmana.driver
@@ -171,11 +174,13 @@ fi
 %{_libdir}/mana-sim/
 %{_mandir}/man1/mana-*
 
-%changelog
-* Sun Dec 27 2026 The libmana authors - 0.2.0-1
-- Rename libmana to libmana-provider, because libibverbs obsoletes the old name.
-- Depend on the symbol versions of libibverbs, which OFED builds also provide.
-- Work with a libibverbs that has no MANA provider.
+%files -n mana-env-login
+%config(noreplace) %{_sysconfdir}/profile.d/mana-env.sh
 
-* Fri Dec 25 2026 The libmana authors - 0.1.0-1
-- First release.
+%changelog
+* Thu Dec 31 2026 The libmana authors - 0.3.0-1
+- Add mana-env and mana-top to mana-tools, and the package mana-env-login.
+- See CHANGELOG.md for the other changes and the upgrade steps.
+
+* Sun Dec 27 2026 The libmana authors - 0.2.0-1
+- First RPM release.

@@ -42,6 +42,27 @@ expect_development_files() {
 	run_alone ' 0 buffers lost' "$scratch/teardown"
 }
 
+# expect_manuals: each tool runs, and has its page.
+expect_manuals() {
+	local tool
+
+	for tool in mana-{check,env,sim,top}; do
+		"$MANA_BUILD/bin/$tool" --help >/dev/null || fail "$tool does not run"
+		compgen -G "$MANA_BUILD/share/man/man1/$tool.1*" >/dev/null || fail "$tool has no page"
+	done
+}
+
+# expect_login_until COMMAND...: a login has MPI's settings where there is an adapter, until that runs.
+expect_login_until() {
+	# shellcheck disable=SC2016 # For the login shell.
+	local login=(env -u UCX_TLS sh -lc 'echo "UCX_TLS is ${UCX_TLS-unset}"')
+
+	[[ $("${login[@]}") == 'UCX_TLS is unset' ]] || fail "a login has settings without an adapter"
+	min_messages=0 run_alone '^UCX_TLS is rc,sm,self$' "${login[@]}"
+	"$@"
+	min_messages=0 run_alone '^UCX_TLS is unset$' "${login[@]}"
+}
+
 # system_state: prints all that installing changes, for comparing before and after.
 system_state() {
 	find /usr /etc \( -type l -printf '%p %l\n' \) -o -print | sort

@@ -8,7 +8,7 @@ export MANA_BUILD=/usr
 rpms=$scratch/rpms
 lib=$(rpm --eval %_libdir)
 # A Red Hat system has these already.
-mkdir -p "$lib/pkgconfig" /usr/share/licenses
+mkdir -p "$lib/pkgconfig" /usr/share/licenses /etc/profile.d
 
 # build_set NAME RPMBUILD-ARG...
 build_set() {
@@ -37,7 +37,7 @@ install_rpms() {
 }
 
 erase_ours() {
-	rpm --erase libmana-{provider,devel} libibverbs-drain{,-devel} mana-tools
+	rpm --erase libmana-{provider,devel} libibverbs-drain{,-devel} mana-{tools,env-login}
 }
 
 # expect_driver_file DRIVER: rdma-core's mana.driver names that driver.

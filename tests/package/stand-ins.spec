@@ -6,7 +6,6 @@
 #   verbs_edit      a sed script for the symbol versions that it provides
 #   has_mana        1 if it has a MANA provider, or 0
 
-%global private %{_libdir}/libmana
 %global driver_file %{_sysconfdir}/libibverbs.d/mana.driver
 %global libraries /sbin/ldconfig -p | grep -o '/.*/.*'
 %global list_provides %{_rpmconfigdir}/elfdeps --provides
@@ -35,24 +34,11 @@ Obsoletes:      libmana < %{verbs_version}-%{release}
 %description -n libibverbs
 %{summary}.
 
-%package -n libmana
-Version:        0.1.0
-Summary:        The name and the scripts of our first release
-
-%description -n libmana
-%{summary}.
-
 %install
 mkdir -p %{buildroot}%{_sysconfdir}/libibverbs.d
 %if %{has_mana}
 echo driver mana >%{buildroot}%{driver_file}
 %endif
-
-%post -n libmana
-sed -i 's|^driver mana$|driver %{private}/libmana|' %{driver_file}
-
-%postun -n libmana
-[ "$1" != 0 ] || sed -i 's|^driver %{private}/libmana$|driver mana|' %{driver_file}
 
 %files
 
@@ -60,5 +46,3 @@ sed -i 's|^driver mana$|driver %{private}/libmana|' %{driver_file}
 %if %{has_mana}
 %config(noreplace) %{driver_file}
 %endif
-
-%files -n libmana
