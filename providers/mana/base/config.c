@@ -3,6 +3,7 @@
 #include "base/config.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,11 +101,32 @@ bool mana_config_switch(const char *name, bool *on)
 	return false;
 }
 
+static bool has_libfabric(void)
+{
+	void *library = dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD);
+
+	if (library)
+		dlclose(library);
+	return library;
+}
+
+/*
+ * libfabric needs a larger max_msg_sz, and moves long messages by READ, for which that is true. It
+ * has a variable of its own so that a login can set it without misleading every other program.
+ */
+static bool read_max_message(uint32_t *bytes)
+{
+	static const char for_libfabric[] = "MANA_LIBFABRIC_MAX_MESSAGE";
+
+	if (getenv(for_libfabric) && has_libfabric() &&
+	    !mana_config_number(for_libfabric, bytes, 16 << 20, MANA_MAX_LONG_BYTES))
+		return false;
+	return mana_config_number("MANA_MAX_MESSAGE", bytes, 16 << 20, MANA_MAX_LONG_BYTES);
+}
+
 bool mana_config_read(struct mana_config *config)
 {
 	*config = (struct mana_config){ 0 };
-	return read_format(&config->format) &&
-	       mana_config_number("MANA_MAX_MESSAGE", &config->max_message_bytes, 16 << 20,
-				  MANA_MAX_LONG_BYTES) &&
+	return read_format(&config->format) && read_max_message(&config->max_message_bytes) &&
 	       mana_config_number("MANA_CQ_SPARE", &config->cq_spare, 0, 1 << 20);
 }
