@@ -10,6 +10,13 @@ run_symmetric() {
 	run_pair "$1" "${@:2}" :: "${@:2}" "$ip"
 }
 
+# provider_in_use: prints the first MANA provider that libibverbs loads.
+provider_in_use() {
+	realpath "$(LD_DEBUG=files "$MANA_BUILD/bin/mana-sim" --fabric="$scratch/fabric" \
+		"${sim_options[@]}" -- ibv_devices 2>&1 |
+		sed -n 's/.*calling init: \(.*\/libmana\(\.so\|-rdmav\)\)/\1/p' | sed -n 1p)"
+}
+
 app_devinfo() {
 	min_messages=0 run_alone 'state:.*PORT_ACTIVE' ibv_devinfo -v -d "$device"
 	expect 'link_layer:.*Ethernet'

@@ -4,13 +4,6 @@
 # shellcheck source=tests/apps/programs.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../apps/programs.sh"
 
-# provider_in_use: prints the first MANA provider that libibverbs loads.
-provider_in_use() {
-	realpath "$(LD_DEBUG=files "$MANA_BUILD/bin/mana-sim" --fabric="$scratch/fabric" \
-		"${sim_options[@]}" -- ibv_devices 2>&1 |
-		sed -n 's/.*calling init: \(.*\/libmana\(\.so\|-rdmav\)\)/\1/p' | sed -n 1p)"
-}
-
 # linked_provider: prints the file that a program linked with -lmana gets.
 linked_provider() {
 	realpath "$(ldconfig -p | awk '$1 == "libmana.so.1" && !seen++ { print $NF }')"
@@ -76,8 +69,10 @@ expect_takeover() {
 	sim_options=(--provider=system)
 	expect_perftest "$1"
 	expect_under "$1" "$(linked_provider)"
-	sim_options=()
+	sim_options=(--doorbell=trap)
 	expect_under "$1" "$(provider_in_use)"
+	sim_options=()
+	expect_perftest "${1%/*}/mana-sim"
 }
 
 # expect_no_trace FILE: the system is as it was when system_state wrote that file.
