@@ -27,6 +27,16 @@ struct verbs_match {
 	uint8_t kind;
 };
 
+/* The start of what libibverbs has learnt of a device before it looks for a provider. */
+struct verbs_sysfs_device {
+	char unused_0[24];
+	const struct verbs_match *match; /* In the table of the provider being asked, or NULL. */
+	char unused_32[80];
+	char name[IBV_SYSFS_NAME_MAX];
+	char unused_176[776];
+	uint32_t driver_id;
+};
+
 struct verbs_device {
 	struct ibv_device ibv;
 	const struct verbs_driver *driver;
@@ -42,7 +52,7 @@ struct verbs_driver {
 	uint32_t max_kernel_abi;
 	const struct verbs_match *matches;
 	const void *static_providers;
-	bool (*match_device)(void *sysfs);
+	bool (*match_device)(struct verbs_sysfs_device *sysfs);
 	struct verbs_context *(*alloc_context)(struct ibv_device *device, int cmd_fd, void *data);
 	struct verbs_context *(*import_context)(struct ibv_device *device, int cmd_fd);
 	struct verbs_device *(*alloc_device)(void *sysfs);
@@ -78,6 +88,7 @@ static_assert(sizeof(struct verbs_match) == 24, "verbs_match_ent");
 static_assert(sizeof(struct verbs_driver) == 72, "verbs_device_ops");
 static_assert(sizeof(struct verbs_device) == 712, "verbs_device");
 static_assert(offsetof(struct verbs_device, sysfs) == 696, "verbs_device");
+static_assert(offsetof(struct verbs_sysfs_device, driver_id) == 952, "verbs_sysfs_dev");
 static_assert(sizeof(struct verbs_mr) == 56, "verbs_mr");
 
 /*
@@ -137,6 +148,8 @@ struct provider_ops {
 /* Public symbols of libibverbs that only its private header declares. */
 int ibv_dontfork_range(void *base, size_t size);
 int ibv_dofork_range(void *base, size_t size);
+const char *ibv_get_sysfs_path(void);
+int ibv_read_sysfs_file(const char *folder, const char *file, char *text, size_t size);
 
 /* Offers @driver to libibverbs, or says in one line why that library does not fit this build. */
 void provider_register(const struct verbs_driver *driver);

@@ -210,6 +210,7 @@ static const struct verbs_driver mana_driver = {
 	.min_kernel_abi = MANA_UVERBS_ABI_VERSION,
 	.max_kernel_abi = MANA_UVERBS_ABI_VERSION,
 	.matches = mana_matches,
+	.match_device = mana_match_device,
 	.alloc_context = mana_alloc_context,
 	.alloc_device = mana_alloc_device,
 	.free_device = mana_free_device,

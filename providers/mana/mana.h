@@ -8,6 +8,9 @@
 /* device.c */
 bool mana_is_our_context(struct ibv_context *ibv);
 
+/* listing.c: whether libibverbs is to list the device. */
+bool mana_match_device(struct verbs_sysfs_device *sysfs);
+
 /* query_device.c */
 int mana_query_device_ex(struct ibv_context *ibv, const struct ibv_query_device_ex_input *input,
 			 struct ibv_device_attr_ex *attr, size_t attr_bytes);

@@ -22,6 +22,7 @@ app_test(quick --one-shell ${legacy} pingpong rc -e)
 app_test(quick perftest ib_send_bw)
 app_test(quick perftest ib_write_lat)
 app_test(quick perftest ib_read_bw -R)
+app_test(quick --profile=azure bare_perftest ib_write_bw)
 
 foreach(kernel 6.12 7.3)
   app_test(apps --kernel=${kernel} devinfo)

@@ -50,7 +50,8 @@ perftest_once() {
 		iterations=5 size=8388608
 	fi
 	min_messages=$iterations carried_by "$type" run_symmetric "^ *$size(\s+[0-9.]+){4}" \
-		"$1" -d "$device" -x "$gid_index" -p "$port" -F -n "$iterations" "${@:2}"
+		"$1" ${device:+-d "$device"} ${gid_index:+-x "$gid_index"} -p "$port" -F \
+		-n "$iterations" "${@:2}"
 }
 
 # app_perftest PROGRAM [OPTION...]: $iterations may lower the count.
@@ -62,6 +63,11 @@ app_perftest() {
 		grep -qs 'Correlation coefficient' "$scratch"/*.log || break
 	done
 	exit 1
+}
+
+# With no device and no GID named, as a newcomer runs it.
+app_bare_perftest() {
+	device='' gid_index='' app_perftest "$@"
 }
 
 app_rping() {

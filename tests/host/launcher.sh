@@ -7,6 +7,7 @@ set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 fabric=$scratch/fabric
+export MANA_RAW_DEVICE=on
 sim=("$MANA_BUILD/bin/mana-sim" --fabric="$fabric")
 
 fail() {

@@ -17,6 +17,12 @@ foreach(kernel 6.12 7.3)
     ENV MANA_TEST_LIBRARY=${our_library})
 endforeach()
 
+mana_test_program(raw-list list.c LIBS verbs ${CMAKE_DL_LIBS})
+add_library(raw-driver MODULE driver.c)
+target_link_libraries(raw-driver PRIVATE mana)
+mana_test(raw/listing COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/listing
+  $<TARGET_FILE:raw-list> $<TARGET_FILE:raw-driver>)
+
 # A program built for rdma-core's libmana, and ours, each run on the other's library too.
 if(NOT EXISTS ${their_library} OR NOT EXISTS ${their_header})
   return()
