@@ -124,9 +124,10 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd)
 		err = map_doorbells(ctx);
 	if (err)
 		goto free_context;
+	mana_status_open(ctx);
 	err = mana_thread_start(ctx);
 	if (err)
-		goto unmap_doorbells;
+		goto close_status;
 
 	verbs_fork_guard_add(&ctx->fork_guard, &ctx->verbs);
 	verbs_log(ibv, VERBS_LOG_INFO, "opened, with kernel features %#llx and %s WQEs",
@@ -134,7 +135,8 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd)
 		  mana_prefers_extended_wqes(ctx) ? "extended" : "legacy");
 	return &ctx->verbs;
 
-unmap_doorbells:
+close_status:
+	mana_status_close(ctx);
 	munmap(ctx->doorbells, getpagesize());
 free_context:
 	verbs_log_refusal(ibv, err, "open device");
@@ -160,6 +162,7 @@ static void close_context(struct mana_context *ctx)
 	verbs_fork_guard_remove(&ctx->fork_guard);
 	mana_ud_watcher_abandon(&to_soft(ctx)->ud.watcher);
 	mana_thread_stop(ctx);
+	mana_status_close(ctx);
 	munmap(ctx->doorbells, getpagesize());
 	mana_qp_table_free(&ctx->qps);
 }
@@ -168,6 +171,7 @@ static void close_context(struct mana_context *ctx)
 static void close_inherited_context(struct mana_context *ctx)
 {
 	mana_thread_close_inherited(ctx);
+	mana_status_close(ctx);
 	munmap(ctx->doorbells, getpagesize());
 }
 

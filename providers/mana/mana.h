@@ -28,6 +28,11 @@ int mana_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 		  struct ibv_qp_init_attr *init_attr);
 int mana_destroy_qp(struct ibv_qp *ibv);
 
+/* status.c. A context works without its page. Only its thread refreshes that, under the lock. */
+void mana_status_open(struct mana_context *ctx);
+void mana_status_refresh(struct mana_context *ctx);
+void mana_status_close(struct mana_context *ctx);
+
 /* thread.c. A forked child has the thread's descriptors, but not the thread. */
 int mana_thread_start(struct mana_context *ctx);
 void mana_thread_stop(struct mana_context *ctx);

@@ -72,8 +72,11 @@ static void run_thread(void *arg)
 
 	mana_control_lock(ctx);
 	while (!ctx->closing && !mana_program_has_ended(&last_look)) {
-		bool tick_is_due = sleep_unlocked(ctx);
+		bool tick_is_due;
 
+		/* This asks for no wake-up of its own, and follows no clock but the real one. */
+		mana_status_refresh(ctx);
+		tick_is_due = sleep_unlocked(ctx);
 		mana_kernel_events_read(ctx);
 		if (tick_is_due)
 			tick(ctx);

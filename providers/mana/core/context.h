@@ -39,8 +39,16 @@
 #include "base/lock.h"
 #include "manadv.h"
 #include "hw/qp_table.h"
+#include "status_page.h"
 
 #define MANA_MR_BUCKETS 4096
+
+/* What the status page remembers of a queue, to say for how long it has not moved. */
+struct mana_stall {
+	bool has_work;
+	uint32_t progress;
+	uint64_t since_ms;
+};
 
 struct mana_context {
 	struct verbs_context verbs;
@@ -79,6 +87,11 @@ struct mana_context {
 		bool running;
 	} tick;
 	uint64_t error_scan_due_ms;
+	struct {
+		int fd; /* -1 if the context has no status page. */
+		uint64_t due_ms;
+		struct status_header header;
+	} status;
 	uint32_t events_to_come; /* Async events yet to be raised, even after a removal. */
 	bool device_gone;
 	bool closing;
@@ -88,6 +101,7 @@ struct mana_context {
 
 	struct mana_lock mr_lock;
 	_Atomic uint64_t mr_clock; /* Counts registrations and deregistrations. */
+	_Atomic uint64_t mr_pinned_bytes;
 	LIST_HEAD(mana_mr_list, mana_mr) mrs[MANA_MR_BUCKETS];
 };
 

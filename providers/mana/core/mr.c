@@ -3,6 +3,7 @@
 #include "core/mr.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "kernel-headers/newer_uapi.h"
 #include "libibverbs/newer_flags.h"
@@ -85,6 +86,16 @@ static void *mr_refused(struct mana_mr *mr, int err)
 	return NULL;
 }
 
+/* The kernel charges an MR for every page that it touches, even if another has it too. */
+static uint64_t pinned_bytes(const struct mana_mr *mr)
+{
+	uint64_t page_bytes = getpagesize(), offset = (uintptr_t)mr->verbs.ibv.addr % page_bytes;
+
+	if (mr->verbs.type != VERBS_MR_ORDINARY)
+		return 0;
+	return roundup(offset + mr->verbs.ibv.length, page_bytes);
+}
+
 static struct ibv_mr *mr_publish(struct mana_mr *mr)
 {
 	struct ibv_mr *ibv = &mr->verbs.ibv;
@@ -95,6 +106,7 @@ static struct ibv_mr *mr_publish(struct mana_mr *mr)
 	if (!mr->view.registered_at)
 		mr->view.registered_at = ++ctx->mr_clock;
 	mana_pd_hold(to_pd(ibv->pd));
+	ctx->mr_pinned_bytes += pinned_bytes(mr);
 	mana_lock(&ctx->mr_lock);
 	LIST_INSERT_HEAD(bucket(ctx, ibv->lkey), mr, link);
 	mana_unlock(&ctx->mr_lock);
@@ -236,6 +248,7 @@ static void mr_unpublish(struct mana_mr *mr)
 	mana_lock(&ctx->mr_lock);
 	LIST_REMOVE(mr, link);
 	mana_unlock(&ctx->mr_lock);
+	ctx->mr_pinned_bytes -= pinned_bytes(mr);
 	if (mr->viewed)
 		tell_observers(ctx);
 	mana_pd_release(to_pd(mr->verbs.ibv.pd));

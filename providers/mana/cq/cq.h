@@ -99,6 +99,7 @@ struct mana_cq {
 	uint32_t users;
 	uint32_t comp_events; /* Events that the application read from rings since destroyed. */
 	uint32_t async_events;
+	struct mana_stall stall;
 	const struct mana_cq_ops *ops;
 	/*
 	 * Null unless this is a hidden CQ of the provider's. Then it is the application's CQ, in

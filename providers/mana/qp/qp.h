@@ -56,6 +56,7 @@ struct mana_qp {
 	LIST_ENTRY(mana_qp) link;
 	struct ibv_qp_attr attr;
 	uint32_t async_events;
+	struct mana_stall stall;
 };
 
 static_assert(offsetof(struct mana_qp, ibv.qp_num) < CACHE_LINE_BYTES,
