@@ -10,3 +10,7 @@ target_link_libraries(example-polling PRIVATE example_loopback)
 
 add_executable(example-raw-packet raw_packet.c)
 target_link_libraries(example-raw-packet PRIVATE example_loopback mana)
+
+find_library(RDMACM_LIBRARY rdmacm HINTS ${VERBS_LIBRARY_DIR} REQUIRED)
+add_executable(example-reconnect reconnect.c)
+target_link_libraries(example-reconnect PRIVATE ${RDMACM_LIBRARY} verbs ibverbs-drain)

@@ -7,7 +7,7 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Downloads and system roots, which outlive a checkout.
 cache=$(realpath -ms "${MANA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/libmana}")
 
-build_packages=(gcc libc6-dev cmake ninja-build pkg-config pandoc libibverbs-dev libnl-3-dev
+build_packages=(gcc libc6-dev cmake ninja-build pkg-config pandoc libibverbs-dev libnl-route-3-dev
 	librdmacm-dev libcmocka-dev jq)
 
 say() {

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
+pkg_check_modules(LIBNL_ROUTE REQUIRED IMPORTED_TARGET libnl-route-3.0)
 
 # Callbacks have the parameters that their tables give them.
 add_compile_options(-Wno-unused-parameter)
@@ -39,9 +40,10 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND MANA_SANITIZE MATCHES "address|thread")
 endif()
 
 file(GLOB launcher CONFIGURE_DEPENDS launcher/*.c)
-add_executable(mana-sim ${launcher} os/libc.c os/lock.c os/log.c os/memory.c wire/fabric.c
-               wire/hosts.c wire/partition.c)
-target_link_libraries(mana-sim PRIVATE json_writer mana_nic mpi_settings ${CMAKE_DL_LIBS})
+add_executable(mana-sim ${launcher} os/config.c os/libc.c os/lock.c os/log.c os/memory.c
+               os/network.c wire/fabric.c wire/hosts.c wire/partition.c kernel/port_counters.c)
+target_link_libraries(mana-sim PRIVATE json_writer mana_nic mpi_settings PkgConfig::LIBNL_ROUTE
+                      ${CMAKE_DL_LIBS})
 target_compile_definitions(mana-sim PRIVATE
   MANA_VERSION="${PROJECT_VERSION}" VERBS_PRIVATE_ABI="${VERBS_PRIVATE_ABI}"
   BIN_TO_LIB="${bin_to_lib}"

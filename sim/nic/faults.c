@@ -270,6 +270,14 @@ static const char *parse_remove(char *value, struct nic_faults *faults)
 	return NULL;
 }
 
+static const char *parse_restore(char *value, struct nic_faults *faults)
+{
+	if (!read_time(value, &faults->restore_after_ns))
+		return "how long the device stays away, such as 500ms";
+	faults->restore_after_ns = MAX(faults->restore_after_ns, 1);
+	return NULL;
+}
+
 static const char *parse_break(char *value, struct nic_faults *faults)
 {
 	int assumption = INDEX_OF(assumption_names, value);
@@ -319,6 +327,8 @@ static bool parse_item(struct nic_faults *faults, const char *name, char *value,
 		*wanted = parse_refuse(value, faults);
 	else if (!strcmp(name, "remove"))
 		*wanted = parse_remove(value, faults);
+	else if (!strcmp(name, "restore"))
+		*wanted = parse_restore(value, faults);
 	else if (!strcmp(name, "max-cqe"))
 		*wanted = parse_count(value, &faults->max_cqe);
 	else if (!strcmp(name, "break"))

@@ -126,6 +126,7 @@ struct nic_faults {
 	uint64_t refuse_nth; /* 0 is every one. */
 	uint64_t remove_nth; /* At the nth send WQE. */
 	uint64_t remove_after_ns;
+	uint64_t restore_after_ns; /* From a removal. Bringing it back is the embedder's job. */
 	uint64_t max_cqe;
 	bool on[NIC_SWITCH_COUNT];
 	uint32_t broken; /* Bits of enum nic_assumption. */

@@ -33,6 +33,8 @@ static inline void nic_count(struct nic *nic, enum nic_stat stat)
 	nic->stats.count[stat]++;
 }
 
+void nic_count_qp_error(struct nic *nic, uint32_t vendor_error);
+
 /* Returns true, for "the packet was taken". */
 static inline bool nic_drop(struct nic *nic)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The adapter as a whole: its tables, counters and timers, and whose turn it is to send. */
+/* The adapter as a whole: its tables and timers, and whose turn it is to send. */
 #include "sim/nic/internal.h"
 
 /* Packets that a queue may send before the next one has its turn. */
@@ -37,27 +37,6 @@ uint32_t nic_features(const struct nic *nic)
 void nic_enable_error_cqes(struct nic *nic, bool enable)
 {
 	nic->error_cqes = enable;
-}
-
-const struct nic_stats *nic_stats(const struct nic *nic)
-{
-	return &nic->stats;
-}
-
-#define NAME_OF(id, name) #name,
-
-const char *nic_stat_name(enum nic_stat stat)
-{
-	static const char *const names[] = { NIC_STAT_LIST(NAME_OF) };
-
-	return names[stat];
-}
-
-const char *nic_driver_error_name(enum nic_driver_error error)
-{
-	static const char *const names[] = { NIC_DRIVER_ERROR_LIST(NAME_OF) };
-
-	return names[error];
 }
 
 void nic_report(struct nic *nic, enum nic_driver_error error, uint32_t id, const char *detail)

@@ -183,6 +183,7 @@ bool nic_packet_begin(struct nic *nic, const struct nic_qp *qp, const struct nic
 	packet->dest_qpn = route->dest_qpn;
 	out->route = route;
 	out->lane = packet_lane(packet);
+	out->payload_bytes = packet->length;
 	out->length = header_bytes(packet) + packet->length + padding;
 	if (nic_wire_is_cut(nic, qp))
 		out->bytes = nic->scratch;
@@ -200,6 +201,7 @@ bool nic_packet_begin(struct nic *nic, const struct nic_qp *qp, const struct nic
 void nic_packet_send(struct nic *nic, const struct outgoing *out)
 {
 	nic_count(nic, NIC_STAT_PACKETS);
+	nic->stats.port[NIC_PORT_TX_BYTES] += out->payload_bytes;
 	nic->seen.packets++;
 	if (out->bytes != nic->scratch)
 		nic->ops.tx_commit(nic->ctx, out->route, out->lane, out->bytes, out->length);
@@ -235,6 +237,7 @@ static bool deliver(struct nic *nic, struct nic_qp *qp, const struct nic_route *
 	else if (!nic_take_request(nic, qp, packet))
 		return false;
 	nic_count(nic, NIC_STAT_PACKETS_RECEIVED);
+	nic->stats.port[NIC_PORT_RX_BYTES] += packet->length;
 	return true;
 }
 

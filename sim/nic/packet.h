@@ -77,6 +77,7 @@ struct outgoing {
 	enum nic_lane lane;
 	uint8_t *bytes;
 	size_t length;
+	uint32_t payload_bytes;
 };
 
 /* Reserves room, writes the headers and sets packet->payload. False if the wire is full. */

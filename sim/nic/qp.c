@@ -238,7 +238,7 @@ void nic_qp_fail(struct nic *nic, struct nic_wq *wq, struct failure failure)
 	bool cqes = writes_error_cqes(nic);
 
 	nic_wq_report(nic, wq, failure);
-	nic_count(nic, NIC_STAT_QP_ERRORS);
+	nic_count_qp_error(nic, failure.code);
 	stop(nic, qp);
 	qp->state = NIC_QP_ERR;
 	if (!cqes || nic_is(nic, NIC_FATAL_BEFORE_CQE))

@@ -148,6 +148,7 @@ static bool take_read(struct nic *nic, struct nic_qp *qp, const struct packet *p
 	if (resp->operation || packet->length || !qp->attr.max_dest_reads ||
 	    packet->range.length > NIC_MAX_MESSAGE_BYTES)
 		return refuse(nic, &qp->queues[NIC_RQ], packet->psn, FAILURE(RX_OP_REQ));
+	nic->stats.port[NIC_PORT_RX_READS]++;
 	begin_read(nic, qp, packet);
 	resp->psn = sequence_add(resp->psn, packet_count(qp, packet->range.length));
 	resp->msn = sequence_add(resp->msn, 1);
@@ -271,6 +272,8 @@ static void show(struct nic *nic, struct nic_qp *qp, const struct packet *packet
 		return;
 	nic_count(nic, NIC_STAT_MESSAGES_RECEIVED);
 	nic->stats.count[NIC_STAT_BYTES_RECEIVED] += qp->resp.offset;
+	nic->stats.port[packet_operation(packet) == PACKET_WRITE ? NIC_PORT_RX_WRITES :
+								   NIC_PORT_RX_SENDS]++;
 	last_byte_place(&outcome->last);
 	if (!outcome->recv_bytes)
 		return;
@@ -339,6 +342,8 @@ static bool take_duplicate(struct nic *nic, struct nic_qp *qp, const struct pack
 	else if (!answer(nic, qp, packet->psn, SYNDROME_ACK))
 		return false;
 	nic_count(nic, NIC_STAT_DUPLICATES);
+	nic->stats.port[NIC_PORT_DUPLICATE_REQUESTS]++;
+	nic->stats.port[NIC_PORT_RX_DUPLICATES]++;
 	return true;
 }
 
@@ -374,6 +379,7 @@ bool nic_take_request(struct nic *nic, struct nic_qp *qp, const struct packet *p
 	if (ahead > 0) {
 		if (!resp->nak_sent && !answer(nic, qp, resp->psn, SYNDROME_SEQUENCE))
 			return false;
+		nic->stats.port[NIC_PORT_OUT_OF_SEQUENCE] += !resp->nak_sent;
 		resp->nak_sent = true;
 		return nic_drop(nic);
 	}

@@ -228,6 +228,7 @@ static void take_rnr_nak(struct nic *nic, struct nic_qp *qp, uint32_t timer_code
 {
 	struct nic_requester *req = &qp->req;
 
+	nic->stats.port[NIC_PORT_RNR_NAKS_RECEIVED]++;
 	if (req->rnr_wait)
 		return;
 	if (nic_breaks(nic, NIC_RETRANSMIT) ||
@@ -243,6 +244,7 @@ static void take_rnr_nak(struct nic *nic, struct nic_qp *qp, uint32_t timer_code
 
 static void take_nak(struct nic *nic, struct nic_qp *qp, uint32_t syndrome)
 {
+	nic->stats.port[NIC_PORT_SEQUENCE_NAKS_RECEIVED] += syndrome == SYNDROME_SEQUENCE;
 	if ((syndrome & SYNDROME_KIND) == SYNDROME_RNR)
 		take_rnr_nak(nic, qp, syndrome & SYNDROME_CODE);
 	else if (syndrome == SYNDROME_SEQUENCE)
@@ -279,8 +281,10 @@ void nic_take_response(struct nic *nic, struct nic_qp *qp, const struct packet *
 
 	if (req->unacked_psn != before)
 		note_progress(nic, qp);
-	if (!in_order)
+	if (!in_order) {
+		nic->stats.port[is_data ? NIC_PORT_READ_PSN_MISMATCHES : NIC_PORT_IMPLICIT_NAKS]++;
 		notice_loss(nic, qp);
-	else if (is_nak)
+	} else if (is_nak) {
 		take_nak(nic, qp, packet->syndrome);
+	}
 }

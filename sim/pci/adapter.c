@@ -148,5 +148,7 @@ uint64_t adapter_deadline(const struct adapter *adapter)
 		deadline = adapter->hwc.reply_due_ns;
 	if (adapter->faults.remove_at_ns && adapter->faults.remove_at_ns < deadline)
 		deadline = adapter->faults.remove_at_ns;
+	if (adapter->faults.restore_at_ns && adapter->faults.restore_at_ns < deadline)
+		deadline = adapter->faults.restore_at_ns;
 	return deadline;
 }

@@ -108,8 +108,9 @@ struct wire_queue {
 struct function_faults {
 	enum nic_command slow_command;
 	uint64_t slow_ns;
-	uint64_t remove_at_ns; /* Either is 0 for never. */
+	uint64_t remove_at_ns; /* Each of these four is 0 for never. */
 	uint64_t remove_at_wqe;
+	uint64_t restore_after_ns, restore_at_ns;
 	bool removed;
 };
 

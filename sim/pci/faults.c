@@ -85,6 +85,7 @@ bool faults_set(struct adapter *adapter, const char *spec, char *error, size_t e
 		ours.remove_at_ns = now_ns() + models.remove_after_ns;
 	if (models.remove_nth)
 		ours.remove_at_wqe = wqes_taken(adapter) + models.remove_nth;
+	ours.restore_after_ns = models.restore_after_ns;
 	models.remove_after_ns = models.remove_nth = 0;
 
 	nic_set_faults(&adapter->nic, &models);
@@ -102,6 +103,12 @@ void faults_run(struct adapter *adapter)
 	if ((faults->remove_at_ns && now_ns() >= faults->remove_at_ns) ||
 	    (faults->remove_at_wqe && wqes_taken(adapter) >= faults->remove_at_wqe)) {
 		faults->remove_at_ns = faults->remove_at_wqe = 0;
+		if (faults->restore_after_ns)
+			faults->restore_at_ns = now_ns() + faults->restore_after_ns;
 		set_removed(adapter, true);
+	}
+	if (faults->restore_at_ns && now_ns() >= faults->restore_at_ns) {
+		faults->restore_at_ns = 0;
+		set_removed(adapter, false);
 	}
 }

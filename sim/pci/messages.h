@@ -396,21 +396,7 @@ struct reply {
 			uint32_t inline_bytes;
 			uint64_t features;
 		} caps;
-		struct {
-			uint64_t timeouts;
-			uint64_t unused1[2];
-			uint64_t rnr_naks;
-			uint64_t unused2;
-			uint64_t duplicates;
-			uint64_t unused3[14];
-			uint64_t fatal_errors;
-			uint64_t unused4[6];
-			uint64_t tx_bytes;
-			uint64_t rx_bytes;
-			uint64_t unused5[3];
-			uint64_t tx_packets;
-			uint64_t rx_packets;
-		} counters;
+		uint64_t counters[34];
 	};
 };
 
@@ -428,6 +414,6 @@ static_assert(offsetof(struct request, create_rc.wqe_units) == 156, "create_rc")
 static_assert(offsetof(struct request, modify_qp.timeout) == 176, "modify_qp");
 static_assert(offsetof(struct reply, nic.frame_bytes) == 72, "nic");
 static_assert(offsetof(struct reply, caps.features) == 104, "caps");
-static_assert(offsetof(struct reply, counters.rx_packets) == 32 + 33 * 8, "counters");
+static_assert(offsetof(struct reply, counters[33]) == 32 + 33 * 8, "counters");
 
 #endif

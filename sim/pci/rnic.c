@@ -98,19 +98,9 @@ static uint32_t config_mac(struct command *c)
 
 static uint32_t query_counters(struct command *c)
 {
-	const uint64_t *count = nic_stats(&c->adapter->nic)->count;
-	__auto_type out = &c->out->counters;
-
 	if (!find_rnic(c))
 		return STATUS_REFUSED;
-	out->timeouts = count[NIC_STAT_TIMEOUTS];
-	out->rnr_naks = count[NIC_STAT_RNR_NAKS];
-	out->duplicates = count[NIC_STAT_DUPLICATES];
-	out->fatal_errors = count[NIC_STAT_QP_ERRORS];
-	out->tx_bytes = count[NIC_STAT_BYTES];
-	out->rx_bytes = count[NIC_STAT_BYTES_RECEIVED];
-	out->tx_packets = count[NIC_STAT_PACKETS];
-	out->rx_packets = count[NIC_STAT_PACKETS_RECEIVED];
+	nic_port_counters(nic_stats(&c->adapter->nic), c->out->counters);
 	return STATUS_OK;
 }
 

@@ -8,7 +8,7 @@ mana_test_program(azure-model model.c LIBS test_support)
 mana_sim_test(azure/model PROGRAM azure-model SIM ${azure})
 
 mana_sim_test(azure/verbs PROGRAM verbs-test SIM ${azure})
-mana_sim_test(azure/verbs-on-port-2 PROGRAM verbs-test SIM ${azure} ${port_2_only}
+mana_sim_test(azure/verbs-on-port-2 PROGRAM verbs-test SIM ${azure} --kernel=7.3 ${port_2_only}
               ENV MANA_TEST_API=extended)
 mana_sim_test(azure/ud-on-port-2 PROGRAM ud-test SIM ${azure} ${port_2_only} ARGS -notices)
 mana_sim_test(azure/drain-on-port-2 PROGRAM drain-device SIM ${azure} ${port_2_only})

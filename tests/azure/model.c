@@ -28,7 +28,7 @@ TEST(a_broken_network_spares_a_wake_up_between_two_qps, MODEL)
 	assert_int_equal(counted("faults_injected"), 0);
 }
 
-TEST(it_does_not_spare_an_empty_write_that_has_a_key, MODEL | KERNEL_7_3)
+TEST(it_does_not_spare_an_empty_write_that_has_a_key, MODEL | KERNEL_6_17)
 {
 	struct end *a = make_pair(&(struct end_attr){ .impatient = true });
 

@@ -218,8 +218,7 @@ static void each_end_hears_of_a_disconnection_once(void **state)
 		assert_ok(rdma_disconnect(ends[!first].id));
 		end_expect(&ends[first], RDMA_CM_EVENT_DISCONNECTED, 0);
 		assert_ok(rdma_disconnect(ends[first].id));
-		assert_false(readable(ends[0].id->channel->fd, 0));
-		assert_false(readable(ends[1].id->channel->fd, 0));
+		end_expect(&ends[first], RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
 		close_both(&ends[0], &ends[1]);
 	}
 }

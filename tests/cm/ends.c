@@ -9,6 +9,8 @@
 
 #include "tests/cm/ends.h"
 
+const char *own_host = "127.0.0.1";
+
 bool readable(int fd, int timeout_ms)
 {
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout_ms) == 1;
@@ -96,6 +98,9 @@ uint16_t end_listen(struct end *end, const char *host)
 void end_aim(struct end *end, const char *host, uint16_t port)
 {
 	end_open(end);
+	/* The VM's routes would choose its other adapter. */
+	if (host == own_host)
+		assert_ok(rdma_bind_addr(end->id, address_of(host, 0)));
 	assert_ok(rdma_resolve_addr(end->id, NULL, address_of(host, port), PATIENCE_MS));
 	end_expect(end, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 	assert_ok(rdma_resolve_route(end->id, PATIENCE_MS));
@@ -116,7 +121,7 @@ void ends_connect(struct end *active, struct end *passive)
 {
 	struct end listener;
 
-	end_aim(active, "127.0.0.1", end_listen(&listener, "127.0.0.1"));
+	end_aim(active, own_host, end_listen(&listener, own_host));
 	assert_ok(rdma_connect(active->id, NULL));
 	end_take_request(passive, &listener);
 	assert_ok(rdma_accept(passive->id, NULL));

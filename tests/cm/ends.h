@@ -52,6 +52,9 @@ struct end {
 	uint8_t private_data[256];
 };
 
+/* The address at which ends_connect() has both ends. */
+extern const char *own_host;
+
 bool readable(int fd, int timeout_ms);
 struct sockaddr *address_of(const char *host, uint16_t port);
 

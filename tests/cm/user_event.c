@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * The events that a program queues on its own rdma_cm id. Older librdmacm has no call for them, so
- * this writes the kernel's commands itself. With the argument 6.12, it expects that kernel.
+ * this writes the kernel's commands itself. With the argument 6.17, it expects that kernel.
  */
 #include <setjmp.h>
 #include <stdarg.h>
@@ -90,20 +90,20 @@ static void no_other_event_or_id_is_taken(void **state)
 	assert_int_equal(get_event(&event), EAGAIN);
 }
 
-static void linux_6_12_has_no_such_command(void **state)
+static void linux_6_17_has_no_such_command(void **state)
 {
 	assert_int_equal(write_event(id, EVENT_USER), EINVAL);
 }
 
 int main(int argc, char **argv)
 {
-	const struct CMUnitTest old[] = { cmocka_unit_test(linux_6_12_has_no_such_command) };
+	const struct CMUnitTest old[] = { cmocka_unit_test(linux_6_17_has_no_such_command) };
 	const struct CMUnitTest recent[] = {
 		cmocka_unit_test(they_come_back_in_order_with_their_argument),
 		cmocka_unit_test(no_other_event_or_id_is_taken),
 	};
 
-	if (argc > 1 && !strcmp(argv[1], "6.12"))
+	if (argc > 1 && !strcmp(argv[1], "6.17"))
 		return cmocka_run_group_tests(old, create_id, NULL);
 	return cmocka_run_group_tests(recent, create_id, NULL);
 }

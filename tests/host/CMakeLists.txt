@@ -17,6 +17,7 @@ foreach(kernel mode IN ZIP_LISTS kernels modes)
                   ARGS -a_full_fabric*)
   endif()
 endforeach()
+mana_sim_test(host/abi-6.17 PROGRAM host_abi SIM --kernel=6.17 ARGS 6.17)
 mana_sim_test(host/accounting PROGRAM host_accounting SIM --memlock=64K ARGS next)
 mana_test(host/launcher COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/launcher.sh)
 
@@ -30,6 +31,9 @@ if(NOT MANA_SANITIZE)
 
   mana_test_program(host_threads threads.c LIBS mana-sim-host Threads::Threads)
   mana_sim_test(host/threads PROGRAM host_threads)
+
+  mana_test_program(host_counters counters.c LIBS test_support)
+  mana_sim_test(host/counters PROGRAM host_counters)
 
   mana_test(host/admin TIER apps COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/admin.sh)
   # The witness tier runs it again with rdma-core 65's.

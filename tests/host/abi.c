@@ -15,8 +15,8 @@
 #define QP_AV (1 << 7)
 #define DEVICE_FATAL 8
 
-/* What Linux 6.12 does, and what later kernels do. */
-#define OLD_OR_NEW(old, new) (kernel == LINUX_6_12 ? (old) : (new))
+/* What Linux 6.12 and 6.17 do, and what later kernels do. */
+#define OLD_OR_NEW(old, new) (kernel < LINUX_7_3 ? (old) : (new))
 
 static struct ib_uverbs_ex_create_qp qp_core(enum ib_uverbs_qp_type type)
 {
@@ -90,7 +90,7 @@ static void queries_differ_by_kernel(void **state)
 				 NO_BYTES, NO_BYTES),
 			 0);
 	assert_int_equal(device.response_length, sizeof(device));
-	assert_int_equal(device.base.vendor_part_id, OLD_OR_NEW(0, MANA_PART_RDMA));
+	assert_int_equal(device.base.vendor_part_id, kernel == LINUX_6_12 ? 0 : MANA_PART_RDMA);
 	assert_int_equal(!!(device.base.device_cap_flags & IB_UVERBS_DEVICE_MEM_MGT_EXTENSIONS),
 			 kernel == LINUX_NEXT);
 	assert_int_equal(device.base.max_cqe, device.base.max_qp_wr);
@@ -180,7 +180,7 @@ static void the_kind_of_cq_goes_by_flag_or_by_device(void **state)
 	struct mana_abi_cq_resp response = { 0 };
 
 	assert_int_equal(create_cq(BYTES(request), BYTES(response), -1, &made), 0);
-	assert_int_equal(response.id == MANA_ABI_NO_ID, kernel == LINUX_6_12);
+	assert_int_equal(response.id == MANA_ABI_NO_ID, kernel < LINUX_7_3);
 }
 
 static void a_pd_has_a_number_from_7_3(void **state)
@@ -193,7 +193,7 @@ static void a_pd_has_a_number_from_7_3(void **state)
 	assert_int_equal(command(PLAIN(ALLOC_PD), BYTES(core), BYTES(handle), BYTES(request),
 				 BYTES(response)),
 			 0);
-	assert_int_equal(response.pdn > UINT16_MAX, kernel == LINUX_6_12);
+	assert_int_equal(response.pdn > UINT16_MAX, kernel < LINUX_7_3);
 	assert_int_equal(
 		command(PLAIN(ALLOC_PD), BYTES(core), BYTES(handle), FIRST(4, request), NO_BYTES),
 		OLD_OR_NEW(0, EINVAL));

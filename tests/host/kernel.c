@@ -286,10 +286,11 @@ int run_by_each_transport(const struct CMUnitTest *tests, size_t count, int argc
 	int failures = 0;
 
 	if (argc != 2) {
-		fprintf(stderr, "Usage: %s 6.12|7.3|next\n", argv[0]);
+		fprintf(stderr, "Usage: %s 6.12|6.17|7.3|next\n", argv[0]);
 		return 2;
 	}
 	kernel = !strcmp(argv[1], "6.12") ? LINUX_6_12 :
+		 !strcmp(argv[1], "6.17") ? LINUX_6_17 :
 		 !strcmp(argv[1], "7.3")  ? LINUX_7_3 :
 					    LINUX_NEXT;
 	for (transport = BY_WRITE; transport <= BY_METHOD; transport++)

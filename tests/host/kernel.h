@@ -23,6 +23,7 @@
 
 enum kernel {
 	LINUX_6_12,
+	LINUX_6_17,
 	LINUX_7_3,
 	LINUX_NEXT,
 };

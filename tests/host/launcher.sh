@@ -55,13 +55,18 @@ bad_options_are_named() {
 	check 125 'no COMMAND'
 	check 125 "unknown option '--bogus'" --bogus -- true
 	check 125 '--seed needs a value' --seed
-	check 125 "--kernel takes 6.12.7.3.next, not '5.0'" --kernel=5.0 -- true
+	check 125 "--kernel takes 6.12.6.17.7.3.next, not '5.0'" --kernel=5.0 -- true
 	check 125 "--doorbell .*'ring'" --doorbell=ring -- true
 	check 125 "--provider .*''" --provider= -- true
 	check 125 "--seed .*'-1'" --seed=-1 -- true
 	check 125 "--seed .*'18446744073709551616'" --seed=18446744073709551616 -- true
 	check 125 '--fault: .*lose' --fault=lose=1% -- true
 	check 125 "no interface 'nothing0'" --netdev=nothing0 -- true
+	check 125 "no interface 'nothing1'" --netdev='lo , nothing1' -- true
+	check 125 '--netdev needs a name' --netdev=lo, -- true
+	check 125 'at most 2 interfaces' --netdev=lo,lo --netdev=lo -- true
+	check 125 '--ports=1 needs' --netdev=lo,lo --ports=1 -- true
+	check 125 '--fault: .*restore takes how long' --fault=restore=soon -- true
 	check 125 '--stats: .*No such file' --stats="$scratch/no/file" -- true
 	check 125 '--pcap: .*No such file' --pcap="$scratch/no/file" -- true
 	check 0 '^-l$' --kernel 7.3 --doorbell=TRAP --seed=0x10 --fault=loss=1% --fault=dup=1% echo -l
@@ -98,6 +103,9 @@ the_devices_show() {
 the_azure_profile_renames_the_devices_and_lists_the_raw_one_first() {
 	check 0 'rdmaP30832p0s0.*roceP30832p0s0' --profile=azure -- ibv_devices
 	check 0 '^roceP30832p0s0$' --kernel=6.12 --profile=Azure -- ls /sys/class/infiniband
+	check 0 'requester_timeout 0' --profile=azure -- rdma statistic show
+	check 2 'No such file' --kernel=6.12 -- ls /sys/class/infiniband/mana_0/ports/1/hw_counters
+	check 255 'no GSI QP.*rdma_connect: Invalid argument' --kernel=6.12 -- rdma_client -s 127.0.0.1
 	check 125 "--profile takes default.azure, not 'aws'" --profile=aws -- true
 }
 

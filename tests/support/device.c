@@ -46,7 +46,7 @@ static struct mana_sim_machine describe_machine(void)
 		return mana_sim_machine();
 	return (struct mana_sim_machine){ .kernel = kernel,
 					  .extended_wqes = !strcmp(kernel, "next"),
-					  .windows = strcmp(kernel, "6.12"),
+					  .windows = *kernel != '6',
 					  .large_cqs = true };
 }
 
@@ -59,6 +59,8 @@ bool have(unsigned int features)
 	if (mana_sim_counter)
 		present |= MODEL;
 	if (strcmp(machine.kernel, "6.12"))
+		present |= KERNEL_6_17;
+	if (*machine.kernel != '6')
 		present |= KERNEL_7_3;
 	if (machine.windows)
 		present |= WINDOWS;
@@ -76,7 +78,7 @@ const char *device_name(bool raw)
 	static char names[2][IBV_SYSFS_NAME_MAX];
 	struct ibv_device **list;
 
-	raw = raw && have(KERNEL_7_3);
+	raw = raw && have(KERNEL_6_17);
 	if (*names[raw])
 		return names[raw];
 	list = ibv_get_device_list(NULL);

@@ -5,7 +5,7 @@
  *	MANA_TEST_DEVICE	its name (of those that do RDMA, the first by name)
  *	MANA_TEST_PORT		the port to connect through (the first that is active)
  *	MANA_TEST_GID_INDEX	the GID to connect through (1)
- *	MANA_TEST_KERNEL	off the model, whose features to expect: 6.12, 7.3 or next (next)
+ *	MANA_TEST_KERNEL	off the model, whose features to expect: as --kernel names it (next)
  *	MANA_TEST_FAULTS	faults of the model that are in force in every test (none)
  *	MANA_TEST_API		classic, or extended for ibv_wr_*() and ibv_start_poll() (classic)
  *	MANA_TEST_PATIENCE	the seconds after which a wait fails (60)
@@ -39,13 +39,14 @@
 
 enum feature {
 	MODEL = 1 << 0,	     /* The controls above. */
-	KERNEL_7_3 = 1 << 1, /* UC, error CQEs, device memory and dma-buf. */
+	KERNEL_7_3 = 1 << 1, /* UC, device memory and dma-buf. */
 	EXTENDED_WQES = 1 << 2,
 	LEGACY_WQES = 1 << 3,
 	CLASSIC_API = 1 << 4, /* For tests that choose their calls themselves. */
 	NO_FAULTS = 1 << 5,
 	WINDOWS = 1 << 6,
-	LARGE_CQS = 1 << 7, /* Firmware takes a ring beyond max_cqe. */
+	LARGE_CQS = 1 << 7,    /* Firmware takes a ring beyond max_cqe. */
+	KERNEL_6_17 = 1 << 15, /* Error CQEs, and a device of its own for raw packets. */
 };
 
 struct device {

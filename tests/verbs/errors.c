@@ -5,7 +5,7 @@
 /* Without error CQEs the provider learns that the QP failed, but not why. */
 static enum ibv_wc_status if_told(enum ibv_wc_status status)
 {
-	return have(KERNEL_7_3) ? status : IBV_WC_WR_FLUSH_ERR;
+	return have(KERNEL_6_17) ? status : IBV_WC_WR_FLUSH_ERR;
 }
 
 /* Posts @wr, unsignalled, among good WRs and with receives waiting. */
@@ -15,7 +15,7 @@ static void expect_failure(struct end *a, struct ibv_send_wr *wr, enum ibv_wc_st
 
 	post_many_recvs(a, 10, 2);
 	post(a, IBV_WR_RDMA_WRITE, 0, 4096, 100);
-	if (!have(KERNEL_7_3))
+	if (!have(KERNEL_6_17))
 		expect_success(a->send_cq, 0);
 	post_unsignalled(a, IBV_WR_RDMA_WRITE, 99, 4196, 2000);
 	wr->wr_id = 1;
@@ -24,10 +24,10 @@ static void expect_failure(struct end *a, struct ibv_send_wr *wr, enum ibv_wc_st
 	post_unsignalled(a, IBV_WR_RDMA_WRITE, 2, 8192, 100);
 	post(a, IBV_WR_RDMA_READ, 3, 8192, 100);
 
-	if (have(KERNEL_7_3))
+	if (have(KERNEL_6_17))
 		expect_success(a->send_cq, 0);
 	wc = next_wc(a->send_cq);
-	if (wc.wr_id == 99 && !have(KERNEL_7_3))
+	if (wc.wr_id == 99 && !have(KERNEL_6_17))
 		wc = next_wc(a->send_cq);
 	assert_int_equal(wc.wr_id, 1);
 	assert_int_equal(wc.status, if_told(status));
@@ -124,7 +124,7 @@ TEST(a_receive_outside_its_mr_fails_both_ends, 0)
 	expect_wc(a->peer->recv_cq, 0, if_told(IBV_WC_LOC_PROT_ERR));
 }
 
-TEST(a_read_into_a_bad_sge_takes_the_blame_itself, KERNEL_7_3)
+TEST(a_read_into_a_bad_sge_takes_the_blame_itself, KERNEL_6_17)
 {
 	struct end *a = make_pair(NULL);
 	struct send send;
@@ -194,7 +194,7 @@ static const struct {
 	{ IBV_WC_GENERAL_ERR, { 0x001, 0x228, 0x3ff } },
 };
 
-TEST(every_vendor_error_has_its_status, MODEL | KERNEL_7_3)
+TEST(every_vendor_error_has_its_status, MODEL | KERNEL_6_17)
 {
 	struct end *a = make_pair(NULL);
 
@@ -215,7 +215,7 @@ TEST(every_vendor_error_has_its_status, MODEL | KERNEL_7_3)
 	}
 }
 
-TEST(a_receive_error_comes_after_the_receives_before_it, MODEL | KERNEL_7_3)
+TEST(a_receive_error_comes_after_the_receives_before_it, MODEL | KERNEL_6_17)
 {
 	struct end *a = make_pair(NULL), *b = a->peer;
 
@@ -251,7 +251,7 @@ TEST(a_uc_send_error_loses_no_wr, MODEL | KERNEL_7_3)
 }
 
 /* However the adapter tells of an error, the program sees each WR once. */
-TEST(every_way_of_reporting_an_error_gives_the_same_completions, MODEL | KERNEL_7_3)
+TEST(every_way_of_reporting_an_error_gives_the_same_completions, MODEL | KERNEL_6_17)
 {
 	static const char *const ways[] = {
 		"fatal-before-cqe", "fatal-after-cqe", "extra-error-cqes", "cqe-on-err",

@@ -11,4 +11,5 @@ target_link_libraries(uverbs-survey PRIVATE verbs)
 mana_test_program(user-qp EXCLUDE_FROM_ALL kernel/user_qp.c LIBS test_support)
 
 add_custom_target(guest DEPENDS ${mpi_program})
-add_dependencies(guest user-qp mana mana-check mana-sim uverbs-survey verbs-test drain-device example-teardown)
+add_dependencies(guest user-qp mana mana-check mana-sim uverbs-survey verbs-test drain-device example-teardown
+                 example-reconnect cm-teardown port-events)

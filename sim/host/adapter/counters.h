@@ -24,13 +24,4 @@ struct counters {
 	HOST_COUNTER_LIST(HOST_COUNTER_MEMBER)
 };
 
-static inline void counters_add_nic(struct nic_stats *sum, const struct nic_stats *a,
-				    const struct nic_stats *b)
-{
-	for (int i = 0; i < NIC_STAT_COUNT; i++)
-		sum->count[i] = a->count[i] + b->count[i];
-	for (int i = 0; i < NIC_ERR_COUNT; i++)
-		sum->driver_errors[i] = a->driver_errors[i] + b->driver_errors[i];
-}
-
 #endif

@@ -24,10 +24,13 @@ static struct {
 	atomic_uint users;
 	bool running;
 
+	bool online;
 	struct nic *nic;
 	bool faults_chosen;
 	struct nic_faults faults;
 	uint64_t seed;
+
+	unsigned int network_version, port_events;
 
 	struct counters unshared_counters;
 	struct counters *counters;
@@ -136,6 +139,26 @@ struct nic *model_nic(void)
 	return model.nic;
 }
 
+void model_catch_up(void)
+{
+	const struct host_network_file *network = host_network_file();
+	unsigned int version, events;
+
+	if (nic_removed(model_nic()))
+		kernel->device_removed();
+	/* A change is published before its events, so read them the other way round. */
+	events = network->event_count;
+	version = network->version;
+	if (version != model.network_version && model.online) {
+		model.network_version = version;
+		node_own_file()->header.host = host_network();
+	}
+	if (events - model.port_events > HOST_EVENTS_KEPT)
+		model.port_events = events - HOST_EVENTS_KEPT;
+	while (model.port_events != events)
+		kernel->port_event(network->events[model.port_events++ % HOST_EVENTS_KEPT]);
+}
+
 void model_restart(void)
 {
 	model.earlier_adapters = model_counters()->nic;
@@ -166,7 +189,7 @@ struct counters *model_counters(void)
 	struct counters *counters = model.counters ? model.counters : &model.unshared_counters;
 
 	if (model.nic)
-		counters_add_nic(&counters->nic, &model.earlier_adapters, nic_stats(model.nic));
+		nic_stats_add(&counters->nic, &model.earlier_adapters, nic_stats(model.nic));
 	return counters;
 }
 
@@ -193,6 +216,7 @@ static int share_counters(void)
 static void leave_fabric(void)
 {
 	model_lock();
+	model.online = false;
 	worker_set_online(false);
 	capture_close();
 	model_unlock();
@@ -214,6 +238,7 @@ static int start(void)
 	error = share_counters();
 	if (!error)
 		error = capture_open();
+	model.online = !error;
 	worker_set_online(!error);
 	model_unlock();
 	if (!error)

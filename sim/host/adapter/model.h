@@ -5,6 +5,7 @@
 
 #include "counters.h"
 #include "sim/host/os/lock.h"
+#include "sim/host/os/network.h"
 #include "sim/nic/nic.h"
 
 struct observed_queue;
@@ -15,6 +16,7 @@ struct kernel_ops {
 	void (*qp_fatal)(void *context, struct nic_qp *qp);
 	/* A fault has unplugged the device. It may be called again before the device is back. */
 	void (*device_removed)(void);
+	void (*port_event)(struct host_port_event event);
 	/* The adapter is a new one, whose queues and keys are numbered from the start. */
 	void (*adapter_replaced)(void);
 	struct observed_queue *(*find_queue)(bool send, uint32_t id);
@@ -37,6 +39,9 @@ void model_put(void);
 
 /* Powers the adapter up, if nothing has yet. */
 struct nic *model_nic(void);
+
+/* Tells the kernel of a removal, and of changes to the ports. */
+void model_catch_up(void);
 
 /* Replaces an adapter that holds no object with a new one. Counters and faults carry over. */
 void model_restart(void);

@@ -89,8 +89,7 @@ static void wake_thread(void)
 
 static void publish_results(void)
 {
-	if (nic_removed(model_nic()))
-		model_kernel()->device_removed();
+	model_catch_up();
 	model_counters();
 	wire_wake_peers();
 }

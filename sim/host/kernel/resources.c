@@ -2,7 +2,6 @@
 /* This process's table of resources, and the reading of everyone's. */
 #include "resources.h"
 
-#include <dirent.h>
 #include <string.h>
 #include <sys/file.h>
 
@@ -100,10 +99,14 @@ struct reader {
 	void *context;
 };
 
-static void read_table(int fd, const struct reader *reader)
+static void read_table(int fd, void *context)
 {
+	const struct reader *reader = context;
 	struct resource batch[64];
 
+	/* Only a dead process's table can be locked. */
+	if (!flock(fd, LOCK_SH | LOCK_NB))
+		return;
 	while (libc()->read(fd, batch, sizeof(batch)) == sizeof(batch)) {
 		for (size_t i = 0; i < sizeof(batch) / sizeof(batch[0]); i++) {
 			if (!batch[i].number)
@@ -114,34 +117,9 @@ static void read_table(int fd, const struct reader *reader)
 	}
 }
 
-static bool read_run(int run_folder, const struct host_addresses *host, void *reader)
-{
-	int folder = libc()->openat(run_folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *list = folder < 0 ? NULL : fdopendir(folder);
-	const struct dirent *entry;
-
-	while (list && (entry = readdir(list))) {
-		int fd;
-
-		if (strncmp(entry->d_name, FILE_PREFIX, strlen(FILE_PREFIX)))
-			continue;
-		fd = libc()->openat(folder, entry->d_name, O_RDONLY | O_CLOEXEC);
-		if (fd < 0)
-			continue;
-		if (flock(fd, LOCK_SH | LOCK_NB))
-			read_table(fd, reader);
-		libc()->close(fd);
-	}
-	if (list)
-		closedir(list);
-	else if (folder >= 0)
-		libc()->close(folder);
-	return false;
-}
-
 void resources_visit(resource_visitor *visit, void *context)
 {
 	struct reader reader = { visit, context };
 
-	hosts_visit(host_config(), &host_config()->gid[HOST_GID_IPV4], read_run, &reader);
+	hosts_visit_own_files(FILE_PREFIX, read_table, &reader);
 }

@@ -14,6 +14,8 @@ struct string {
 	char text[];
 };
 
+static struct string *strings; /* Newest first. */
+
 void fail(const char *format, ...)
 {
 	va_list arguments;
@@ -28,8 +30,6 @@ void fail(const char *format, ...)
 
 char *text(const char *format, ...)
 {
-	/* The list keeps them reachable, for leak checkers. */
-	static struct string *volatile strings;
 	struct string *string;
 	va_list arguments;
 	size_t bytes;
@@ -46,6 +46,21 @@ char *text(const char *format, ...)
 	string->next = strings;
 	strings = string;
 	return string->text;
+}
+
+const void *texts_mark(void)
+{
+	return strings;
+}
+
+void texts_release(const void *mark)
+{
+	while (strings != mark) {
+		struct string *newest = strings;
+
+		strings = newest->next;
+		free(newest);
+	}
 }
 
 void make_parents(const char *path)

@@ -19,7 +19,7 @@ struct options {
 	bool kernel_named;
 	bool system_provider;
 	const char *fabric;
-	const char *netdev;
+	const char *netdevs[HOST_MAX_PORTS];
 	const char *stats;
 	const char *pcap;
 	char **command;
@@ -27,18 +27,27 @@ struct options {
 
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
 
-/* A string that lasts until exit. */
+/* A string that lasts until exit, or until a release to an earlier mark. */
 __attribute__((format(printf, 1, 2))) char *text(const char *format, ...);
+const void *texts_mark(void);
+void texts_release(const void *mark);
 
 /* Makes the folders that lead to @path. */
 void make_parents(const char *path);
 
 void options_parse(struct options *options, int argc, char **argv);
 
-/* Gives the device the address and MTU of that interface, or with NULL the loopback's. */
-void netdev_adopt(struct host_config *config, const char *name);
+/* Gives each port its interface, and completes the configuration from port 1's. */
+const struct host_network *netdevs_adopt(struct options *options);
+/* When the descriptor, which may be -1, is readable, the second function publishes the changes. */
+int netdevs_descriptor(void);
+void netdevs_follow(void);
 
-void sysfs_lay_out(const struct host_config *config);
+void ports_create(const struct host_config *config, const struct host_network *network);
+void ports_publish(const struct host_config *config, const struct host_network *network);
+
+void sysfs_lay_out(const struct host_config *config, const struct host_network *network);
+void sysfs_update_ports(const struct host_config *config, const struct host_network *network);
 
 /* Sets the variables that put a program on the model. */
 void environment_set(const struct options *options);

@@ -2,22 +2,26 @@
 /* mana-sim: makes a run's folder on the fabric, runs COMMAND there, and tidies up after it. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "launcher.h"
+#include "sim/host/kernel/port_counters.h"
 #include "sim/host/wire/fabric.h"
-#include "sim/host/wire/hosts.h"
 #include "sim/host/wire/partition.h"
 
 /* Leaves room in PATH_MAX for what lies under the fabric's folder. */
 #define LONGEST_FABRIC_PATH 1024
+/* For readers of hw_counters that the preloaded library does not see. */
+#define COUNTERS_PERIOD_MS 100
 
 static struct options options;
 static int run_folder = -1;
@@ -78,22 +82,13 @@ static void begin_run(struct host_config *config)
 	atexit(end_run);
 }
 
-static void publish(const char *name, const void *data, size_t bytes)
-{
-	int fd = openat(run_folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR);
-
-	errno = fd < 0 ? errno : ENOSPC; /* For a short write. */
-	if (fd < 0 || write(fd, data, bytes) != (ssize_t)bytes || close(fd))
-		fail("%s/%s: %s", options.config.run, name, strerror(errno));
-}
-
-/* The first file is for this run's processes, and the second for other hosts. */
 static void publish_config(const struct host_config *config)
 {
-	struct host_addresses addresses = host_addresses_of(config);
+	int fd = openat(run_folder, "config", O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR);
 
-	publish("config", config, sizeof(*config));
-	publish(HOST_ADDRESSES_FILE, &addresses, sizeof(addresses));
+	errno = fd < 0 ? errno : ENOSPC; /* For a short write. */
+	if (fd < 0 || write(fd, config, sizeof(*config)) != sizeof(*config) || close(fd))
+		fail("%s/config: %s", config->run, strerror(errno));
 }
 
 static void cut_paths(const struct host_config *config)
@@ -134,18 +129,32 @@ static pid_t start_command(char **command, const sigset_t *mask)
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
+static void pass_signal_on(int signals, pid_t child)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCHLD)
+		return;
+	/* The terminal has sent its signals to the whole group already. */
+	if (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP || info.ssi_signo == SIGALRM)
+		kill(child, info.ssi_signo);
+}
+
 static int wait_for(pid_t child, const sigset_t *caught)
 {
-	siginfo_t info;
-	int status;
+	int signals = signalfd(-1, caught, SFD_CLOEXEC | SFD_NONBLOCK), status;
 
+	if (signals < 0)
+		fail("cannot wait for signals: %s", strerror(errno));
 	while (waitpid(child, &status, WNOHANG) != child) {
-		if (sigwaitinfo(caught, &info) < 0 || info.si_signo == SIGCHLD)
-			continue;
-		/* The terminal has sent its signals to the whole group already. */
-		if (info.si_code != SI_KERNEL || info.si_signo == SIGHUP ||
-		    info.si_signo == SIGALRM)
-			kill(child, info.si_signo);
+		struct pollfd set[] = { { signals, POLLIN, 0 },
+					{ netdevs_descriptor(), POLLIN, 0 } };
+
+		if (poll(set, 2, COUNTERS_PERIOD_MS) > 0 && set[1].revents)
+			netdevs_follow();
+		pass_signal_on(signals, child);
+		/* By now our environment names the run, as that of its processes does. */
+		port_counters_refresh();
 	}
 	return status;
 }
@@ -178,12 +187,13 @@ static void hold_signals(sigset_t *caught, sigset_t *old)
 int main(int argc, char **argv)
 {
 	struct host_config *config = &options.config;
+	const struct host_network *network;
 	sigset_t caught, old;
 	FILE *stats = NULL;
 	int status;
 
 	options_parse(&options, argc, argv);
-	netdev_adopt(config, options.netdev);
+	network = netdevs_adopt(&options);
 	if (options.stats)
 		stats = report_open_stats(options.stats);
 	if (options.pcap)
@@ -193,7 +203,8 @@ int main(int argc, char **argv)
 	begin_run(config);
 	cut_paths(config);
 	publish_config(config);
-	sysfs_lay_out(config);
+	ports_create(config, network);
+	sysfs_lay_out(config, network);
 	environment_set(&options);
 	status = wait_for(start_command(options.command, &old), &caught);
 

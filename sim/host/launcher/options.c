@@ -14,9 +14,9 @@ static const char usage[] =
 	"Usage: mana-sim [OPTION...] -- COMMAND [ARG...]\n"
 	"Runs COMMAND and its children with a model of a MANA adapter.\n"
 	"\n"
-	"  --profile=default|azure     azure: the names and limits of a VM there, and Linux 7.3\n"
+	"  --profile=default|azure     azure: the names and limits of a VM there, and Linux 6.17\n"
 	"  --memlock=SIZE              what rings and MRs may pin in each process, such as 8M\n"
-	"  --kernel=6.12|7.3|next      whose ABI and quirks to show (default: next)\n"
+	"  --kernel=VERSION            6.12, 6.17, 7.3 or next (the default): whose quirks to show\n"
 	"  --ports=1|2                 how many the RDMA device has\n"
 	"  --link-down=1|2             that port is down\n"
 	"  --provider=ours|system      system leaves the choice to libibverbs\n"
@@ -24,7 +24,7 @@ static const char usage[] =
 	"                              defer: only the model's thread works, which exposes races\n"
 	"                              trap: real stores to a protected page\n"
 	"  --fabric=DIR                runs that share DIR reach each other (default: one per user)\n"
-	"  --netdev=NAME               take that interface's address and MTU (default: 127.0.0.1)\n"
+	"  --netdev=NAME[,NAME]        each port's interface, which it follows (default: lo)\n"
 	"  --stats=FILE                write the counters' totals as JSON\n"
 	"  --pcap=FILE                 write the packets sent\n"
 	"  --fault=SPEC                inject faults, such as loss=1%,delay=2ms\n"
@@ -114,6 +114,23 @@ static const char *named(const char *option, const char *value)
 	return value;
 }
 
+/* The option may be given again, for the next port. */
+static void add_netdevs(struct options *options, const char *list)
+{
+	char *rest = text("%s", list), *name;
+
+	while ((name = strsep(&rest, ","))) {
+		name += strspn(name, " \t");
+		for (char *end = name + strlen(name);
+		     end > name && isspace((unsigned char)end[-1]);)
+			*--end = '\0';
+		if (options->netdevs[1])
+			fail("--netdev takes at most %d interfaces, one for each port",
+			     HOST_MAX_PORTS);
+		options->netdevs[options->netdevs[0] ? 1 : 0] = named("netdev", name);
+	}
+}
+
 static void take_option(struct options *options, int letter, const char *value)
 {
 	switch (letter) {
@@ -125,7 +142,7 @@ static void take_option(struct options *options, int letter, const char *value)
 		options->config.limits_memlock = true;
 		break;
 	case 'k':
-		options->config.kernel = choose("kernel", value, "6.12|7.3|next");
+		options->config.kernel = choose("kernel", value, "6.12|6.17|7.3|next");
 		options->kernel_named = true;
 		break;
 	case 'o':
@@ -144,7 +161,7 @@ static void take_option(struct options *options, int letter, const char *value)
 		options->fabric = named("fabric", value);
 		break;
 	case 'n':
-		options->netdev = named("netdev", value);
+		add_netdevs(options, value);
 		break;
 	case 'S':
 		options->stats = named("stats", value);
@@ -173,9 +190,13 @@ static void reconcile(struct options *options)
 	struct host_config *config = &options->config;
 
 	if (config->profile == HOST_PROFILE_AZURE && !options->kernel_named)
-		config->kernel = HOST_KERNEL_7_3;
+		config->kernel = HOST_KERNEL_6_17;
+	if (options->netdevs[1] && config->ports == 1)
+		fail("--ports=1 needs --netdev to name one interface");
+	if (!config->ports)
+		config->ports = options->netdevs[1] ? 2 : 1;
 	if (config->ports > 1 && config->kernel == HOST_KERNEL_6_12)
-		fail("--ports=2 needs a later kernel than 6.12");
+		fail("a second port needs a later kernel than 6.12");
 	if (config->down_port > config->ports)
 		fail("--link-down=2 needs --ports=2");
 }
@@ -203,7 +224,6 @@ void options_parse(struct options *options, int argc, char **argv)
 
 	options->config.kernel = HOST_KERNEL_NEXT;
 	options->config.seed = 1;
-	options->config.ports = 1;
 	for (;;) {
 		const char *word = argv[optind];
 		int letter = getopt_long(argc, argv, "+:hV", known, NULL);

@@ -46,7 +46,7 @@ static bool add_process(struct counters *total, const char *path)
 	if (file)
 		fclose(file);
 	if (whole) {
-		counters_add_nic(&total->nic, &total->nic, &one.nic);
+		nic_stats_add(&total->nic, &total->nic, &one.nic);
 #define ADD(name) total->name += one.name;
 		HOST_COUNTER_LIST(ADD)
 	}

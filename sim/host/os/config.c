@@ -23,7 +23,8 @@ static void load(void)
 	fd = libc()->open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return;
-	loaded = libc()->read(fd, &config, sizeof(config)) == sizeof(config);
+	loaded = libc()->read(fd, &config, sizeof(config)) == sizeof(config) &&
+		 host_network_map(run);
 	libc()->close(fd);
 }
 

@@ -4,19 +4,20 @@
 #define SIM_HOST_OS_CONFIG_H
 
 #include <limits.h>
-#include <net/if.h>
-#include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/sysmacros.h>
 #include <sys/types.h>
 
+#include "network.h"
+
 /* Names the run's folder, inside the fabric's. It holds the file "config" and the sysfs tree. */
 #define HOST_RUN_VARIABLE "MANA_SIM_RUN"
 
 enum host_kernel {
 	HOST_KERNEL_6_12,
+	HOST_KERNEL_6_17,
 	HOST_KERNEL_7_3,
 	HOST_KERNEL_NEXT,
 };
@@ -32,14 +33,6 @@ enum host_doorbell_mode {
 	HOST_DOORBELL_TRAP,
 };
 
-/* The RoCE port's GIDs, all RoCE v2. The rest of its table is empty. */
-enum {
-	HOST_GID_IPV6, /* Link-local, or ::1 on the loopback. */
-	HOST_GID_IPV4,
-	HOST_GIDS_IN_USE,
-	HOST_GID_TABLE = 16,
-};
-
 struct host_config {
 	enum host_profile profile;
 	enum host_kernel kernel;
@@ -53,19 +46,10 @@ struct host_config {
 	char run[PATH_MAX];
 	char pcap[PATH_MAX];
 
-	char netdev[IF_NAMESIZE];
-	uint32_t ifindex;
-	uint32_t netdev_mtu_bytes;
-	uint8_t active_mtu; /* An enum ibv_mtu. */
-	uint8_t mac[6];
-	struct in_addr address;
-	uint64_t node_guid_be; /* Of the RDMA device, whose index in the kernel is 0. */
-	struct in6_addr gid[HOST_GIDS_IN_USE]; /* Of port 1. */
-
-	/* Of the RDMA device. A second port has another address of the same interface. */
+	struct in_addr address; /* The host's name, as in struct host_network. */
+	uint64_t node_guid_be;	/* Of the RDMA device, like the rest. */
 	unsigned int ports;
-	unsigned int down_port; /* 0 if all are up. */
-	struct in6_addr second_port_gid;
+	unsigned int down_port; /* That of --link-down, or 0. */
 };
 
 enum {
@@ -75,7 +59,7 @@ enum {
 
 static inline bool host_is_on_loopback(const struct host_config *config)
 {
-	return ntohl(config->address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return host_address_is_loopback(config->address);
 }
 
 /* Linux 6.12 has one device, which does both jobs. */
@@ -95,9 +79,10 @@ static inline bool host_has_port(const struct host_config *config, unsigned int 
 	return port >= 1 && port <= host_port_count(config, device);
 }
 
-static inline bool host_port_is_up(const struct host_config *config, unsigned int port)
+/* Linux 6.12 has no GSI QP, which carries rdma_cm's messages. */
+static inline bool host_has_cm(const struct host_config *config)
 {
-	return port != config->down_port;
+	return config->kernel >= HOST_KERNEL_6_17;
 }
 
 static inline uint32_t host_port_capabilities(const struct host_config *config, unsigned int device,
@@ -107,20 +92,9 @@ static inline uint32_t host_port_capabilities(const struct host_config *config, 
 		CM_SUPPORTED = 1 << 16,
 		IP_BASED_GIDS = 1 << 26,
 	};
-	bool has_cm = config->kernel != HOST_KERNEL_6_12 && port == 1;
+	bool has_cm = host_has_cm(config) && port == 1;
 
 	return device == HOST_DEVICE_RDMA ? IP_BASED_GIDS | (has_cm ? CM_SUPPORTED : 0) : 0;
-}
-
-/* NULL where a RoCE port's table is empty, as all of it is while the port is down. */
-static inline const struct in6_addr *host_gid(const struct host_config *config, unsigned int port,
-					      unsigned int index)
-{
-	if (index >= HOST_GIDS_IN_USE || !host_port_is_up(config, port))
-		return NULL;
-	if (port == 1 || !IN6_IS_ADDR_V4MAPPED(&config->gid[index]))
-		return &config->gid[index];
-	return &config->second_port_gid;
 }
 
 /* Which device is listed in this @place. */

@@ -9,6 +9,7 @@
 #include "sim/host/adapter/model.h"
 #include "sim/host/adapter/worker.h"
 #include "sim/host/kernel/memlock.h"
+#include "sim/host/kernel/presence.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/log.h"
@@ -17,7 +18,7 @@
 
 struct mana_sim_machine mana_sim_machine(void)
 {
-	static const char *const kernels[] = { "6.12", "7.3", "next" };
+	static const char *const kernels[] = { "6.12", "6.17", "7.3", "next" };
 	const struct host_config *config = host_config();
 	struct nic_faults faults = { 0 };
 
@@ -28,7 +29,7 @@ struct mana_sim_machine mana_sim_machine(void)
 		.kernel = kernels[config->kernel],
 		.extended_wqes =
 			config->kernel == HOST_KERNEL_NEXT && !faults.on[NIC_NO_EXTENDED_WQES],
-		.windows = config->kernel != HOST_KERNEL_6_12 && !faults.on[NIC_NO_WINDOWS],
+		.windows = config->kernel >= HOST_KERNEL_7_3 && !faults.on[NIC_NO_WINDOWS],
 		.large_cqs = !faults.max_cqe,
 	};
 }
@@ -125,18 +126,14 @@ void mana_sim_remove_device(void)
 {
 	model_lock();
 	nic_remove(model_nic());
-	uverbs_remove_device();
+	devices_remove();
 	model_unlock();
 }
 
 void mana_sim_restore_device(void)
 {
 	model_lock();
-	if (!uverbs_is_present()) {
-		model_clear_removal_fault();
-		model_restart();
-		uverbs_restore_device();
-	}
+	devices_restore();
 	model_unlock();
 }
 
@@ -153,7 +150,7 @@ void mana_sim_set_pace(enum mana_sim_pace pace)
 
 	model_lock();
 	restart = pace != MANA_SIM_REAL_TIME && !uverbs_live_objects(MANA_SIM_CONTEXT) &&
-		  uverbs_is_present();
+		  devices_are_present();
 	worker_set_pace(pace, restart);
 	if (restart)
 		model_restart();

@@ -11,8 +11,10 @@
 #include "start.h"
 #include "sim/host/adapter/doorbell.h"
 #include "sim/host/kernel/cm/device.h"
+#include "sim/host/kernel/port_counters.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
+#include "sim/host/os/lock.h"
 
 #define NODE_FOLDER "/dev/infiniband"
 
@@ -34,6 +36,12 @@ static bool is_ours(const char *path)
 
 static const char *into_run(const char *path, char *buffer, size_t bytes)
 {
+	if (strstr(path, "/hw_counters")) {
+		/* The thread that wrote a completion holds the lock until it has counted that. */
+		model_lock();
+		model_unlock();
+		port_counters_refresh();
+	}
 	snprintf(buffer, bytes, "%s%s", host_config()->run, path);
 	return buffer;
 }

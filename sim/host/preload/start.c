@@ -4,6 +4,7 @@
 
 #include "next.h"
 #include "sim/host/adapter/model.h"
+#include "sim/host/kernel/presence.h"
 #include "sim/host/kernel/resources.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
@@ -18,6 +19,7 @@ static void start_afresh_in_child(void)
 	host_threads_after_fork();
 	host_files_after_fork();
 	resources_after_fork();
+	devices_after_fork();
 	if (model_after_fork())
 		uverbs_after_fork();
 }
@@ -27,7 +29,8 @@ static void start(void)
 	static const struct kernel_ops kernel = {
 		.cq_event = uverbs_cq_event,
 		.qp_fatal = uverbs_qp_fatal,
-		.device_removed = uverbs_remove_device,
+		.device_removed = devices_remove,
+		.port_event = uverbs_port_event,
 		.adapter_replaced = uverbs_restart_ids,
 		.find_queue = uverbs_find_queue,
 	};

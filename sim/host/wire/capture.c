@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <time.h>
 
+#include "node.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/libc.h"
 #include "sim/host/os/log.h"
@@ -52,8 +53,12 @@ void capture_frame(const void *frame, size_t bytes)
 void capture_packet(const struct nic_route *route, const void *packet, size_t bytes)
 {
 	static unsigned char frame[NIC_ROCE_FRAME_MAX];
+	const struct host_network *host;
+	const struct host_port *port;
 
-	if (fd >= 0)
-		capture_frame(frame,
-			      nic_frame_build(frame, host_config()->mac, route, packet, bytes));
+	if (fd < 0)
+		return;
+	host = &node_own_file()->header.host;
+	port = host_port_with(host, route->src_ip) ?: host->ports;
+	capture_frame(frame, nic_frame_build(frame, port->mac, route, packet, bytes));
 }

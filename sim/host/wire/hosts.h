@@ -9,31 +9,26 @@
 
 #include "sim/host/os/config.h"
 
-/* The file in a run's folder that holds its struct host_addresses. */
-#define HOST_ADDRESSES_FILE "addresses"
-#define HOST_MAX_ADDRESSES 4
-
-struct host_addresses {
-	struct in6_addr ip[HOST_MAX_ADDRESSES]; /* Those not in use are zero. */
-	uint8_t mac[6];
-	bool on_loopback; /* It then has all of 127.0.0.0/8. */
-};
-
-struct host_addresses host_addresses_of(const struct host_config *config);
-bool host_has_address(const struct host_addresses *host, const void *ip);
+/* Whether a port that is up has @ip. A host on the loopback has all of 127.0.0.0/8. */
+bool host_answers_to(const struct host_network *host, const void *ip);
 
 /*
  * Calls @visit with the folder of each living run that has @ip and that this one can reach, until a
- * call returns true. Returns whether one did.
+ * call returns true. Returns whether one did. With a null @ip, it visits the runs of this host.
  */
-typedef bool host_visitor(int run_folder, const struct host_addresses *host, void *context);
-bool hosts_visit(const struct host_config *config, const void *ip, host_visitor *visit,
-		 void *context);
+typedef bool host_visitor(int run_folder, const struct host_network *host, void *context);
+bool hosts_visit(const void *ip, host_visitor *visit, void *context);
 
-/* The model's ARP: finds the MAC address of whoever has @ip, which may be this host. */
-bool hosts_resolve(const struct host_config *config, const void *ip, uint8_t mac[6]);
+/* Calls @visit with each file of this host's runs whose name starts with @prefix. It allocates. */
+void hosts_visit_own_files(const char *prefix, void (*visit)(int fd, void *context), void *context);
+
+/* The model's ARP, asked from our address @from: finds the MAC address of whoever has @ip. */
+bool hosts_resolve(const void *from, const void *ip, uint8_t mac[6]);
+
+/* Whether some host has @ip on a port that is down. */
+bool hosts_link_is_down(const void *ip);
 
 /* Tells the user why @ip did not resolve, unless that was also the last address that did not. */
-void hosts_explain_absence(const struct host_config *config, const void *ip);
+void hosts_explain_absence(const void *from, const void *ip);
 
 #endif

@@ -117,7 +117,7 @@ static int map_own_file(int fd)
 	self.file = file;
 	link->header = &file->header;
 	link->channel = &file->from[self.number];
-	link->header->host = host_addresses_of(host_config());
+	link->header->host = host_network();
 	link->header->frame_receivers_changed = true;
 	announce(link, fd);
 	return 0;

@@ -52,8 +52,8 @@ struct node_header {
 	_Alignas(128) atomic_ullong senders[NODE_COUNT / 64];
 	atomic_bool receives_frames;
 	atomic_bool frame_receivers_changed;
-	/* Written before any of its QPs exists. */
-	struct host_addresses host;
+	/* Written before any of its QPs exists, and again when its ports change. */
+	struct host_network host;
 	/* It has received a READ, and may not have sent all of the response. */
 	_Alignas(128) atomic_bool owes_read_response;
 };

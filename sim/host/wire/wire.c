@@ -205,12 +205,19 @@ static void publish(unsigned int number, enum nic_lane lane, size_t bytes, uint3
 			      memory_order_release);
 }
 
-/* A QP number leads to a node, but the packet arrives only if its address leads there too. */
+/*
+ * A QP number leads to a node, but the packet arrives only if its address leads there too, over
+ * links that are up. What an adapter sends to its own address needs no link.
+ */
 static bool is_reachable(unsigned int number, const struct nic_route *route)
 {
 	const struct node_link *link = node_link(number);
 
-	return link->connected && host_has_address(&link->header->host, route->dest_ip) &&
+	if (number == node_number() &&
+	    !memcmp(route->src_ip, route->dest_ip, sizeof(route->src_ip)))
+		return true;
+	return link->connected && host_answers_to(&link->header->host, route->dest_ip) &&
+	       host_answers_to(&node_own_file()->header.host, route->src_ip) &&
 	       !partitions_separate(host_config(), route->src_ip, route->dest_ip);
 }
 

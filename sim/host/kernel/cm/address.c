@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cm.h"
+#include "sim/host/kernel/presence.h"
 #include "sim/host/os/config.h"
 #include "sim/host/wire/hosts.h"
 #include "sim/host/wire/partition.h"
@@ -22,9 +23,7 @@ static struct in6_addr as_ipv6(const union cm_address *address)
 {
 	if (address->family == AF_INET6)
 		return address->in6.sin6_addr;
-	return (struct in6_addr){
-		.s6_addr32 = { 0, 0, htonl(0xffff), address->in.sin_addr.s_addr },
-	};
+	return host_gid_of_ipv4(address->in.sin_addr);
 }
 
 static bool is_wildcard(const union cm_address *address)
@@ -38,38 +37,38 @@ static bool is_loopback(const union cm_address *address)
 {
 	if (address->family == AF_INET6)
 		return IN6_IS_ADDR_LOOPBACK(&address->in6.sin6_addr);
-	return ntohl(address->in.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return host_address_is_loopback(address->in.sin_addr);
 }
 
-/* Returns -1 if the address is not the device's. On the loopback, "localhost" always is. */
-int cm_own_gid_index(const union cm_address *address)
-{
-	struct in6_addr gid = as_ipv6(address);
-
-	for (int i = 0; i < HOST_GIDS_IN_USE; i++)
-		if (IN6_ARE_ADDR_EQUAL(&gid, &host_config()->gid[i]))
-			return i;
-	if (is_loopback(address) && host_is_on_loopback(host_config()))
-		return HOST_GID_IPV4;
-	return -1;
-}
-
-/* Zero for an address that has not been set. */
+/* Zero for an address that has not been set. On the loopback, every "localhost" is the device's. */
 struct in6_addr cm_gid_of(const union cm_address *address)
 {
-	int index;
+	struct host_port port = host_port(CM_PORT);
+	struct in6_addr gid = as_ipv6(address);
 
 	if (!is_ip(address))
 		return in6addr_any;
-	index = cm_own_gid_index(address);
-	return index < 0 ? as_ipv6(address) : host_config()->gid[index];
+	if (is_loopback(address) && host_is_on_loopback(host_config()) &&
+	    host_gid_index(&port, &gid) < 0)
+		return host_gid_of_ipv4(host_config()->address);
+	return gid;
+}
+
+/* Returns -1 if the address is not the device's. */
+int cm_own_gid_index(const union cm_address *address)
+{
+	struct host_port port = host_port(CM_PORT);
+	struct in6_addr gid = cm_gid_of(address);
+
+	return host_gid_index(&port, &gid);
 }
 
 bool cm_path_is_cut(const struct cm_id *id)
 {
 	struct in6_addr source = cm_gid_of(&id->source), destination = cm_gid_of(&id->destination);
 
-	return partitions_separate(host_config(), &source, &destination);
+	return partitions_separate(host_config(), &source, &destination) ||
+	       hosts_link_is_down(&source) || hosts_link_is_down(&destination);
 }
 
 /* Linux keeps loopback addresses off every device, and so treats them as wildcards. */
@@ -107,6 +106,11 @@ int cm_bind(struct cm_id *id, const union cm_address *address)
 		return EINVAL;
 	if (!names_no_device(address) && cm_own_gid_index(address) < 0)
 		return EADDRNOTAVAIL;
+	if (!names_no_device(address) && !devices_are_present())
+		return ENODEV;
+	error = cm_watch_start();
+	if (error)
+		return error;
 	error = port_of(address) ? cm_socket_claim_port(id, port_of(address)) :
 				   claim_any_port(id, &bound);
 	if (error)
@@ -141,7 +145,8 @@ bool cm_listens_on(const struct cm_id *listener, const union cm_address *address
 {
 	const union cm_address *own = &listener->source;
 
-	if (!is_ip(address) || cm_own_gid_index(address) < 0)
+	if (!is_ip(address) || cm_own_gid_index(address) < 0 || listener->state != CM_LISTENING ||
+	    !devices_are_present() || !host_has_cm(host_config()))
 		return false;
 	if (listener->on_device)
 		return own->family == address->family &&
@@ -150,17 +155,40 @@ bool cm_listens_on(const struct cm_id *listener, const union cm_address *address
 	       (own->family == AF_INET6 && !listener->family_only);
 }
 
-/* Returns @address with the device's IP address, of the same kind, in place of its own. */
+static bool is_in_subnet(const struct in6_addr *address, const struct host_gid *gid)
+{
+	for (unsigned int bit = 0; bit < gid->prefix_bits; bit++)
+		if ((address->s6_addr[bit / 8] ^ gid->address.s6_addr[bit / 8]) & 0x80 >> bit % 8)
+			return false;
+	return true;
+}
+
+/* The first GID in the subnet of @peer; else the first of its kind; else GID 0. */
+static struct in6_addr gid_facing(struct in6_addr peer)
+{
+	struct host_port port = host_port(CM_PORT);
+	const struct host_gid *first = NULL;
+
+	for (const struct host_gid *gid = port.gids; gid < port.gids + HOST_GID_TABLE; gid++) {
+		if (!gid->ifindex ||
+		    IN6_IS_ADDR_V4MAPPED(&gid->address) != IN6_IS_ADDR_V4MAPPED(&peer))
+			continue;
+		if (is_in_subnet(&peer, gid))
+			return gid->address;
+		first = first ?: gid;
+	}
+	return (first ?: port.gids)->address;
+}
+
+/* Returns @address with the device's IP address that faces it in place of its own. */
 static union cm_address on_this_host(union cm_address address)
 {
-	const struct host_config *config = host_config();
+	struct in6_addr gid = gid_facing(as_ipv6(&address));
 
 	if (address.family == AF_INET)
-		address.in.sin_addr = config->address;
-	else if (IN6_IS_ADDR_V4MAPPED(&address.in6.sin6_addr))
-		address.in6.sin6_addr = config->gid[HOST_GID_IPV4];
+		address.in.sin_addr.s_addr = IN6_IS_ADDR_V4MAPPED(&gid) ? gid.s6_addr32[3] : 0;
 	else
-		address.in6.sin6_addr = config->gid[HOST_GID_IPV6];
+		address.in6.sin6_addr = gid;
 	return address;
 }
 
@@ -189,9 +217,11 @@ static int try_to_resolve(struct cm_id *id)
 	const struct host_config *config = host_config();
 	union cm_address source = choose_source(id);
 	struct in6_addr from = cm_gid_of(&source), to = cm_gid_of(&id->destination);
-	uint8_t mac[sizeof(config->mac)];
-	bool exists = hosts_resolve(config, &to, mac);
+	uint8_t mac[6];
+	bool exists = hosts_resolve(&from, &to, mac);
 
+	if (!devices_are_present() || cm_own_gid_index(&source) < 0)
+		return fail_to_resolve(id, ENODEV);
 	if (exists && !partitions_separate(config, &from, &to)) {
 		if (!cm_event_add(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0))
 			return ENOMEM;
@@ -201,15 +231,16 @@ static int try_to_resolve(struct cm_id *id)
 		return 0;
 	}
 	if (!exists && host_is_on_loopback(config)) {
-		hosts_explain_absence(config, &to);
+		hosts_explain_absence(&from, &to);
 		return fail_to_resolve(id, EHOSTUNREACH);
 	}
-	if (id->waited_ms < id->resolve_timeout_ms && !cm_socket_retry_later(id)) {
+	if (id->waited_ms < id->resolve_timeout_ms) {
+		cm_socket_retry_later(id);
 		cm_id_set_state(id, CM_ADDR_QUERY);
 		return 0;
 	}
 	if (!exists)
-		hosts_explain_absence(config, &to);
+		hosts_explain_absence(&from, &to);
 	return fail_to_resolve(id, ETIMEDOUT);
 }
 

@@ -136,7 +136,7 @@ struct cm_channel *cm_channel_get(int fd)
 /* A child that kept its parent's sockets would hold its ports, and hide its death from peers. */
 static void start_afresh_in_child(void)
 {
-	cm_sockets_forget();
+	cm_watch_forget();
 	cm_ids_forget();
 	cm_unlock();
 }

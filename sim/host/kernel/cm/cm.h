@@ -29,9 +29,14 @@ enum rdma_cm_event_type {
 	RDMA_CM_EVENT_REJECTED = 8,
 	RDMA_CM_EVENT_ESTABLISHED = 9,
 	RDMA_CM_EVENT_DISCONNECTED = 10,
+	RDMA_CM_EVENT_DEVICE_REMOVAL = 11,
+	RDMA_CM_EVENT_TIMEWAIT_EXIT = 15,
 	RDMA_CM_EVENT_USER = 18,
 	RDMA_CM_EVENT_INTERNAL = 19,
 };
+
+/* As on Linux 7.3, it uses no other. */
+#define CM_PORT 1
 
 /* Every UD QP that rdma_cm sets up has this Q_Key. */
 #define RDMA_UDP_QKEY 0x01234567
@@ -54,7 +59,11 @@ enum cm_state {
 	CM_REPLY_SENT,
 	CM_REPLY_RECEIVED,
 	CM_ESTABLISHED,
+	CM_DISCONNECT_SENT,
+	CM_DISCONNECT_RECEIVED,
+	CM_TIME_WAIT,
 	CM_CLOSED,
+	CM_REMOVED, /* Its device has gone, and it can only be destroyed. */
 };
 
 union cm_address {
@@ -95,7 +104,9 @@ struct cm_id {
 	struct resource *resource;
 	int socket;
 	int public_socket; /* Where a listener hears other hosts. */
-	int timer;	   /* While it waits to try again. */
+	bool retrying;	   /* Its timer stands in for watching its socket. */
+	uint64_t due_ms;   /* Of its timer, or 0. */
+	TAILQ_ENTRY(cm_id) timer_link;
 	uint32_t waited_ms, resolve_timeout_ms;
 
 	uint16_t port_space;
@@ -123,13 +134,21 @@ void cm_events_move(struct cm_id *owner, struct cm_channel *to);
 int cm_socket_claim_port(struct cm_id *id, uint16_t port);
 int cm_socket_listen(struct cm_id *id);
 int cm_socket_connect(struct cm_id *id);
-int cm_socket_retry_later(struct cm_id *id);
+void cm_socket_retry_later(struct cm_id *id);
 int cm_socket_accept(struct cm_id *listener);
 int cm_socket_watch(struct cm_id *id);
 void cm_socket_unwatch(struct cm_id *id);
 void cm_socket_close(struct cm_id *id);
-void cm_sockets_serve(void);
-void cm_sockets_forget(void);
+
+/* watch.c: an id that has been bound may be watched, and have a timer. */
+int cm_watch_start(void);
+void cm_watch_forget(void);
+void cm_hold_spare_descriptor(bool hold);
+int cm_watch(struct cm_id *id, int fd);
+void cm_unwatch(int fd);
+void cm_timer_start(struct cm_id *id, unsigned int delay_ms);
+void cm_timer_stop(struct cm_id *id);
+void cm_catch_up(void);
 
 /* id.c */
 struct cm_id *cm_id_create(struct cm_channel *channel, uint16_t port_space, uint8_t qp_type);
@@ -138,6 +157,7 @@ void cm_id_set_state(struct cm_id *id, enum cm_state state);
 void cm_id_destroy(struct cm_id *id);
 void cm_id_migrate(struct cm_id *id, struct cm_channel *to);
 void cm_ids_destroy(struct cm_channel *channel);
+void cm_ids_follow_device(void);
 void cm_ids_forget(void);
 
 /* address.c */
@@ -164,6 +184,7 @@ int cm_reject(struct cm_id *id, const struct rdma_ucm_reject *command);
 int cm_notify(struct cm_id *id, uint32_t event);
 int cm_disconnect(struct cm_id *id);
 void cm_receive(struct cm_id *id);
+void cm_time_out(struct cm_id *id);
 
 /* command.c: carries out one write(), without waiting. Takes the lock. */
 int cm_command(struct cm_channel *channel, const void *buffer, size_t bytes);

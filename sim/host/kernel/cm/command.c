@@ -261,8 +261,8 @@ static const struct command commands[] = {
 
 static uint32_t last_command(void)
 {
-	return host_config()->kernel == HOST_KERNEL_6_12 ? RDMA_USER_CM_CMD_JOIN_MCAST :
-							   CMD_WRITE_CM_EVENT;
+	return host_config()->kernel < HOST_KERNEL_7_3 ? RDMA_USER_CM_CMD_JOIN_MCAST :
+							 CMD_WRITE_CM_EVENT;
 }
 
 static int run_locked(const struct command *command, struct call *call)
@@ -270,7 +270,7 @@ static int run_locked(const struct command *command, struct call *call)
 	uint32_t handle;
 
 	/* Whatever a peer has already sent comes first, however far behind our thread is. */
-	cm_sockets_serve();
+	cm_catch_up();
 	if (command->id_offset != ABSENT) {
 		memcpy(&handle, (char *)&call->in + command->id_offset, sizeof(handle));
 		call->id = cm_id_find(handle);
@@ -278,6 +278,8 @@ static int run_locked(const struct command *command, struct call *call)
 			return ENOENT;
 		if (call->id->channel != call->channel)
 			return EINVAL;
+		if (call->id->state == CM_REMOVED && command->run != destroy_id)
+			return ENXIO;
 	}
 	return command->run(call);
 }

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * rdma_cm's handshake: request, reply, ready to use; or a rejection. An end of file stands for a
- * disconnection, or for a rejection if the handshake was not over. A UD id only asks for its
- * peer's QP number (InfiniBand's SIDR), so its handshake ends with the reply.
+ * request to disconnect and for its answer, or for a rejection if the handshake was not over. A UD
+ * id only asks for its peer's QP number (InfiniBand's SIDR), so its handshake ends with the reply.
  */
 #include <string.h>
 
 #include "cm.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/libc.h"
+#include "sim/host/os/log.h"
 
 enum message_type {
 	MESSAGE_REQUEST = 1,
@@ -37,7 +38,9 @@ enum {
  */
 #define LISTENER_PATIENCE_MS 1000
 /* Linux waits about this long for each answer, but then asks again up to 15 times. */
-#define PARTITION_PATIENCE_MS 4000
+#define ANSWER_PATIENCE_MS 4000
+/* What Linux derives from a RoCE path's packet lifetime. */
+#define TIME_WAIT_MS 1024
 
 /* The wire carries no length, so the receiver is always shown this much, padded with zeros. */
 static uint8_t private_bytes(const struct cm_id *id, enum message_type type)
@@ -154,14 +157,31 @@ static void become_rejected_for(struct cm_id *id, uint8_t reason)
 	become_rejected(id, &(struct message){ .type = MESSAGE_REJECT, .reject_reason = reason });
 }
 
+static void enter_time_wait(struct cm_id *id)
+{
+	close_connection(id);
+	cm_id_set_state(id, CM_TIME_WAIT);
+	cm_timer_start(id, TIME_WAIT_MS);
+}
+
+/* The peer has answered our request to disconnect, or we have stopped waiting for it to. */
+static void finish_disconnecting(struct cm_id *id, int status)
+{
+	cm_event_add(id, RDMA_CM_EVENT_DISCONNECTED, status);
+	enter_time_wait(id);
+}
+
 /* A connection waits for the path to heal however long that takes, and a handshake does not. */
 static void wait_for_path(struct cm_id *id)
 {
-	if ((id->state == CM_ESTABLISHED || id->waited_ms < PARTITION_PATIENCE_MS) &&
-	    !cm_socket_retry_later(id))
-		return;
-	close_connection(id);
-	cm_event_add(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+	if (id->state == CM_ESTABLISHED || id->waited_ms < ANSWER_PATIENCE_MS) {
+		cm_socket_retry_later(id);
+	} else if (id->state == CM_DISCONNECT_SENT) {
+		finish_disconnecting(id, -ETIMEDOUT);
+	} else {
+		close_connection(id);
+		cm_event_add(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+	}
 }
 
 static void send_request(struct cm_id *id)
@@ -173,10 +193,9 @@ static void send_request(struct cm_id *id)
 		return;
 	}
 	error = cm_socket_connect(id);
-	if (error == ECONNREFUSED && id->waited_ms < LISTENER_PATIENCE_MS &&
-	    !cm_socket_retry_later(id))
-		return;
-	if (!error && transmit(id, MESSAGE_REQUEST, 0))
+	if (error == ECONNREFUSED && id->waited_ms < LISTENER_PATIENCE_MS)
+		cm_socket_retry_later(id);
+	else if (!error && transmit(id, MESSAGE_REQUEST, 0))
 		cm_id_set_state(id, CM_REQUEST_SENT);
 	else
 		become_rejected_for(id, REJECT_NO_LISTENER);
@@ -186,6 +205,11 @@ int cm_connect(struct cm_id *id, const struct rdma_ucm_connect *command)
 {
 	if (id->state != CM_ROUTE_RESOLVED)
 		return EINVAL;
+	if (!host_has_cm(host_config())) {
+		log_line(
+			"rdma_cm cannot connect on Linux 6.12, which has no GSI QP; use --kernel=6.17");
+		return EINVAL;
+	}
 	if (set_local_params(id, MESSAGE_REQUEST, &command->conn_param, &command->ece))
 		return EINVAL;
 	id->retry_count = command->conn_param.retry_count;
@@ -254,8 +278,13 @@ int cm_disconnect(struct cm_id *id)
 	if (id->state < CM_CONNECTING)
 		return EINVAL;
 	if (id->state == CM_ESTABLISHED) {
-		close_connection(id);
-		cm_event_add(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+		libc()->shutdown(id->socket, SHUT_WR);
+		cm_id_set_state(id, CM_DISCONNECT_SENT);
+		id->waited_ms = 0;
+		if (!id->retrying)
+			cm_timer_start(id, ANSWER_PATIENCE_MS);
+	} else if (id->state == CM_DISCONNECT_RECEIVED) {
+		enter_time_wait(id);
 	}
 	return 0;
 }
@@ -299,7 +328,7 @@ static void receive_request(struct cm_id *id, const struct message *message)
 	/* The requester's scope is the number of an interface on its own host. */
 	if (id->source.family == AF_INET6 && id->source.in6.sin6_scope_id)
 		id->source.in6.sin6_scope_id = id->destination.in6.sin6_scope_id =
-			host_config()->ifindex;
+			host_port(CM_PORT).ifindex;
 	id->type_of_service = message->type_of_service;
 	id->retry_count = message->params.param.retry_count;
 	id->on_device = true;
@@ -328,14 +357,26 @@ static void receive_reply(struct cm_id *id, const struct message *message)
 	describe_message(id, cm_event_add(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0), message);
 }
 
+/* The end that did not ask answers when its program disconnects too, or destroys the id. */
+static void receive_disconnection(struct cm_id *id)
+{
+	if (id->state == CM_DISCONNECT_SENT) {
+		finish_disconnecting(id, 0);
+		return;
+	}
+	cm_socket_unwatch(id);
+	cm_id_set_state(id, CM_DISCONNECT_RECEIVED);
+	cm_event_add(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+}
+
 static void receive_message(struct cm_id *id, const struct message *message)
 {
 	if (id->state == CM_INCOMING) {
 		receive_request(id, message);
-	} else if (id->state == CM_ESTABLISHED) {
+	} else if (id->state >= CM_ESTABLISHED) {
 		/* cm_notify() may have overtaken the last step of the handshake. */
 		if (message->type != MESSAGE_READY)
-			cm_disconnect(id);
+			receive_disconnection(id);
 	} else if (id->state == CM_REQUEST_SENT && message->type == MESSAGE_REPLY) {
 		if (id->qp_type == IBV_QPT_UD)
 			receive_datagram_reply(id, message);
@@ -355,7 +396,7 @@ static void read_socket(struct cm_id *id)
 	struct message message;
 	ssize_t bytes;
 
-	if (id->timer >= 0) {
+	if (id->retrying) {
 		/* The path has healed. */
 		cm_socket_unwatch(id);
 		cm_socket_watch(id);
@@ -370,7 +411,7 @@ static void read_socket(struct cm_id *id)
 	receive_message(id, &message);
 }
 
-/* The id's socket is readable, or its timer is due. This may destroy the id. */
+/* The id's socket is readable, or it is time to try again. This may destroy the id. */
 void cm_receive(struct cm_id *id)
 {
 	if (id->state == CM_LISTENING)
@@ -383,4 +424,16 @@ void cm_receive(struct cm_id *id)
 		wait_for_path(id);
 	else
 		read_socket(id);
+}
+
+void cm_time_out(struct cm_id *id)
+{
+	if (id->retrying) {
+		cm_receive(id);
+	} else if (id->state == CM_DISCONNECT_SENT) {
+		finish_disconnecting(id, -ETIMEDOUT);
+	} else {
+		cm_id_set_state(id, CM_CLOSED);
+		cm_event_add(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
+	}
 }

@@ -11,4 +11,7 @@
 /* Returns a descriptor or a negative errno. */
 int cm_open(int flags);
 
+/* Has its thread look whether the device has been removed. It takes no lock. */
+void cm_wake(void);
+
 #endif

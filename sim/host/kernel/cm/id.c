@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cm.h"
+#include "sim/host/kernel/presence.h"
 #include "sim/host/os/config.h"
 
 static LIST_HEAD(, cm_id) ids;
@@ -19,7 +20,6 @@ struct cm_id *cm_id_create(struct cm_channel *channel, uint16_t port_space, uint
 		.handle = ++last_handle,
 		.socket = -1,
 		.public_socket = -1,
-		.timer = -1,
 		.port_space = port_space,
 		.qp_type = qp_type,
 	};
@@ -56,6 +56,8 @@ static uint8_t state_in_linux(enum cm_state state)
 		return 2;
 	case CM_ROUTE_RESOLVED:
 		return 4;
+	case CM_DISCONNECT_RECEIVED:
+	case CM_TIME_WAIT:
 	case CM_CLOSED:
 		return 6;
 	case CM_BOUND:
@@ -74,13 +76,15 @@ void cm_id_set_state(struct cm_id *id, enum cm_state state)
 
 	id->state = state;
 	resource->state = state_in_linux(state);
-	resource->port = id->on_device ? 1 : 0;
+	resource->port = id->on_device ? CM_PORT : 0;
 	resource->cm_id.source = id->source.in6;
 	resource->cm_id.destination = id->destination.in6;
 	resource->cm_id.qpn = id->local.param.qp_num;
 	resource->cm_id.port_space = id->port_space;
 	resource->cm_id.qp_type = id->qp_type;
-	if (id->on_device || state == CM_LISTENING)
+	if (state == CM_REMOVED)
+		resource->kind = RESOURCE_HIDDEN;
+	else if (id->on_device || state == CM_LISTENING)
 		resource->kind = RESOURCE_CM_ID;
 }
 
@@ -128,6 +132,27 @@ void cm_ids_destroy(struct cm_channel *channel)
 			cm_events_move(id, NULL);
 			id_free(id);
 		}
+	}
+}
+
+/* A listener on every address is on no device, and hears requests again when one returns. */
+void cm_ids_follow_device(void)
+{
+	static unsigned int removals_seen;
+	unsigned int removals = devices_removals();
+	struct cm_id *id;
+
+	if (removals == removals_seen)
+		return;
+	removals_seen = removals;
+	LIST_FOREACH(id, &ids, link) {
+		if (!id->on_device || id->state == CM_REMOVED)
+			continue;
+		/* The program has no name for a request that it has not accepted. */
+		if (id->state != CM_REQUEST_RECEIVED)
+			cm_event_add(id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0);
+		cm_socket_close(id);
+		cm_id_set_state(id, CM_REMOVED);
 	}
 }
 

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "cm.h"
+#include "sim/host/kernel/presence.h"
 #include "sim/host/os/config.h"
 
 /* Linux's choices for RoCE. */
 enum {
-	PORT_NUMBER = 1,
 	HOP_LIMIT = 64,
 	PACKET_LIFETIME = 16,
 	ACK_TIMEOUT = 18,  /* Twice the lifetime plus the device's ACK delay, rounded up. */
@@ -29,9 +29,10 @@ int cm_resolve_route(struct cm_id *id)
 
 static enum ibv_mtu path_mtu(void)
 {
+	uint32_t netdev_bytes = host_port(CM_PORT).mtu_bytes;
 	enum ibv_mtu mtu = IBV_MTU_4096;
 
-	while (mtu > IBV_MTU_256 && (128U << mtu) + HEADER_BYTES > host_config()->netdev_mtu_bytes)
+	while (mtu > IBV_MTU_256 && (128U << mtu) + HEADER_BYTES > netdev_bytes)
 		mtu--;
 	return mtu;
 }
@@ -52,7 +53,8 @@ void cm_query_route(const struct cm_id *id, struct rdma_ucm_query_route_resp *ro
 	if (!id->on_device)
 		return;
 	route->node_guid = host_config()->node_guid_be;
-	route->port_num = PORT_NUMBER;
+	route->ibdev_index = device_index(HOST_DEVICE_RDMA);
+	route->port_num = CM_PORT;
 	copy_gid(path->sgid, &id->source);
 	copy_gid(path->dgid, &id->destination);
 	path->pkey = 0xffff;
@@ -71,7 +73,7 @@ void cm_query_route(const struct cm_id *id, struct rdma_ucm_query_route_resp *ro
 void cm_query_ah_attr(const struct cm_id *id, struct ib_uverbs_ah_attr *attr)
 {
 	attr->is_global = 1;
-	attr->port_num = PORT_NUMBER;
+	attr->port_num = CM_PORT;
 	attr->grh.sgid_index = cm_own_gid_index(&id->source);
 	attr->grh.hop_limit = HOP_LIMIT;
 	attr->grh.traffic_class = id->type_of_service;
@@ -82,14 +84,14 @@ void cm_query_ah_attr(const struct cm_id *id, struct ib_uverbs_ah_attr *attr)
 static void attr_for_datagrams(struct ib_uverbs_qp_attr *attr)
 {
 	attr->qp_attr_mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
-	attr->port_num = PORT_NUMBER;
+	attr->port_num = CM_PORT;
 	attr->qkey = RDMA_UDP_QKEY;
 }
 
 static void attr_for_init(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
 {
 	attr->qp_attr_mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
-	attr->port_num = PORT_NUMBER;
+	attr->port_num = CM_PORT;
 	if (id->state >= CM_CONNECTING)
 		attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
 	if (id->local.param.responder_resources)

@@ -1,26 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The sockets that join rdma_cm ids across a fabric, and the sleeping thread that reads them. An
- * abstract name is seen in one network namespace only, so a listener that other hosts can reach has
- * a second, public socket in its run's folder.
+ * The sockets that join rdma_cm ids across a fabric. An abstract name is seen in one network
+ * namespace only, so a listener that other hosts can reach has a second, public socket in its run's
+ * folder.
  */
-#include <sys/eventfd.h>
-#include <sys/timerfd.h>
 #include <sys/un.h>
 
 #include "cm.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/libc.h"
-#include "sim/host/os/thread.h"
 #include "sim/host/wire/hosts.h"
 
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
-
-static int watched = -1; /* An epoll set, made with the thread. */
-static int spare = -1;	 /* Given up to refuse a connection when no descriptor is left. */
-static atomic_bool stopping;
-
-static int watch(struct cm_id *id, int fd);
 
 /* The fabric is named by its folder's inode, because a path may not fit and has many spellings. */
 static int name_port(const struct cm_id *id, uint16_t port, struct sockaddr_un *name,
@@ -91,8 +82,7 @@ static void close_socket(int *fd)
 {
 	if (*fd < 0)
 		return;
-	if (watched >= 0)
-		libc()->epoll_ctl(watched, EPOLL_CTL_DEL, *fd, NULL);
+	cm_unwatch(*fd);
 	libc()->close(*fd);
 	*fd = -1;
 }
@@ -112,7 +102,7 @@ static int listen_to_other_hosts(struct cm_id *id)
 		       libc()->listen(id->public_socket, SOMAXCONN)))
 		error = errno;
 	libc()->close(run_folder);
-	return error ?: watch(id, id->public_socket);
+	return error ?: cm_watch(id, id->public_socket);
 }
 
 int cm_socket_listen(struct cm_id *id)
@@ -126,7 +116,7 @@ int cm_socket_listen(struct cm_id *id)
 	return error;
 }
 
-static bool connect_in_run(int run_folder, const struct host_addresses *host, void *context)
+static bool connect_in_run(int run_folder, const struct host_network *host, void *context)
 {
 	struct cm_id *id = context;
 	struct sockaddr_un name =
@@ -141,7 +131,7 @@ static int connect_to_other_host(struct cm_id *id)
 	struct in6_addr address = cm_gid_of(&id->destination);
 	int error = ensure_socket(&id->socket);
 
-	if (!error && !hosts_visit(host_config(), &address, connect_in_run, id))
+	if (!error && !hosts_visit(&address, connect_in_run, id))
 		error = ECONNREFUSED;
 	return error;
 }
@@ -176,11 +166,11 @@ int cm_socket_accept(struct cm_id *listener)
 	int fd = accept_from_any_host(listener);
 
 	if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
-		libc()->close(spare);
+		cm_hold_spare_descriptor(false);
 		fd = accept_from_any_host(listener);
 		if (fd >= 0)
 			libc()->close(fd);
-		spare = libc()->fcntl(watched, F_DUPFD_CLOEXEC, 0);
+		cm_hold_spare_descriptor(true);
 		return -1;
 	}
 	if (fd >= 0 && !peer_is_this_user(fd)) {
@@ -190,104 +180,31 @@ int cm_socket_accept(struct cm_id *listener)
 	return fd;
 }
 
-/* Takes in all that peers have sent. One at a time, since each may destroy an id. */
-void cm_sockets_serve(void)
-{
-	struct epoll_event ready;
-
-	while (watched >= 0 && libc()->epoll_wait(watched, &ready, 1, 0) == 1)
-		if (ready.data.ptr)
-			cm_receive(ready.data.ptr);
-}
-
-static void serve(void)
-{
-	struct pollfd set = { .fd = watched, .events = POLLIN };
-
-	while (!stopping && !(set.revents & POLLNVAL)) {
-		cm_lock();
-		cm_sockets_serve();
-		cm_unlock();
-		if (!stopping)
-			libc()->poll(&set, 1, -1);
-	}
-}
-
-/* The process is about to exit, so the descriptor that wakes the thread is never closed. */
-static void ask_to_stop(void)
-{
-	struct epoll_event once = { .events = EPOLLIN | EPOLLONESHOT };
-
-	stopping = true;
-	libc()->epoll_ctl(watched, EPOLL_CTL_ADD, eventfd(1, EFD_CLOEXEC), &once);
-}
-
-static int start_thread(void)
-{
-	static struct host_thread thread = {
-		.name = "mana-sim-cm",
-		.run = serve,
-		.ask_to_stop = ask_to_stop,
-	};
-
-	watched = libc()->epoll_create1(EPOLL_CLOEXEC);
-	if (watched < 0)
-		return errno;
-	spare = libc()->fcntl(watched, F_DUPFD_CLOEXEC, 0);
-	if (!host_thread_start(&thread))
-		return 0;
-	cm_sockets_forget();
-	return ENOMEM;
-}
-
-static int watch(struct cm_id *id, int fd)
-{
-	struct epoll_event interest = { .events = EPOLLIN, .data.ptr = id };
-	int error = watched < 0 ? start_thread() : 0;
-
-	if (error)
-		return error;
-	return libc()->epoll_ctl(watched, EPOLL_CTL_ADD, fd, &interest) ? errno : 0;
-}
-
 int cm_socket_watch(struct cm_id *id)
 {
-	return watch(id, id->socket);
+	return cm_watch(id, id->socket);
 }
 
 /* Has cm_receive() called after a delay, in place of watching the socket. */
-int cm_socket_retry_later(struct cm_id *id)
+void cm_socket_retry_later(struct cm_id *id)
 {
-	struct itimerspec when = { .it_value.tv_nsec = CM_RETRY_INTERVAL_MS * 1000000L };
-
-	cm_socket_unwatch(id);
+	cm_unwatch(id->socket);
 	id->waited_ms += CM_RETRY_INTERVAL_MS;
-	id->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-	if (id->timer < 0 || timerfd_settime(id->timer, 0, &when, NULL))
-		return errno;
-	return watch(id, id->timer);
+	id->retrying = true;
+	cm_timer_start(id, CM_RETRY_INTERVAL_MS);
 }
 
 void cm_socket_unwatch(struct cm_id *id)
 {
-	if (watched >= 0 && id->socket >= 0)
-		libc()->epoll_ctl(watched, EPOLL_CTL_DEL, id->socket, NULL);
-	close_socket(&id->timer);
+	cm_unwatch(id->socket);
+	cm_timer_stop(id);
+	id->retrying = false;
 }
 
 void cm_socket_close(struct cm_id *id)
 {
-	close_socket(&id->timer);
+	cm_timer_stop(id);
 	close_socket(&id->public_socket);
 	close_socket(&id->socket);
 	id->holds_port = false;
-}
-
-void cm_sockets_forget(void)
-{
-	if (watched >= 0)
-		libc()->close(watched);
-	if (spare >= 0)
-		libc()->close(spare);
-	watched = spare = -1;
 }

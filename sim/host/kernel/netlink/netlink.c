@@ -14,6 +14,8 @@
 #include "kernel-headers/newer_uapi.h"
 #include "sim/host/adapter/model.h"
 #include "sim/host/kernel/cm/device.h"
+#include "sim/host/kernel/port_counters.h"
+#include "sim/host/kernel/presence.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/file.h"
@@ -23,7 +25,7 @@
 
 static unsigned int devices_present(void)
 {
-	return uverbs_is_present() ? host_device_count(host_config()) : 0;
+	return devices_are_present() ? host_device_count(host_config()) : 0;
 }
 
 /* For a device, the index of its last port serves as the count of them. */
@@ -35,15 +37,17 @@ static void identify(unsigned int device, unsigned int port, struct nl_msg *repl
 
 static int describe_port(const struct request *request, unsigned int device, struct nl_msg *reply)
 {
-	unsigned int port = request->rdma_port;
+	struct host_port port;
 
-	if (device >= devices_present() || !host_has_port(host_config(), device, port))
+	if (device >= devices_present() ||
+	    !host_has_port(host_config(), device, request->rdma_port))
 		return EINVAL;
-	identify(device, port, reply);
-	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_STATE, uverbs_port_state(port));
-	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, uverbs_link_state(port));
-	nla_put_u32(reply, RDMA_NLDEV_ATTR_NDEV_INDEX, host_config()->ifindex);
-	nla_put_string(reply, RDMA_NLDEV_ATTR_NDEV_NAME, host_config()->netdev);
+	port = host_port(request->rdma_port);
+	identify(device, request->rdma_port, reply);
+	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_STATE, uverbs_port_state(&port));
+	nla_put_u8(reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, uverbs_link_state(&port));
+	nla_put_u32(reply, RDMA_NLDEV_ATTR_NDEV_INDEX, port.ifindex);
+	nla_put_string(reply, RDMA_NLDEV_ATTR_NDEV_NAME, port.netdev);
 	return 0;
 }
 
@@ -108,6 +112,34 @@ static int describe_totals(const struct request *request, unsigned int device, s
 					    EINVAL;
 }
 
+/* The raw device has an empty list. Linux refuses it, which ends a plain "rdma statistic show". */
+static int describe_counters(const struct request *request, unsigned int device,
+			     struct nl_msg *reply)
+{
+	uint64_t values[NIC_PORT_COUNTERS];
+	struct nlattr *list;
+
+	if (device >= devices_present() || request->attribute[RDMA_NLDEV_ATTR_STAT_RES] ||
+	    !host_has_port(host_config(), device, request->rdma_port) ||
+	    !device_has_counters(host_config(), HOST_DEVICE_RDMA))
+		return EINVAL;
+	identify(device, request->rdma_port, reply);
+	if (device != HOST_DEVICE_RDMA)
+		return nla_put_flag(reply, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS) ? ENOMEM : 0;
+	port_counters_read(values);
+	list = nla_nest_start(reply, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
+	for (int i = 0; i < NIC_PORT_COUNTERS; i++) {
+		struct nlattr *entry = nla_nest_start(reply, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);
+
+		nla_put_string(reply, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME,
+			       nic_port_counter_name(i));
+		nla_put_u64(reply, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE, values[i]);
+		nla_nest_end(reply, entry);
+	}
+	nla_nest_end(reply, list);
+	return 0;
+}
+
 static int dump_devices(const struct request *request, describe_fn *describe)
 {
 	int error = 0;
@@ -152,7 +184,8 @@ static int answer(struct request *request)
 	if (nlmsg_parse(header, 0, request->attribute, RDMA_NLDEV_ATTR_MAX - 1, policy))
 		return reply_with_status(request, NLMSG_ERROR, 0, EINVAL);
 	if (request->attribute[RDMA_NLDEV_ATTR_DEV_INDEX])
-		device = nla_get_u32(request->attribute[RDMA_NLDEV_ATTR_DEV_INDEX]);
+		device = nla_get_u32(request->attribute[RDMA_NLDEV_ATTR_DEV_INDEX]) -
+			 device_index(0);
 	request->rdma_port = 0;
 	if (request->attribute[RDMA_NLDEV_ATTR_PORT_INDEX])
 		request->rdma_port = nla_get_u32(request->attribute[RDMA_NLDEV_ATTR_PORT_INDEX]);
@@ -174,6 +207,9 @@ static int answer(struct request *request)
 		if (header->nlmsg_flags & NLM_F_DUMP)
 			return dump_devices(request, describe_totals);
 		error = reply_with_description(request, describe_totals, device, 0);
+		break;
+	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_STAT_GET):
+		error = reply_with_description(request, describe_counters, device, 0);
 		break;
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET_CHARDEV):
 		error = reply_with_description(request, describe_node, device, 0);

@@ -2,6 +2,7 @@
 /* Sends each reply to the port of the socket that the request came from. */
 #include "reply.h"
 
+#include "sim/host/kernel/presence.h"
 #include "sim/host/os/config.h"
 #include "sim/host/os/libc.h"
 
@@ -48,6 +49,6 @@ int reply_with_status(const struct request *request, int type, int flags, int er
 
 void reply_name_device(struct nl_msg *reply, unsigned int device)
 {
-	nla_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, device);
+	nla_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, device_index(device));
 	nla_put_string(reply, RDMA_NLDEV_ATTR_DEV_NAME, host_device_name(host_config(), device));
 }

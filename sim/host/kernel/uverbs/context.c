@@ -6,16 +6,11 @@
 #include "sim/host/adapter/doorbell.h"
 #include "sim/host/adapter/model.h"
 #include "sim/host/adapter/worker.h"
+#include "sim/host/kernel/presence.h"
 #include "sim/host/os/libc.h"
 #include "sim/host/os/memory.h"
 
 static LIST_HEAD(, context) contexts;
-static atomic_bool removed;
-
-bool uverbs_is_present(void)
-{
-	return !removed;
-}
 
 static void context_empty(struct context *context, bool fatal)
 {
@@ -30,8 +25,6 @@ void uverbs_remove_device(void)
 {
 	struct context *context;
 
-	if (atomic_exchange(&removed, true))
-		return;
 	doorbell_forget_contexts();
 	LIST_FOREACH(context, &contexts, link) {
 		context_empty(context, true);
@@ -39,15 +32,19 @@ void uverbs_remove_device(void)
 	}
 }
 
-void uverbs_restore_device(void)
+void uverbs_port_event(struct host_port_event event)
 {
-	removed = false;
+	struct context *context;
+
+	LIST_FOREACH(context, &contexts, link)
+		if (context_has_port(context, event.port) &&
+		    (context->device == HOST_DEVICE_RDMA || event.type != EVENT_GID_CHANGE))
+			event_files_raise(context, event.type, event.port);
 }
 
 void uverbs_after_fork(void)
 {
 	LIST_INIT(&contexts);
-	removed = false;
 	object_counts_reset();
 	uverbs_restart_ids();
 	uverbs_fail_command(0, 0);
@@ -138,6 +135,8 @@ int object_destroy(struct context *context, enum mana_sim_object kind, uint64_t 
 static struct context *enter(struct host_file *file)
 {
 	model_lock();
+	/* A new event file must not hear of what came before it. */
+	model_catch_up();
 	return (struct context *)file;
 }
 
@@ -221,7 +220,7 @@ static int install_context(unsigned int device, int flags)
 	context->file.rdev = host_device_number(device);
 	context->device = device;
 	enter(&context->file);
-	context->removed = removed;
+	context->removed = !devices_are_present();
 	LIST_INSERT_HEAD(&contexts, context, link);
 	object_count(MANA_SIM_CONTEXT, 1);
 	leave(0);
@@ -232,7 +231,7 @@ int uverbs_open(unsigned int device, int flags)
 {
 	int error;
 
-	if (removed || device >= host_device_count(host_config()))
+	if (!devices_are_present() || device >= host_device_count(host_config()))
 		return -ENOENT;
 	error = model_get();
 	if (error)

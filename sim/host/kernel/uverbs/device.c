@@ -22,14 +22,24 @@ enum {
 	LINK_LAYER_ETHERNET = 2,
 };
 
-uint8_t uverbs_port_state(unsigned int port)
+uint8_t uverbs_port_state(const struct host_port *port)
 {
-	return host_port_is_up(host_config(), port) ? PORT_ACTIVE : PORT_DOWN;
+	return port->up ? PORT_ACTIVE : PORT_DOWN;
 }
 
-uint8_t uverbs_link_state(unsigned int port)
+uint8_t uverbs_link_state(const struct host_port *port)
 {
-	return host_port_is_up(host_config(), port) ? LINK_UP : LINK_DISABLED;
+	return port->up ? LINK_UP : LINK_DISABLED;
+}
+
+/* The driver rounds the interface's MTU down, and allows nothing for headers. */
+static uint8_t active_mtu(const struct host_port *port)
+{
+	uint8_t mtu = 1;
+
+	while (mtu < MTU_4096 && 256U << mtu <= port->mtu_bytes)
+		mtu++;
+	return mtu;
 }
 
 uint64_t uverbs_device_flags(unsigned int device)
@@ -72,7 +82,7 @@ void device_query(struct context *context, struct ib_uverbs_ex_query_device_resp
 		.device_cap_flags_ex = uverbs_device_flags(context->device),
 		.raw_packet_caps = rdma ? 0 : IB_UVERBS_RAW_PACKET_CAP_IP_CSUM,
 	};
-	if (kernel_is_recent()) {
+	if (kernel_has_two_devices()) {
 		response->base.vendor_id = MANA_PCI_VENDOR;
 		response->base.vendor_part_id = rdma ? MANA_PART_RDMA : MANA_PART_ETHERNET;
 	}
@@ -81,14 +91,16 @@ void device_query(struct context *context, struct ib_uverbs_ex_query_device_resp
 int device_query_port(struct context *context, uint64_t port,
 		      struct ib_uverbs_query_port_resp *response)
 {
+	struct host_port now;
+
 	if (!context_has_port(context, port))
 		return EINVAL;
+	now = host_port(port);
 	*response = (struct ib_uverbs_query_port_resp){
-		.state = uverbs_port_state(port),
-		.phys_state = uverbs_link_state(port),
+		.state = uverbs_port_state(&now),
+		.phys_state = uverbs_link_state(&now),
 		.max_mtu = MTU_4096,
-		.active_mtu = host_config()->active_mtu,
-
+		.active_mtu = active_mtu(&now),
 		.pkey_tbl_len = 1,
 		.link_layer = LINK_LAYER_ETHERNET,
 	};
@@ -98,28 +110,28 @@ int device_query_port(struct context *context, uint64_t port,
 	response->active_speed = SPEED_EDR;
 	response->gid_tbl_len = HOST_GID_TABLE;
 	response->port_cap_flags = host_port_capabilities(host_config(), context->device, port);
-	if (kernel_is_recent()) {
+	if (kernel_is_recent())
 		response->max_msg_sz = NIC_MAX_MESSAGE_BYTES;
-	}
 	return 0;
 }
 
 int device_query_gid(struct context *context, uint64_t port, uint64_t index,
 		     struct ib_uverbs_gid_entry *entry)
 {
-	const struct in6_addr *gid = host_gid(host_config(), port, index);
+	struct host_gid gid;
 
 	if (!context_has_port(context, port) || index >= HOST_GID_TABLE ||
 	    context->device != HOST_DEVICE_RDMA)
 		return EINVAL;
-	if (!gid)
+	gid = host_port(port).gids[index];
+	if (!gid.ifindex)
 		return ENODATA;
 	*entry = (struct ib_uverbs_gid_entry){
 		.gid_index = index,
 		.port_num = port,
 		.gid_type = IB_UVERBS_GID_TYPE_ROCE_V2,
-		.netdev_ifindex = host_config()->ifindex,
+		.netdev_ifindex = gid.ifindex,
 	};
-	memcpy(entry->gid, gid, sizeof(entry->gid));
+	memcpy(entry->gid, &gid.address, sizeof(entry->gid));
 	return 0;
 }

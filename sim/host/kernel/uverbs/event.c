@@ -75,6 +75,8 @@ static ssize_t take_event(struct event_file *file, void *buffer, size_t bytes)
 	memcpy(buffer, &record, record_bytes);
 	source->read++;
 	set_unread(source, source->unread - 1);
+	if (source->once)
+		memory_free(source);
 	return record_bytes;
 }
 
@@ -112,8 +114,14 @@ static void event_file_forget(struct host_file *base)
 static void event_file_release(struct host_file *base)
 {
 	struct event_file *file = (struct event_file *)base;
+	struct event_source *source;
 
 	model_lock();
+	while ((source = TAILQ_FIRST(&file->unread))) {
+		TAILQ_REMOVE(&file->unread, source, link);
+		if (source->once)
+			memory_free(source);
+	}
 	if (file->context)
 		LIST_REMOVE(file, link);
 	object_count(MANA_SIM_EVENT_FILE, -1);
@@ -204,6 +212,22 @@ void event_source_unbind(struct event_source *source)
 		set_unread(source, 0);
 	host_file_put(&source->file->file);
 	source->file = NULL;
+}
+
+/* These keep their order, so they cannot be counted. With no memory Linux too drops one. */
+void event_files_raise(struct context *context, enum event_type type, unsigned int port)
+{
+	struct event_source *source;
+	struct event_file *file;
+
+	LIST_FOREACH(file, &context->event_files, link) {
+		if (!file->async || !(source = memory_alloc(sizeof(*source))))
+			continue;
+		*source = (struct event_source){
+			.file = file, .user_handle = port, .type = type, .once = true
+		};
+		event_source_raise(source);
+	}
 }
 
 void event_files_shut(struct context *context, bool fatal)

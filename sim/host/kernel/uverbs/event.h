@@ -15,6 +15,7 @@ enum event_type {
 	EVENT_COMPLETION = 0, /* On a channel, whose records have no type. */
 	EVENT_QP_FATAL = 1,
 	EVENT_DEVICE_FATAL = 8,
+	EVENT_GID_CHANGE = 18,
 };
 
 /* Something that raises events of one type. It counts them, so raising one allocates nothing. */
@@ -24,6 +25,7 @@ struct event_source {
 	enum event_type type;
 	uint32_t unread;
 	uint32_t read;
+	bool once; /* It stands for one event, and is freed with that. */
 	TAILQ_ENTRY(event_source) link;
 };
 
@@ -37,6 +39,9 @@ void event_source_raise(struct event_source *source);
 
 /* Drops its unread events. */
 void event_source_unbind(struct event_source *source);
+
+/* Queues an event about a port on each of the context's async files. */
+void event_files_raise(struct context *context, enum event_type type, unsigned int port);
 
 /* Ends the context's files: once empty they read EIO. @fatal raises DEVICE_FATAL first. */
 void event_files_shut(struct context *context, bool fatal);

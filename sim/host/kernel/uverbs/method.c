@@ -82,9 +82,11 @@ static int query_gid_table(struct method_call *call)
 	if (GET(QUERY_GID_TABLE_FLAGS) || !entry_bytes || !table.bytes || table.bytes % entry_bytes)
 		return EINVAL;
 	for (unsigned int port = 1; context_has_port(context, port); port++) {
-		for (unsigned int i = 0; !device_query_gid(context, port, i, &entry); i++) {
+		for (unsigned int i = 0; i < HOST_GID_TABLE; i++) {
 			uint64_t address = table.address + count * entry_bytes;
 
+			if (device_query_gid(context, port, i, &entry))
+				continue;
 			if (count++ == table.bytes / entry_bytes)
 				return EINVAL;
 			user_write((struct user_buffer){ address, entry_bytes }, &entry,

@@ -94,7 +94,12 @@ int object_bind_events(struct object *object, uint64_t user_handle, int fd);
 void object_count(enum mana_sim_object kind, int change);
 void object_counts_reset(void);
 
-/* Whether the kernel checks driver data strictly, and has all that came after Linux 6.12. */
+static inline bool kernel_has_two_devices(void)
+{
+	return host_device_count(host_config()) > 1;
+}
+
+/* Whether the kernel checks driver data strictly, and has all that came after Linux 6.17. */
 static inline bool kernel_is_recent(void)
 {
 	return host_config()->kernel >= HOST_KERNEL_7_3;

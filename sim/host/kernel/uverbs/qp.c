@@ -32,9 +32,9 @@ static int start_rdma(struct qp *qp, const struct ib_uverbs_ex_create_qp *reques
 {
 	struct object *object = &qp->object;
 
-	if (firmware_accepts(NIC_CMD_CREATE_QP) || qp->send_cq->attr.ethernet ||
-	    qp->recv_cq->attr.ethernet || object_take_id(object, ID_SEND_QUEUE) ||
-	    object_take_id(object, ID_RECEIVE_QUEUE))
+	if (firmware_accepts(NIC_CMD_CREATE_QP) || object->context->device != HOST_DEVICE_RDMA ||
+	    qp->send_cq->attr.ethernet || qp->recv_cq->attr.ethernet ||
+	    object_take_id(object, ID_SEND_QUEUE) || object_take_id(object, ID_RECEIVE_QUEUE))
 		return EPROTO;
 	attr->sq_id = object->ids[ID_SEND_QUEUE];
 	attr->rq_id = object->ids[ID_RECEIVE_QUEUE];
@@ -209,8 +209,8 @@ static int resolve_route(struct qp *qp, const struct ib_uverbs_modify_qp *reques
 		return error;
 	if (!memcmp(dest->dgid, &in6addr_any, sizeof(dest->dgid)))
 		return EINVAL;
-	if (!hosts_resolve(host_config(), dest->dgid, route->dest_mac)) {
-		hosts_explain_absence(host_config(), dest->dgid);
+	if (!hosts_resolve(source.gid, dest->dgid, route->dest_mac)) {
+		hosts_explain_absence(source.gid, dest->dgid);
 		return ETIMEDOUT; /* No neighbour answers. */
 	}
 

@@ -39,7 +39,7 @@ void raw_after_fork(void)
 static bool has_raw_port(const struct context *context, uint32_t port)
 {
 	return context_has_port(context, port) &&
-	       (!kernel_is_recent() || context->device == HOST_DEVICE_ETHERNET);
+	       (!kernel_has_two_devices() || context->device == HOST_DEVICE_ETHERNET);
 }
 
 /* Gives a queue and its CQ to the adapter. The queue's id goes to @owner. */
@@ -64,7 +64,7 @@ static int start_queue(struct object *owner, struct nic_eth_wq *queue, struct ni
 	return EPROTO;
 }
 
-/* Linux 6.12 writes these responses whole, however short the buffer is said to be. */
+/* Before 7.3, Linux writes these responses whole, however short the buffer is said to be. */
 static int allow_response(struct command *command, size_t bytes)
 {
 	if (kernel_is_recent())

@@ -5,17 +5,17 @@
 
 #include "sim/host/adapter/doorbell.h"
 #include "sim/host/control.h"
+#include "sim/host/os/network.h"
 #include "sim/nic/nic.h"
 
 /* These need no lock. */
 
 /* The two states of a port, in the kernel's numbers. */
-uint8_t uverbs_port_state(unsigned int port);
-uint8_t uverbs_link_state(unsigned int port);
+uint8_t uverbs_port_state(const struct host_port *port);
+uint8_t uverbs_link_state(const struct host_port *port);
 
 /* Opens a device node; it gives a descriptor or a negative errno. */
 int uverbs_open(unsigned int device, int flags);
-bool uverbs_is_present(void);
 void uverbs_after_fork(void);
 
 /* The rest need the model's lock. */
@@ -27,11 +27,11 @@ void uverbs_restart_ids(void);
 
 /* Takes every object away from its context, as unbinding the driver does. */
 void uverbs_remove_device(void);
-void uverbs_restore_device(void);
 
 /* For struct kernel_ops. */
 void uverbs_cq_event(void *context, struct nic_cq *cq);
 void uverbs_qp_fatal(void *context, struct nic_qp *qp);
+void uverbs_port_event(struct host_port_event event);
 struct observed_queue *uverbs_find_queue(bool send, uint32_t id);
 
 #endif
