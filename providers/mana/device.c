@@ -12,7 +12,6 @@
 #include "qp/data/data.h"
 #include "raw/raw.h"
 #include "soft/context.h"
-#include "soft/srq/post.h"
 #include "soft/srq/srq.h"
 
 static void mana_free_context(struct ibv_context *ibv);

@@ -5,7 +5,7 @@
 #include "mana.h"
 #include "qp/data/rc.h"
 #include "raw/raw.h"
-#include "soft/context.h"
+#include "soft/srq/srq.h"
 
 static int not_ours(void)
 {
@@ -155,8 +155,8 @@ exported int manadv_query_context(struct ibv_context *ibv, struct manadv_context
 			mana_prefers_extended_wqes(ctx) ? MANADV_WQE_EXTENDED : MANADV_WQE_LEGACY,
 		.max_send_sge = GDMA_MAX_SEND_SGE,
 		.max_inline_data = MANA_MAX_INLINE_BYTES,
-		.srq_depth = to_soft(ctx)->srq_config.depth,
-		.srq_min_bytes = to_soft(ctx)->srq_config.min_bytes,
+		.srq_depth = to_soft(ctx)->srq_config.fixed_depth ?: MANA_SRQ_BUSY_DEPTH,
+		.srq_min_bytes = to_soft(ctx)->srq_config.padded_bytes,
 		.srq_max_bytes = to_soft(ctx)->srq_config.max_bytes,
 	};
 	return 0;

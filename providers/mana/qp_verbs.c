@@ -10,7 +10,7 @@
 #include "qp/data/data.h"
 #include "raw/raw.h"
 #include "soft/context.h"
-#include "soft/srq/member.h"
+#include "soft/srq/srq.h"
 #include "soft/ud/create.h"
 
 static int check_limit(struct ibv_context *ibv, const char *name, uint32_t value, uint32_t limit)

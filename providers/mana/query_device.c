@@ -2,7 +2,7 @@
 /* ibv_query_device(): the kernel's answer, with what software adds. */
 #include "mana.h"
 
-#include "soft/srq/config.h"
+#include "soft/srq/srq.h"
 
 static void add_software_features(struct mana_context *ctx, struct ibv_device_attr *attr)
 {

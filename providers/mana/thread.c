@@ -11,7 +11,7 @@
 #include "base/last_thread.h"
 #include "base/thread.h"
 #include "qp/control/control.h"
-#include "soft/srq/progress.h"
+#include "soft/srq/srq.h"
 
 static void tick(struct mana_context *ctx)
 {

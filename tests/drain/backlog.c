@@ -72,7 +72,6 @@ static void expect_everything_to_arrive(void)
 	expect_empty(server.pool->recv_cq);
 }
 
-/* Most of these stop the clock, since a machine that stalled for a second would discard. */
 TEST(a_drain_hands_over_every_message_while_its_callback_refills, MODEL | NO_FAULTS)
 {
 	static const int victims[] = { 0, QPS / 2, QPS - 1 }, cq_sizes[] = { EACH, 1000 };
@@ -142,17 +141,13 @@ TEST(a_drain_after_the_devices_removal_hands_over_every_message, MODEL | NO_FAUL
 	}
 }
 
-TEST(a_drain_that_never_refills_ends_and_the_loss_is_reported, MODEL | NO_FAULTS)
+TEST(a_drain_that_never_refills_ends_and_the_messages_wait, MODEL | NO_FAULTS)
 {
-	catch_notices();
 	build_backlog(EACH);
 	server.refills = false;
 	drain_member(QPS - 1);
 	assert_int_equal(server.received[QPS - 1], 0);
-	assert_int_equal(notices_with("discard"), 1);
 
-	/* One more completion for that QP would not match its count. */
-	server.received[QPS - 1] = EACH;
 	server.refills = true;
 	post_many_recvs(server.pool, server.next_wr++, 1);
 	expect_everything_to_arrive();

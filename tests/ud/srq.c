@@ -38,15 +38,6 @@ TEST(the_qp_holds_its_srq_and_has_no_queue_of_its_own, 0)
 	assert_int_equal(ibv_destroy_srq(srq), EBUSY);
 }
 
-TEST(a_datagram_that_is_too_long_leaves_the_wr_in_the_srq, 0)
-{
-	struct end *b = make_receiver(make_srq(8, 1));
-
-	post_recv(b, 0, 0, GRH_BYTES + 99);
-	send_datagram(b->peer, make_ah(), 100);
-	expect_all_dropped(b);
-}
-
 TEST(a_datagram_can_reach_the_limit, 0)
 {
 	struct ibv_srq *srq = make_srq(8, 1);
@@ -64,11 +55,9 @@ TEST(a_bad_wr_fails_only_the_qp_that_took_it, 0)
 {
 	struct ibv_srq *srq = make_srq(8, 1);
 	struct end *b = make_receiver(srq), *other = make_receiver(srq);
-	struct ibv_recv_wr *bad_wr;
-	struct recv recv;
 
-	build_recv(&recv, b, 1, 0, 200)->sg_list->addr--;
-	assert_ok(ibv_post_srq_recv(srq, &recv.wr, &bad_wr));
+	post_recv(b, 1, 0, 200);
+	destroy(b->mr);
 	post_recv(other, 0, 0, 200);
 	send_datagram(b->peer, make_ah(), 100);
 	expect_wc(b->recv_cq, 1, IBV_WC_LOC_PROT_ERR);

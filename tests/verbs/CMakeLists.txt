@@ -2,7 +2,8 @@
 mana_test_program(verbs-test main.c
   bad_input.c child.c cq_rings.c cq_size.c cqes.c device.c domains.c errors.c
   extended_api.c flush.c format.c inline.c logging.c memory.c newer_flags.c notices.c qp.c queues.c
-  reregister.c reset.c srq.c srq_buffers.c srq_few.c srq_order.c srq_progress.c srq_threads.c
+  reregister.c reset.c srq.c srq_buffers.c srq_bursts.c srq_few.c srq_held.c srq_memory.c
+  srq_order.c srq_progress.c srq_threads.c
   threads.c transfer.c unpolled.c wakeup.c
   LIBS test_support ${CMAKE_DL_LIBS})
 # Optimising the tests themselves would only double the time that they take to build.

@@ -139,25 +139,21 @@ TEST(a_short_buffer_fails_its_qp_and_no_other, 0)
 	expect_usable(other);
 }
 
-TEST(a_buffer_outside_a_writable_mr_of_the_pd_is_never_written, 0)
+TEST(a_buffer_outside_a_writable_mr_of_the_pd_is_refused, 0)
 {
-	srq = make_srq(4, 1);
-	for (int mistake = 0; mistake < 5; mistake++) {
-		struct end *a = make_sender(NULL), *b = a->peer;
+	struct end *a = start(4), *b = a->peer;
+
+	catch_notices();
+	for (int mistake = 0; mistake < 4; mistake++) {
 		struct ibv_mr *mr = make_mr(mistake == 0 ? make_pd() : dut.pd, b->data,
 					    mistake == 1 ? 99 : 100, mistake == 2 ? 0 : ALL_ACCESS);
 		struct ibv_recv_wr *bad;
 		struct recv recv;
 
 		build_recv(&recv, b, 1, 0, 100)->sg_list->lkey = mr->lkey ^ (mistake == 3) << 12;
-		/* It may be refused at once, or fail when it is used. */
-		if (ibv_post_srq_recv(srq, &recv.wr, &bad))
-			continue;
-		if (mistake == 4)
-			destroy(mr);
-		post(a, IBV_WR_SEND, 1, 0, 100);
-		expect_wc(b->recv_cq, 1, IBV_WC_LOC_PROT_ERR);
-		expect_untouched(b, 0, 100);
+		assert_int_equal(ibv_post_srq_recv(srq, &recv.wr, &bad), EINVAL);
+		assert_ptr_equal(bad, &recv.wr);
+		expect_usable(a);
 	}
 }
 

@@ -33,31 +33,90 @@ TEST(a_receive_may_be_as_large_as_the_largest_message, MODEL | NO_FAULTS)
 	expect_carried(2, 100 + MAX_MESSAGE_BYTES);
 }
 
-/* The line is written once in a process, so no other test may meet this refusal. */
-TEST(a_larger_wr_after_the_buffers_are_made_is_refused_and_the_cure_named, 0)
+/* Returns the first member of an SRQ whose messages may be far longer than any padding. */
+static struct end *make_roomy_pool(uint32_t max_wr)
+{
+	struct end_attr attr = { .buffer_bytes = 128 << 10 }, sender = attr;
+
+	attr.srq = make_srq(max_wr, 1);
+	return make_unequal_pair(&attr, &sender);
+}
+
+static void pass_message(struct end *pool, struct end *member, uint64_t id, uint32_t bytes)
+{
+	post(member->peer, IBV_WR_SEND, id, 0, bytes);
+	assert_int_equal(expect_success(member->recv_cq, id).byte_len, bytes);
+	expect_success(member->peer->send_cq, id);
+	expect_copied(member->peer, pool, 0, bytes);
+	fill_pattern(pool->data, bytes, 0);
+}
+
+TEST(a_lone_qp_takes_wrs_of_any_sizes_in_any_order, 0)
+{
+	static const uint32_t sizes[] = { 0, 64, 10, 9000, 64, 20000, 20001, 1, 128 << 10, 9000 };
+
+	/* The WRs are posted one at a time, a few ahead, and all at once. */
+	for (size_t ahead = 1; ahead <= COUNT_OF(sizes); ahead = 2 * ahead + 2) {
+		struct end *pool = make_roomy_pool(COUNT_OF(sizes));
+
+		for (size_t posted = 0, id = 0; id < COUNT_OF(sizes); id++) {
+			for (; posted < COUNT_OF(sizes) && posted < id + ahead; posted++)
+				post_recv(pool, posted, 0, sizes[posted]);
+			pass_message(pool, pool, id, sizes[id]);
+		}
+	}
+}
+
+/* Returns a second member that still has a receive from when the SRQ's one WR was small. */
+static struct end *outgrow_a_receive(struct end *pool, uint32_t wr_bytes)
+{
+	struct end *other = add_member(pool, &pool->peer->attr);
+
+	post_recv(pool, 0, 0, 64);
+	pass_message(pool, pool, 0, 64);
+	post_recv(pool, 1, 0, wr_bytes);
+	return other;
+}
+
+TEST(small_buffers_are_padded_for_the_larger_wrs_that_may_follow, MODEL)
 {
 	struct end *pool;
 
-	set_variable("MANA_SRQ_MIN_BYTES", "1k");
-	reopen_device();
-	catch_notices();
-	pool = make_pool(4, NULL);
-	post_recv(pool, 0, 0, 4096);
-	assert_int_equal(try_post_recv(pool, 1, 0, 12000), EINVAL);
-	assert_int_equal(notices_with("MANA_SRQ_MIN_BYTES"), 1);
-	post(pool->peer, IBV_WR_SEND, 0, 0, 4096);
-	expect_success(pool->recv_cq, 0);
-	expect_copied(pool->peer, pool, 0, 4096);
+	mana_sim_set_memlock(UINT64_MAX);
+	pool = make_roomy_pool(1024);
+	pass_message(pool, outgrow_a_receive(pool, 8192), 1, 8192);
+}
 
-	set_variable("MANA_SRQ_MIN_BYTES", "12000");
+TEST(a_message_that_meets_a_smaller_receive_fails_both_ends_and_the_cure_is_named, MODEL)
+{
+	struct end *pool = make_roomy_pool(4), *other = outgrow_a_receive(pool, 20000);
+
+	catch_notices();
+	post(other->peer, IBV_WR_SEND, 1, 0, 20000);
+	assert_int_not_equal(next_wc(other->peer->send_cq).status, IBV_WC_SUCCESS);
+	if (have(KERNEL_7_3))
+		expect_wc(other->recv_cq, 1, IBV_WC_LOC_LEN_ERR);
+	expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, other->qp);
+	assert_int_equal(notices_with("MANA_SRQ_MIN_BYTES"), 1);
+
+	set_variable("MANA_SRQ_MIN_BYTES", "20000");
 	reopen_device();
-	pool = make_pool(4, NULL);
-	post_many_recvs(pool, 0, 1);
-	post_recv(pool, 1, 0, 12000);
-	send_to(pool, 0, 1);
-	post(pool->peer, IBV_WR_SEND, 1, 0, 12000);
-	expect_successes(pool->recv_cq, 0, 2);
-	expect_copied(pool->peer, pool, 0, 12000);
+	mana_sim_set_memlock(8 << 20);
+	pool = make_roomy_pool(1024);
+	pass_message(pool, outgrow_a_receive(pool, 20000), 1, 20000);
+}
+
+TEST(a_larger_wr_that_cannot_be_pinned_is_refused_and_nothing_is_lost, MODEL)
+{
+	struct end *pool = make_roomy_pool(4);
+
+	post_recv(pool, 0, 0, 64);
+	catch_notices();
+	mana_sim_set_memlock(mana_sim_counter("pinned_bytes") + (100 << 10));
+	assert_int_equal(try_post_recv(pool, 9, 0, 128 << 10), ENOMEM);
+	post_recv(pool, 1, 0, 64 << 10);
+	pass_message(pool, pool, 0, 64);
+	pass_message(pool, pool, 1, 64 << 10);
 }
 
 TEST(a_qp_takes_fewer_buffers_if_memory_cannot_be_pinned, 0)
@@ -70,11 +129,12 @@ TEST(a_qp_takes_fewer_buffers_if_memory_cannot_be_pinned, 0)
 	struct end_attr attr = { .pd = pinned->pd, .recv_wr = WRS };
 	struct end *pool;
 
-	/* This is two buffers of the default size. */
+	/* This is two buffers. */
 	pinned->largest_srq_block_bytes = 16384;
 	attr.srq = own(ibv_create_srq(pinned->pd, &init));
 	pool = make_unequal_pair(&attr, &(struct end_attr){ .send_wr = WRS });
-	post_many_recvs(pool, 0, WRS);
+	for (uint64_t id = 0; id < WRS; id++)
+		post_recv(pool, id, slot_of(pool, id), 8192);
 	post_many(pool->peer, IBV_WR_SEND, 0, WRS);
 	expect_messages(pool, 0, pool, 0, WRS);
 	assert_true(pinned->srq_bytes);
@@ -132,35 +192,4 @@ TEST(a_key_that_is_given_out_again_names_only_its_new_memory, MODEL)
 	expect_success(pool->recv_cq, 0);
 	expect_pattern(new_memory, SLOT_BYTES, other->peer->seed, 0);
 	expect_pattern(old_memory, SLOT_BYTES, 1, 0);
-}
-
-TEST(a_late_qp_starts_with_few_buffers_and_grows_when_it_is_busy, MODEL | NO_FAULTS)
-{
-	enum {
-		WRS = 1024,
-		BURST = 32
-	};
-	struct end_attr sender = { .send_wr = BURST, .buffer_bytes = 4096 };
-	uint64_t naks_in_burst[10];
-	struct end *pool, *late;
-	uint64_t id = 0;
-
-	mana_sim_set_memlock(32 << 20);
-	stop_the_clock();
-	late = pool = make_pool(WRS, &sender);
-	post_many_recvs(pool, 0, WRS);
-	for (int i = 0; i < 60; i++)
-		late = add_member(pool, &sender);
-
-	FOR_EACH(naks, naks_in_burst) {
-		uint64_t before = counted("rnr_naks");
-
-		send_to(late, id, BURST);
-		expect_messages(pool, id, late, id, BURST);
-		mana_sim_advance(5 * NS_PER_MS);
-		*naks = counted("rnr_naks") - before;
-		id += BURST;
-	}
-	assert_int_not_equal(naks_in_burst[0], 0);
-	assert_int_equal(naks_in_burst[COUNT_OF(naks_in_burst) - 1], 0);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * An SRQ with only a few WRs, where each post must reach the QPs that can use it, and no other.
- * Only --doorbell=trap takes the shortcuts for that. Senders give up at the first RNR.
+ * Senders give up at the first RNR.
  */
 #include "tests/support/members.h"
 #include "tests/support/support.h"
@@ -16,22 +16,12 @@ static void pass_message(struct end *pool, uint64_t wr, struct end *member, uint
 	expect_messages(pool, wr, member, nth, 1);
 }
 
-/* An SRQ's first two posts take the general path, so get those over with. */
-static void warm_up(struct end *pool)
-{
-	for (uint64_t id = 900; id < 902; id++) {
-		post_many_recvs(pool, id, 1);
-		pass_message(pool, id, pool, id);
-	}
-}
-
 static struct end *make_nearly_empty_pool(uint32_t wrs)
 {
 	struct end *pool;
 
 	stop_the_clock();
 	pool = make_pool(MAX_WR, &impatient);
-	warm_up(pool);
 	post_many_recvs(pool, 0, wrs);
 	return pool;
 }
@@ -121,21 +111,4 @@ TEST(a_qp_that_has_more_receives_than_there_are_wrs_gets_no_more, MODEL | KERNEL
 	expect_wc(pool->peer->send_cq, 4, IBV_WC_RNR_RETRY_EXC_ERR);
 	post_many_recvs(pool, 5, 1);
 	expect_messages(pool, 4, pool, 2, 2);
-}
-
-TEST(a_post_after_a_pause_shortens_the_rnr_timer_again, MODEL)
-{
-	struct end *pool;
-
-	set_variable("MANA_SRQ_DEPTH", "1");
-	stop_the_clock();
-	pool = make_unequal_pair(&(struct end_attr){ .srq = make_srq(MAX_WR, 1), .slow_rnr = true },
-				 NULL);
-	warm_up(pool);
-	mana_sim_advance(500 * NS_PER_MS);
-	post_many_recvs(pool, 0, 3);
-	post_many(pool->peer, IBV_WR_SEND, 0, 3);
-	mana_sim_advance(300 * NS_PER_MS);
-	assert_int_equal(counted("messages"), 2 + 3);
-	expect_messages(pool, 0, pool, 0, 3);
 }

@@ -23,17 +23,6 @@ TEST(both_sides_can_finish_sending_before_either_receives, 0)
 	expect_carried(2 * WRS, 2 * WRS * SLOT_BYTES);
 }
 
-TEST(a_burst_of_128_needs_no_rnr_retry, MODEL)
-{
-	struct end *pool = make_pool(128, &(struct end_attr){ .send_wr = 128, .impatient = true });
-
-	for (uint64_t first = 0; first < 3 * 128; first += 128) {
-		post_many_recvs(pool, first, 128);
-		send_to(pool, first, 128);
-		expect_messages(pool, first, pool, first, 128);
-	}
-}
-
 TEST(as_many_messages_as_there_are_wrs_arrive_unpolled_on_several_qps, 0)
 {
 	enum {
@@ -154,39 +143,4 @@ TEST(an_idle_srq_seldom_wakes_the_contexts_thread, MODEL)
 	}
 	assert_in_range(wake_ups, 1, 50);
 	expect_messages(pool, 0, pool, 0, 1);
-}
-
-/* Returns a member that asks for rdma_cm's long wait, and whose sender retries only twice. */
-static struct end *make_member_with_few_retries(uint32_t max_wr)
-{
-	struct end *pool =
-		make_end(&(struct end_attr){ .srq = make_srq(max_wr, 1), .slow_rnr = true });
-	struct end *sender = make_end(NULL);
-	struct ibv_qp_attr attr;
-	int mask;
-
-	pool->peer = sender;
-	sender->peer = pool;
-	bring_up(pool, IBV_QPS_RTS);
-	bring_up(sender, IBV_QPS_RTR);
-	mask = transition_attr(sender, IBV_QPS_RTS, &attr);
-	attr.rnr_retry = 2;
-	assert_ok(ibv_modify_qp(sender->qp, &attr, mask));
-	return pool;
-}
-
-TEST(a_sender_gets_the_long_rnr_wait_when_the_srq_really_is_empty, MODEL)
-{
-	struct end *pool;
-
-	stop_the_clock();
-	pool = make_member_with_few_retries(200);
-	for (uint64_t id = 0; id < 3; id++) {
-		mana_sim_advance(200 * NS_PER_MS);
-		post_many(pool->peer, IBV_WR_SEND, id, 1);
-		mana_sim_advance(1000 * NS_PER_MS);
-		post_many_recvs(pool, id, 1);
-		expect_success(pool->peer->send_cq, id);
-		expect_messages(pool, id, pool, id, 1);
-	}
 }

@@ -8,6 +8,8 @@
 /* What UCX posts. */
 #define UCX_WRS 4096
 #define UCX_WR_BYTES 8256
+/* An eighth of the limit, and each peer's first buffer. */
+#define MOST_BYTES ((128 << 20) + PEERS * 3 * 4096)
 
 static struct end *members[PEERS];
 
@@ -34,24 +36,25 @@ static struct end *make_idle_pool(struct ibv_pd *pd, uint32_t wrs, size_t buffer
 	return make_end(&attr);
 }
 
-TEST(idle_peers_of_ucx_pin_little_and_any_of_them_can_become_busy, MODEL)
+TEST(idle_peers_of_ucx_keep_to_the_budget_and_any_of_them_can_become_busy, MODEL)
 {
 	struct pinned *pinned = count_pinned_memory();
 	struct end *pool = make_idle_pool(pinned->pd, UCX_WRS, UCX_WRS * SLOT_BYTES + UCX_WR_BYTES);
 	struct end *last;
 	uint64_t id = 0;
 
+	mana_sim_set_memlock(1 << 30);
 	/* The WRs overlap, but each message fills only a slot of its own. */
 	for (uint64_t i = 0; i < UCX_WRS; i++)
 		post_recv(pool, i, slot_of(pool, i), UCX_WR_BYTES);
 	connect_members(pool->attr);
-	assert_in_range(pinned->srq_bytes, 1, 100 << 20);
+	assert_in_range(pinned->srq_bytes, 1, MOST_BYTES);
 
 	FOR_EACH(member, members) {
 		send_to(*member, 0, 1);
 		expect_messages(pool, id++, *member, 0, 1);
 	}
-	assert_in_range(pinned->srq_bytes, 1, 100 << 20);
+	assert_in_range(pinned->srq_bytes, 1, MOST_BYTES);
 
 	last = members[PEERS - 1];
 	for (uint64_t first = 0; first < 10 * 64; first += 64, id += 64) {

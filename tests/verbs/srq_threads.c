@@ -134,8 +134,7 @@ static void disconnect(int index)
 	move(stream->member->peer, IBV_QPS_ERR);
 	WAIT_UNTIL((reap(stream), !in_flight(stream)));
 	expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, stream->member->qp);
-	/* Only pollers that stalled for a whole second would make it discard. */
-	WAIT_UNTIL(stream->received >= stream->acknowledged || notices_with("discard"));
+	WAIT_UNTIL(stream->received >= stream->acknowledged);
 	assert_in_range(stream->received, 0, stream->sent);
 }
 
@@ -143,7 +142,6 @@ TEST(qps_that_fail_one_by_one_under_traffic_deliver_all_that_they_acknowledged, 
 {
 	uint32_t step = have(MODEL | NO_FAULTS) ? 150 : 20;
 
-	catch_notices();
 	start_race();
 	for (int index = 0; index < QPS; index++) {
 		WAIT_UNTIL(pump(index, (index + 1) * step));

@@ -60,8 +60,6 @@ struct mana_cq_ring {
 	struct mana_kernel_cq kernel;
 	atomic_uint reserved;	/* The most CQEs that its QPs can leave unread. */
 	uint64_t error_scanned; /* The error scan has seen the CQEs before this one. */
-	LIST_ENTRY(mana_cq_ring) handler_link; /* These two are for the handler to use. */
-	uint64_t handler_head;
 };
 
 /* Replaces the type of a CQE that is to be skipped. The device has no such type. */

@@ -233,13 +233,31 @@ int mana_cq_reserve(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_
 	return 0;
 }
 
-bool mana_cq_reservation_grow(struct mana_cq_reservation *reservation, uint32_t entries)
+int mana_cq_handler_ring(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t wanted,
+			 uint32_t least, struct mana_cq_ring **found)
 {
-	if (mana_cq_ring_room(reservation->ring) <= entries)
-		return false;
-	reservation->ring->reserved += entries;
-	reservation->entries += entries;
-	return true;
+	uint32_t enough =
+		cq->ctx->refuses_large_rings ? MIN(wanted, sure_entries(cq->ctx)) : wanted;
+	struct mana_cq_ring *ring;
+	int err = 0;
+
+	if (mana_cq_is_ethernet(cq) && cq->users)
+		return verbs_refuse(cq->ibv.context, EINVAL,
+				    "create QP: its CQ is used by raw packet queues");
+	FOR_EACH_CQ_RING(ring, cq)
+		if (ring->for_handler && !load_relaxed(&ring->handler) &&
+		    ring->kernel.entries >= enough)
+			break;
+	if (!ring)
+		err = add_ring(cq, true, wanted, entries_for(least), &ring);
+	if (err)
+		return verbs_refuse(cq->ibv.context, err, "create QP: no CQ ring of %u entries",
+				    least);
+	if (mana_cq_is_ethernet(cq))
+		mana_cq_flag(cq, MANA_CQ_ETHERNET, false);
+	store_release(&ring->handler, handler);
+	*found = ring;
+	return 0;
 }
 
 void mana_cq_unreserve(struct mana_cq_reservation *reservation)

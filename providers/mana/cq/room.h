@@ -27,8 +27,12 @@ struct mana_cq_reservation {
 int mana_cq_reserve(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t entries,
 		    struct mana_cq_reservation *reservation);
 
-/* Adds @entries to a reservation, if its ring has them. */
-bool mana_cq_reservation_grow(struct mana_cq_reservation *reservation, uint32_t entries);
+/*
+ * Gives @handler an empty ring of @wanted entries, which is a power of two. If memory or the
+ * firmware refuses that, it has room for at @least so many.
+ */
+int mana_cq_handler_ring(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t wanted,
+			 uint32_t least, struct mana_cq_ring **found);
 
 /* Does nothing for a reservation that was never made. */
 void mana_cq_unreserve(struct mana_cq_reservation *reservation);

@@ -56,8 +56,10 @@ static const struct {
 				     "the CPU cannot copy to a dma-buf or to device memory; post such buffers to a QP's own receive queue" },
 	[MANA_REFUSE_SRQ_MAX_BYTES] = { EINVAL, true,
 					"the buffer is larger than MANA_SRQ_MAX_BYTES, which may be up to 16M" },
-	[MANA_REFUSE_SRQ_BUFFERS] = { EINVAL, true,
-				      "the buffer is larger than those that its QPs were set up for; set MANA_SRQ_MIN_BYTES to the largest size that the program posts" },
+	[MANA_REFUSE_SRQ_KEY] = { EINVAL, true,
+				  "an SGE must lie within an MR of the SRQ's PD that has IBV_ACCESS_LOCAL_WRITE; a WR that needs no buffer may have no SGE" },
+	[MANA_REFUSE_SRQ_NO_ROOM] = { ENOMEM, false,
+				      "no memory for the WR, or for private buffers of its size" },
 };
 
 static int refuse(struct ibv_context *ibv, const char *verb, enum mana_refusal refusal)

@@ -41,7 +41,8 @@ enum mana_refusal {
 	MANA_REFUSE_SRQ_SGES,
 	MANA_REFUSE_SRQ_MEMORY,
 	MANA_REFUSE_SRQ_MAX_BYTES,
-	MANA_REFUSE_SRQ_BUFFERS,
+	MANA_REFUSE_SRQ_KEY,
+	MANA_REFUSE_SRQ_NO_ROOM,
 };
 
 /* These log the refusal, and return its errno. */

@@ -4,17 +4,23 @@
 #define MANA_SOFT_CONTEXT_H
 
 #include "core/context.h"
-#include "soft/srq/config.h"
 #include "soft/ud/context.h"
 #include "soft/ud/feed.h"
 #include "soft/waker.h"
+
+/* What the MANA_SRQ_* variables say. The first two are 0 if they are not set. */
+struct mana_srq_config {
+	uint32_t fixed_depth;
+	uint32_t min_bytes;
+	uint32_t max_bytes;
+	uint32_t padded_bytes; /* What a smaller buffer is padded to, if memory is plentiful. */
+};
 
 /* What a context's SRQs share. Under the control lock. */
 struct mana_srqs {
 	LIST_HEAD(, mana_srq) all;
 	uint64_t due_ms;
 	uint32_t period_ms;
-	uint64_t budget_used_bytes;
 };
 
 struct mana_soft_context {

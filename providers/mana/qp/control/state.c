@@ -179,12 +179,12 @@ static int advance(struct mana_rc_qp *qp, enum ibv_qp_state to, const struct ibv
 		   int mask)
 {
 	struct ibv_qp_attr for_kernel = { 0 };
-	int err;
+	int kernel_mask = mask, err;
 
 	mana_qp_attr_merge(&for_kernel, attr, mask);
-	err = qp->recv_ops ? qp->recv_ops->prepare_modify(qp, to, &for_kernel, mask) : 0;
+	err = qp->recv_ops ? qp->recv_ops->prepare_modify(qp, to, &for_kernel, &kernel_mask) : 0;
 	if (!err)
-		err = mana_qp_kernel_modify(&qp->base, &for_kernel, mask);
+		err = mana_qp_kernel_modify(&qp->base, &for_kernel, kernel_mask);
 	if (err)
 		return err;
 	mana_qp_attr_merge(&qp->base.attr, attr, mask);

@@ -224,7 +224,7 @@ struct mana_wr_batch {
 struct mana_recv_ops {
 	/* Before a move to INIT, RTR or RTS. It may change what the kernel is told. */
 	int (*prepare_modify)(struct mana_rc_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
-			      int mask);
+			      int *mask);
 	/* Stands in for the error scan, which passes over a ring that has a handler. */
 	void (*look_for_error)(struct mana_rc_qp *qp);
 	void (*entered_error)(struct mana_rc_qp *qp);

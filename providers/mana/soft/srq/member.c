@@ -1,77 +1,81 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's place on an SRQ, from its creation to its destruction. */
-#include "soft/srq/member.h"
-
 #include <stdlib.h>
 
-#include "qp/data/flush.h"
-#include "soft/srq/buffers.h"
-#include "soft/srq/deliver.h"
-#include "soft/srq/failure.h"
-#include "soft/srq/intake.h"
-#include "soft/srq/progress.h"
-#include "soft/srq/refill.h"
-#include "soft/srq/rnr.h"
+#include "soft/srq/srq.h"
+
+#define RNR_RETRY_FOR_EVER 7
+/* 10.24 ms. A peer that retries only six times still outlasts a sleep of the context's thread. */
+#define SHORT_RNR_TIMER 20
 
 static void set_open(struct mana_srq_member *member, bool open)
 {
 	mana_lock(&member->srq->lock);
-	member->open = open && member->depth && !member->failed && !member->error_seen &&
+	member->open = open && member->connected && !member->failed && !member->error_seen &&
 		       !mana_qp_is_stopped(member->qp);
 	mana_srq_refill(member);
 	mana_unlock(&member->srq->lock);
 }
 
-static int open_member(struct mana_srq_member *member)
+/* An SRQ declares no message size, so the buffers may have to wait for its first WR. */
+static int connect_member(struct mana_srq_member *member)
 {
-	int err = mana_srq_buffers_make(member);
+	int err = mana_srq_buffers_fit(member, member->srq->wr_bytes);
 
 	if (err)
 		return err;
-	mana_lock(&member->srq->lock);
-	member->growth_check_at = member->arrived + member->depth;
-	mana_unlock(&member->srq->lock);
+	member->connected = true;
 	set_open(member, true);
 	return 0;
 }
 
-/* An SRQ declares no message size, so a member that is ready may have to wait for the first WR. */
-static int prepare_modify(struct mana_rc_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
-			  int mask)
+/* What matters is the peer's rnr_retry, which we cannot learn. Most programs give both the same. */
+static int note_retries(struct mana_srq_member *member, uint8_t rnr_retry)
 {
-	struct mana_srq_member *member = mana_srq_member(qp);
+	struct mana_srq *srq = member->srq;
 
-	if (mask & IBV_QP_MIN_RNR_TIMER)
-		mana_srq_rnr_adjust(member, attr);
-	member->srq->rnr_restore_due = true;
-	mana_srq_progress_start(qp->base.ctx);
-	if (to != IBV_QPS_RTR)
-		return 0;
-	member->started = true;
-	return member->srq->sized ? open_member(member) : 0;
+	member->cannot_retry = rnr_retry != RNR_RETRY_FOR_EVER;
+	srq->retries = member->cannot_retry ? MANA_SRQ_RETRIES_FINITE : MANA_SRQ_RETRIES_ENDLESS;
+	if (member->cannot_retry)
+		return mana_srq_buffers_fit(member, srq->wr_bytes);
+	if (!mana_srq_config(srq)->fixed_depth)
+		mana_srq_rings_release(member,
+				       MAX(mana_srq_buffers_count(member), MANA_SRQ_FIRST_DEPTH));
+	return 0;
 }
 
 /*
- * This cannot be deferred work, which may run after the post has returned: by then the program may
- * have told its peers to send. Any post that races with the first comes here too.
+ * A member with fewer buffers than WRs can give an RNR though the SRQ is not empty. That is our
+ * doing, so the wait should be short; rdma_cm asks for 655 ms. It costs the sender no patience if
+ * it retries for ever.
  */
-void mana_srq_open_members(struct mana_srq *srq)
+static void shorten_rnr_timer(struct mana_srq_member *member, struct ibv_qp_attr *attr, int *mask)
 {
-	struct mana_srq_member *member;
+	const struct ibv_qp_attr *now =
+		*mask & IBV_QP_MIN_RNR_TIMER ? attr : &member->qp->base.attr;
+	/* The codes rise with the time, but for 0, which is the longest. */
+	bool is_long = !now->min_rnr_timer || now->min_rnr_timer > SHORT_RNR_TIMER;
 
-	mana_control_lock(srq->ctx);
-	/*
-	 * A QP with no buffers could never receive. The post has succeeded, so an async event has
-	 * to report it.
-	 */
-	LIST_FOREACH(member, &srq->members, link)
-		if (member->started && !member->depth && !mana_qp_is_stopped(member->qp) &&
-		    open_member(member))
-			mana_qp_fail_later(member->qp, 0, false);
-	mana_lock(&srq->lock);
-	srq->sized = true;
-	mana_unlock(&srq->lock);
-	mana_control_unlock_and_run_deferred(srq->ctx);
+	if (is_long && !member->cannot_retry && member->depth < member->srq->max_wr) {
+		attr->min_rnr_timer = SHORT_RNR_TIMER;
+		*mask |= IBV_QP_MIN_RNR_TIMER;
+	}
+}
+
+static int prepare_modify(struct mana_rc_qp *qp, enum ibv_qp_state to, struct ibv_qp_attr *attr,
+			  int *mask)
+{
+	struct mana_srq_member *member = mana_srq_member(qp);
+	int err = 0;
+
+	mana_srq_progress_start(qp->base.ctx);
+	if (to == IBV_QPS_RTR)
+		return connect_member(member);
+	if (*mask & IBV_QP_RNR_RETRY)
+		err = note_retries(member, attr->rnr_retry);
+	if (*mask & (IBV_QP_RNR_RETRY | IBV_QP_MIN_RNR_TIMER))
+		shorten_rnr_timer(member, attr, mask);
+	return err;
 }
 
 static void look_for_error(struct mana_rc_qp *qp)
@@ -95,25 +99,14 @@ static void rewind_member(struct mana_rc_qp *qp)
 
 	mana_srq_abandon(member);
 	mana_lock(&member->srq->lock);
-	if (member->is_growth_candidate)
-		TAILQ_REMOVE(&member->srq->growth_candidates, member, growth_link);
-	member->posted = member->arrived = member->delivered = member->depth = 0;
-	member->failed = member->error_seen = member->is_growth_candidate =
-		member->rnr_timer_is_long = false;
+	if (member->wants_look)
+		TAILQ_REMOVE(&member->srq->to_look_at, member, look_link);
+	member->posted_total = member->arrived_total = 0;
+	member->wants_look = member->failed = member->error_seen = member->in_error = false;
+	member->met_small_buffer = false;
 	mana_unlock(&member->srq->lock);
-	mana_deferred_cancel(qp->base.ctx, &member->shorten_rnr_timer);
-	member->started = false;
-}
-
-/* The ring stays with its CQ, where another SRQ may come to use it. */
-static void leave_ring_if_last(struct mana_srq *srq, struct mana_cq_ring *ring)
-{
-	if (ring->reserved || load_relaxed(&ring->handler) != &srq->handler)
-		return;
-	LIST_REMOVE(ring, handler_link);
-	mana_lock(&ring->cq->lock);
-	store_release(&ring->handler, NULL);
-	mana_unlock(&ring->cq->lock);
+	member->connected = false;
+	member->cannot_retry = qp->base.ibv.qp_type == IBV_QPT_UC;
 }
 
 static void release(struct mana_rc_qp *qp)
@@ -121,8 +114,8 @@ static void release(struct mana_rc_qp *qp)
 	struct mana_srq_member *member = mana_srq_member(qp);
 
 	mana_control_lock(qp->base.ctx);
-	leave_ring_if_last(member->srq, qp->recv_reservation.ring);
 	mana_srq_buffers_free(member);
+	mana_srq_rings_leave(member);
 	LIST_REMOVE(member, link);
 	member->srq->member_count--;
 	mana_control_unlock_and_run_deferred(qp->base.ctx);
@@ -138,19 +131,6 @@ static const struct mana_recv_ops member_ops = {
 	.release = release,
 };
 
-static int reserve_cq_room(struct mana_srq *srq, struct mana_rc_qp *qp)
-{
-	struct mana_cq_reservation *reservation = &qp->recv_reservation;
-	int err = mana_cq_reserve(mana_recv_cq(&qp->base), &srq->handler,
-				  mana_srq_likely_depth(srq) + MANA_RECV_ERROR_CQES, reservation);
-
-	if (!err && !load_relaxed(&reservation->ring->handler)) {
-		LIST_INSERT_HEAD(&srq->rings, reservation->ring, handler_link);
-		store_release(&reservation->ring->handler, &srq->handler);
-	}
-	return err;
-}
-
 int mana_srq_join(struct mana_rc_qp *qp)
 {
 	struct mana_srq_member *member = mana_zalloc_aligned(sizeof(*member));
@@ -159,22 +139,23 @@ int mana_srq_join(struct mana_rc_qp *qp)
 
 	if (!member)
 		return verbs_refuse(srq->ibv.context, ENOMEM, "create QP");
-	err = reserve_cq_room(srq, qp);
+	member->srq = srq;
+	member->qp = qp;
+	member->cannot_retry = qp->base.ibv.qp_type == IBV_QPT_UC;
+	member->finish.run = mana_srq_finish;
+	STAILQ_INIT(&member->idle);
+	STAILQ_INIT(&member->posted);
+	STAILQ_INIT(&member->held);
+	STAILQ_INIT(&member->completed);
+	err = mana_srq_rings_join(member);
 	if (err) {
 		free(member);
 		return err;
 	}
-	member->srq = srq;
-	member->qp = qp;
-	member->finish.run = mana_srq_finish_later;
-	member->shorten_rnr_timer.run = mana_srq_rnr_shorten;
-	STAILQ_INIT(&member->handed_over);
 	LIST_INSERT_HEAD(&srq->members, member, link);
 	srq->member_count++;
 
 	qp->recv_ops = &member_ops;
 	qp->recv_state = member;
-	qp->soft_receives = MIN(MANA_SRQ_MAX_DEPTH, qp->base.ctx->attr.orig_attr.max_qp_wr);
-	qp->rq.source.poll = mana_srq_poll_handed_over;
 	return 0;
 }

@@ -1,109 +1,79 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * What the context's thread does for SRQs: it takes messages in when nobody polls, and sees to the
- * members that are busy, idle or failing.
+ * members that are busy or failing.
  *
- * The device's events for these rings go to the application's channel, so the thread cannot sleep
- * on them. It looks by a timer: often while it finds work, and seldom while it finds none.
+ * The device's events for these rings go to the program's channel, so the thread cannot sleep on
+ * them. It looks by a timer: often while it finds work, and seldom while it finds none.
  */
-#include "soft/srq/progress.h"
-
-#include "soft/srq/buffers.h"
-#include "soft/srq/failure.h"
-#include "soft/srq/intake.h"
-#include "soft/srq/rnr.h"
+#include "soft/srq/srq.h"
 
 #define WORKING_PERIOD_MS 1
 #define POLLED_PERIOD_MS 4
 #define IDLE_PERIOD_MS 32
-/* A member is busy if it goes through its buffers twice in this time. */
+/* A member is busy if it gets as many messages as it has buffers in this time. */
 #define BUSY_MS 100
 
 /* Returns how soon the ring wants another look. */
-static uint32_t serve_ring(struct mana_srq *srq, struct mana_cq_ring *ring)
+static uint32_t serve_ring(struct mana_srq *srq, struct mana_srq_ring *ours)
 {
+	struct mana_cq_ring *ring = ours->ring;
 	uint64_t head = mana_cq_ring_head(ring);
 
-	/* The application is polling. It delivers more cheaply than we can hand over. */
-	if (head != ring->handler_head) {
-		ring->handler_head = head;
+	/* The program is polling, which delivers more cheaply than we can. */
+	if (head != ours->seen_head) {
+		ours->seen_head = head;
 		return POLLED_PERIOD_MS;
 	}
 	if (mana_cq_ring_is_empty(ring))
 		return IDLE_PERIOD_MS;
 	mana_lock(&srq->lock);
 	mana_srq_take_in(ring);
-	ring->handler_head = mana_cq_ring_head(ring);
+	ours->seen_head = mana_cq_ring_head(ring);
 	mana_unlock(&srq->lock);
-	return ring->handler_head == head ? IDLE_PERIOD_MS : WORKING_PERIOD_MS;
+	return ours->seen_head == head ? IDLE_PERIOD_MS : WORKING_PERIOD_MS;
 }
 
-/* Takes the next member off the list. @may_help says whether more buffers could be posted. */
-static struct mana_srq_member *next_growth_candidate(struct mana_srq *srq, bool *may_help)
+/* Looks at the next member that has asked for it. Returns false if there is none. */
+static bool look_at_member(struct mana_srq *srq, uint64_t now_ms)
 {
 	struct mana_srq_member *member;
+	bool busy = false;
 
 	mana_lock(&srq->lock);
-	member = TAILQ_FIRST(&srq->growth_candidates);
+	member = TAILQ_FIRST(&srq->to_look_at);
 	if (member) {
-		TAILQ_REMOVE(&srq->growth_candidates, member, growth_link);
-		member->is_growth_candidate = false;
-		member->growth_check_at = member->arrived + 2 * member->depth;
-		*may_help = member->open && srq->available > member->depth;
+		TAILQ_REMOVE(&srq->to_look_at, member, look_link);
+		member->wants_look = false;
+		busy = member->open && !is_before(member->arrived_total, member->look_at) &&
+		       now_ms - member->looked_ms < BUSY_MS && srq->available > member->depth;
+		member->look_at = member->arrived_total + member->depth;
+		member->looked_ms = now_ms;
 	}
 	mana_unlock(&srq->lock);
+	if (member)
+		mana_srq_buffers_tend(member, busy);
 	return member;
 }
 
-static void grow_busy_members(struct mana_srq *srq, uint64_t now_ms)
+/* Returns how soon the SRQ wants another look, at the latest in @period_ms. */
+static uint32_t serve(struct mana_srq *srq, uint64_t now_ms, uint32_t period_ms)
 {
-	struct mana_srq_member *member;
-	bool may_help;
+	struct mana_srq_outlet *outlet;
+	struct mana_srq_ring *ring;
 
+	LIST_FOREACH(outlet, &srq->outlets, link) {
+		LIST_FOREACH(ring, &outlet->rings, link) {
+			uint32_t wanted_ms = serve_ring(srq, ring);
+
+			period_ms = MIN(period_ms, wanted_ms);
+		}
+	}
 	/* A member that is very busy can be back on the list at once. */
-	for (uint32_t left = srq->member_count;
-	     left && (member = next_growth_candidate(srq, &may_help)); left--) {
-		if (may_help && now_ms - member->growth_checked_ms < BUSY_MS)
-			mana_srq_buffers_grow(member);
-		member->growth_checked_ms = now_ms;
-	}
-}
-
-/* @was_active says that messages have arrived since the last look. */
-static void watch_level(struct mana_srq *srq, uint64_t now_ms, bool was_active)
-{
-	bool is_empty, was_refilled;
-
-	mana_lock(&srq->lock);
-	is_empty = !srq->available;
-	was_refilled = srq->times_refilled != srq->refills_seen;
-	srq->refills_seen = srq->times_refilled;
-	mana_unlock(&srq->lock);
-
-	if (was_refilled)
-		srq->refilled_ms = now_ms;
-	srq->rnr_restore_due |= was_active;
-	if (is_empty && srq->was_empty && !was_refilled && srq->rnr_restore_due)
-		srq->rnr_restore_due = mana_srq_rnr_restore(srq);
-	srq->was_empty = is_empty;
-}
-
-/* Returns how soon the SRQ wants another look, at the latest in @latest_ms. */
-static uint32_t serve(struct mana_srq *srq, uint32_t latest_ms)
-{
-	uint64_t now_ms = mana_now_ms();
-	uint32_t period_ms = IDLE_PERIOD_MS;
-	struct mana_cq_ring *ring;
-
-	LIST_FOREACH(ring, &srq->rings, handler_link) {
-		uint32_t wanted_ms = serve_ring(srq, ring);
-
-		period_ms = MIN(period_ms, wanted_ms);
-	}
-	grow_busy_members(srq, now_ms);
-	watch_level(srq, now_ms, period_ms != IDLE_PERIOD_MS);
-	mana_srq_give_up_waiting(srq);
-	return MIN(period_ms, latest_ms);
+	for (uint32_t left = srq->member_count; left && look_at_member(srq, now_ms); left--)
+		;
+	mana_srq_stop_waiting(srq, now_ms);
+	return period_ms;
 }
 
 uint64_t mana_srqs_tick(struct mana_context *ctx, uint64_t now_ms)
@@ -118,7 +88,7 @@ uint64_t mana_srqs_tick(struct mana_context *ctx, uint64_t now_ms)
 	LIST_FOREACH(srq, &srqs->all, link) {
 		if (srq->member_count) {
 			any_member = true;
-			period_ms = serve(srq, period_ms);
+			period_ms = serve(srq, now_ms, period_ms);
 		}
 	}
 	srqs->period_ms = period_ms;

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 
 #include "core/event.h"
-#include "soft/srq/intake.h"
-#include "soft/srq/wr.h"
 
 static void report_limit(struct mana_deferred *work)
 {
@@ -24,6 +22,19 @@ static void note_deregistration(struct mana_mr_observer *observer, uint64_t mr_t
 	srq->view = (struct mana_mr_view){ 0 };
 	srq->last_deregistration = srq->mr_time = mr_time;
 	mana_unlock(&srq->lock);
+}
+
+/* A WR is not free until it is polled. With twice @max_wr, a post seldom has to make more. */
+static int reserve_wrs(struct mana_srq *srq, uint32_t max_wr)
+{
+	return 2 * max_wr > srq->slab_wrs ? mana_srq_wrs_add(srq, 2 * max_wr - srq->slab_wrs) : 0;
+}
+
+static void free_srq(struct mana_srq *srq)
+{
+	mana_srq_wrs_free(srq);
+	free(srq->waiting);
+	free(srq);
 }
 
 struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init_attr)
@@ -47,15 +58,16 @@ struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 	srq->ibv.pd = pd;
 	srq->max_wr = attr->max_wr;
 	srq->max_sge = attr->max_sge = MAX(attr->max_sge, 1);
-	srq->buffer_bytes = to_soft(ctx)->srq_config.min_bytes;
-	srq->handler = (struct mana_cq_handler){ mana_srq_poll_ring };
+	srq->max_depth = MIN(ctx->attr.orig_attr.max_qp_wr, MANA_MAX_SRQ_WR);
 	srq->report_limit.run = report_limit;
 	srq->observer.deregistered = note_deregistration;
 	STAILQ_INIT(&srq->posted);
-	TAILQ_INIT(&srq->holding);
-	TAILQ_INIT(&srq->growth_candidates);
-	if (mana_srq_wrs_reserve(srq, srq->max_wr)) {
-		free(srq);
+	TAILQ_INIT(&srq->held);
+	TAILQ_INIT(&srq->to_look_at);
+	TAILQ_INIT(&srq->failing);
+	srq->waiting = calloc(srq->max_depth, sizeof(*srq->waiting));
+	if (!srq->waiting || reserve_wrs(srq, srq->max_wr)) {
+		free_srq(srq);
 		return verbs_refuse_null(pd->context, ENOMEM, "create SRQ");
 	}
 
@@ -65,6 +77,21 @@ struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 	LIST_INSERT_HEAD(&ctx->mr_observers, &srq->observer, link);
 	mana_control_unlock_and_run_deferred(ctx);
 	return &srq->ibv;
+}
+
+/*
+ * A server refills the SRQ and then arms the limit. On an adapter, the messages that found it empty
+ * come again later, and raise the event. Ours are held, and have taken the new WRs at once, so
+ * nothing more need ever arrive. Needs the SRQ's lock.
+ */
+static void arm_limit(struct mana_srq *srq, uint32_t limit)
+{
+	bool is_due = srq->held_took_wrs && srq->available < limit;
+
+	srq->held_took_wrs = false;
+	srq->limit = is_due ? 0 : limit;
+	if (is_due)
+		mana_defer(srq->ctx, &srq->report_limit);
 }
 
 static bool apply(struct mana_srq *srq, const struct ibv_srq_attr *attr, int mask)
@@ -78,8 +105,8 @@ static bool apply(struct mana_srq *srq, const struct ibv_srq_attr *attr, int mas
 	fits = limit <= max_wr && (max_wr >= srq->max_wr || srq->available <= max_wr);
 	if (fits && (mask & IBV_SRQ_MAX_WR))
 		srq->max_wr = max_wr;
-	if (fits)
-		srq->limit = limit;
+	if (fits && (mask & IBV_SRQ_LIMIT))
+		arm_limit(srq, limit);
 	mana_unlock(&srq->lock);
 	return fits;
 }
@@ -97,11 +124,15 @@ int mana_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask)
 				    MANA_MAX_SRQ_WR);
 	if (resizes) {
 		mana_control_lock(srq->ctx);
-		err = mana_srq_wrs_reserve(srq, attr->max_wr);
+		err = reserve_wrs(srq, attr->max_wr);
 	}
 	fits = !err && apply(srq, attr, mask);
+	/* This cannot fail, as the members already have buffers of that size. */
+	if (resizes && fits)
+		mana_srq_buffers_fit_all(srq, srq->wr_bytes);
 	if (resizes)
 		mana_control_unlock_and_run_deferred(srq->ctx);
+	mana_run_deferred(srq->ctx);
 
 	if (err)
 		return verbs_refuse(ibv->context, err, "modify SRQ");
@@ -141,8 +172,7 @@ int mana_destroy_srq(struct ibv_srq *ibv)
 
 	mana_events_await(&ibv->mutex, &ibv->cond, &ibv->events_completed, srq->async_events);
 	mana_pd_release(to_pd(ibv->pd));
-	mana_srq_wrs_free(srq);
-	free(srq);
+	free_srq(srq);
 	return 0;
 }
 
@@ -165,16 +195,15 @@ uint32_t mana_srq_available(struct ibv_srq *ibv)
 bool mana_srq_receive(struct ibv_srq *ibv, const void *data, uint32_t length, uint64_t *wr_id,
 		      uint32_t *vendor_err)
 {
+	struct mana_srq_message message = { .type = GDMA_CQE_RECV, .length = length };
 	struct mana_srq *srq = to_srq(ibv);
-	struct mana_srq_wr *wr;
+	struct mana_srq_wr *wr = NULL;
 
 	mana_lock(&srq->lock);
-	wr = srq->available && length <= STAILQ_FIRST(&srq->posted)->length ?
-		     mana_srq_wr_take(srq) :
-		     NULL;
-	if (wr) {
+	if (srq->available) {
+		wr = mana_srq_wr_fill(srq, &message, data);
 		*wr_id = wr->wr_id;
-		*vendor_err = mana_srq_wr_scatter(srq, wr, data, length);
+		*vendor_err = wr->message.vendor_err;
 		mana_srq_wr_recycle(srq, wr);
 	}
 	mana_unlock(&srq->lock);
