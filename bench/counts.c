@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Runs rounds whose instructions, misses, stores, fences, doorbells or CQEs are counted. */
+#include <pthread.h>
 #include <valgrind/callgrind.h>
 
 #include "bench/measure.h"
@@ -65,14 +66,15 @@ void count_traffic(struct ibv_pd *pd, const char *row)
 /*
  * Runs the work of two threads, one after the other, with marks for runner/sharing.py in valgrind's
  * trace of every store. One thread does both, so that the trace needs no thread ids; in return the
- * stack is to be ignored. The rigs are neighbours in the heap, and each goes round its SQ and RQ.
+ * stack and the thread-local variables, which lie below pthread_self(), are to be ignored. The rigs
+ * are neighbours in the heap, and each goes round its SQ and RQ.
  */
 void trace_two_rigs(struct ibv_pd *pd, const char *row)
 {
 	struct rig *rigs[] = { rig_create(pd, row), rig_create(pd, row) };
 
-	VALGRIND_PRINTF("row %s %lx %lx\n", row, (uintptr_t)idle_doorbell_page,
-			(uintptr_t)__builtin_frame_address(0));
+	VALGRIND_PRINTF("row %s %lx %lx %lx\n", row, (uintptr_t)idle_doorbell_page,
+			(uintptr_t)__builtin_frame_address(0), (uintptr_t)pthread_self());
 	for (int i = 0; i < 2; i++) {
 		/* The dynamic linker binds symbols on their first use. */
 		run_rounds(rigs[i], 1);

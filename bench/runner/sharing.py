@@ -23,15 +23,17 @@ def lines_of(start: int, size: int) -> range:
 def shared_lines(trace: Iterable[str]) -> Iterator[tuple[str, int]]:
     """Yields each row of the trace, with its count."""
     written: dict[str, set[int]] = {}
-    row, doorbells, stack, thread = "", range(0), range(0), "0"
+    row, thread = "", "0"
+    doorbells = stack = thread_local = range(0)
     for line in trace:
         match line.split():
             case ["S" | "M", access] if thread != "0":
                 address, size = access.split(",")
                 written[thread].update(lines_of(int(address, 16), int(size)))
-            case [_, "row", row, doorbell_page, frame]:
+            case [_, "row", row, doorbell_page, frame, thread_pointer]:
                 doorbells = lines_of(int(doorbell_page, 16), PAGE_BYTES)
                 stack = lines_of(int(frame, 16) - STACK_BYTES, STACK_BYTES + PAGE_BYTES)
+                thread_local = lines_of(int(thread_pointer, 16) - PAGE_BYTES, PAGE_BYTES)
                 written = {"1": set(), "2": set()}
             case [_, "thread", thread]:
                 pass
@@ -39,4 +41,4 @@ def shared_lines(trace: Iterable[str]) -> Iterator[tuple[str, int]]:
                 common = written["1"] & written["2"]
                 if common.isdisjoint(doorbells):
                     raise Failure(f"{row}: the trace shows no doorbell that both threads rang")
-                yield row, len(common.difference(doorbells, stack))
+                yield row, len(common.difference(doorbells, stack, thread_local))

@@ -49,9 +49,9 @@ class Profiles(unittest.TestCase):
 
 
 def trace(first: list[str], second: list[str]) -> list[str]:
-    """The doorbell page is at 0x1000, and the stack below 0x7000000."""
+    """The doorbell page is at 0x1000, the stack below 0x7000000, thread-locals below 0x9000."""
     return [
-        "**1** row write 1000 7000000",
+        "**1** row write 1000 7000000 9000",
         "**1** thread 1",
         *first,
         "**1** thread 2",
@@ -62,7 +62,7 @@ def trace(first: list[str], second: list[str]) -> list[str]:
 
 class Traces(unittest.TestCase):
     def test_only_a_line_of_ordinary_memory_counts_as_shared(self) -> None:
-        common = [" S 1000,8", " S 6ffff00,8"]
+        common = [" S 1000,8", " S 6ffff00,8", " S 8f00,4"]
         lines = trace([*common, " S 503c,8", " S 6000,8"], [*common, " M 5078,4", " L 6000,8"])
         self.assertEqual(list(sharing.shared_lines(lines)), [("write", 1)])
 
