@@ -8,10 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/last_thread.h"
 #include "base/thread.h"
 #include "qp/control/control.h"
 #include "soft/srq/srq.h"
+#include "soft/waker.h"
 
 static void tick(struct mana_context *ctx)
 {
@@ -21,6 +21,7 @@ static void tick(struct mana_context *ctx)
 	ctx->tick.due_ms = MANA_NEVER;
 	mana_tick_at(ctx, mana_error_scan_tick(ctx, now_ms));
 	mana_tick_at(ctx, mana_srqs_tick(ctx, now_ms));
+	mana_tick_at(ctx, mana_wakers_tick(ctx, now_ms));
 
 	/* What the chores have deferred belongs to this tick too. */
 	mana_control_unlock_and_run_deferred(ctx);

@@ -348,16 +348,57 @@ TEST(two_cqs_on_one_channel_each_get_their_own_event, 0)
 	assert_ptr_not_equal(woken[0], woken[1]);
 }
 
-/* With the fault cqe-on-err, the adapter's own CQE would wake the sleeper. */
-TEST(a_wake_up_that_cannot_be_made_is_reported_and_the_flushes_can_be_polled, MODEL | NO_FAULTS)
+TEST(a_wake_up_that_fails_is_reported_once_and_tried_until_it_works, MODEL | NO_FAULTS)
 {
-	struct end *a = make_watched();
+	static const char *const faults[] = { "refuse=create-cq", "refuse=create-qp",
+					      "refuse=modify-qp" };
 
 	catch_notices();
-	set_faults("refuse=create-qp,dead-peer");
-	post_many_recvs(a, 0, 2);
-	arm(a->recv_cq);
-	move(a, IBV_QPS_ERR);
-	WAIT_UNTIL(notices_with("cannot wake") == 1);
-	expect_flushes(a->recv_cq, 0, 2);
+	FOR_EACH(fault, faults) {
+		struct end *a = make_watched();
+		uint64_t refusals;
+
+		move(a, IBV_QPS_ERR);
+		set_faults("%s", *fault);
+		refusals = counted("faults_injected");
+		arm(a->recv_cq);
+		post_many_recvs(a, 0, 2);
+		WAIT_UNTIL(notices_with("cannot wake") && counted("faults_injected") > refusals);
+		expect_flushes(a->recv_cq, 0, 1);
+		assert_false(readable(a->recv_cq->channel->fd));
+		set_faults("%s", "");
+		expect_cq_event(a->recv_cq);
+		expect_flushes(a->recv_cq, 1, 1);
+	}
+	assert_int_equal(notices_with("cannot wake"), 1);
+}
+
+TEST(a_cq_that_is_still_owed_its_event_can_be_destroyed, MODEL | NO_FAULTS)
+{
+	struct end *a = make_watched(), *other = make_watched();
+	struct end *const ends[] = { a, other };
+
+	catch_notices();
+	set_faults("refuse=create-qp");
+	FOR_EACH(end, ends) {
+		post_many_recvs(*end, 0, 1);
+		arm((*end)->recv_cq);
+		move(*end, IBV_QPS_ERR);
+	}
+	destroy(a->qp);
+	destroy(a->recv_cq);
+	set_faults("%s", "");
+	expect_cq_event(other->recv_cq);
+	expect_flushes(other->recv_cq, 0, 1);
+}
+
+TEST(a_flush_wakes_whatever_the_firmware_asks_of_a_connection, MODEL | NO_FAULTS)
+{
+	static const char *const faults[] = { "no-zero-read-depth",
+					      "no-zero-read-depth,no-self-connect" };
+
+	FOR_EACH(fault, faults) {
+		set_faults("%s", *fault);
+		expect_flush_to_wake(make_channel(), -1);
+	}
 }

@@ -6,7 +6,8 @@
  * lose every waiter that already holds it. So a hidden CQ adds one more ring on the same channel,
  * with the application's CQ as its user handle, and a private QP completes an empty WRITE there.
  * The QP writes to itself or, if the adapter does not allow that, to a second one. All of this is
- * made on first use, and runs under the control lock.
+ * made on first use, and runs under the control lock. If any of it fails, the event stays owed, and
+ * the tick tries again.
  */
 #include "soft/waker.h"
 
@@ -15,7 +16,9 @@
 #include "soft/context.h"
 
 #define WAKER_DEPTH 8
-#define MAX_FAILURES 3
+/* The delay before another try doubles up to this. The user is told when it reaches the second. */
+#define LONGEST_DELAY_MS 1024
+#define REPORTED_DELAY_MS 16
 /* Beyond so many, idle wakers give their QPs back, as the application may need them. */
 #define MAX_WAKERS_WITH_QPS 64
 
@@ -30,7 +33,6 @@ struct mana_waker {
 	TAILQ_ENTRY(mana_waker) link;
 	bool connected;
 	unsigned int in_flight;
-	unsigned int failures; /* In a row. */
 };
 
 struct address {
@@ -68,7 +70,8 @@ static void reap(struct mana_waker *waker)
 	while (waker->in_flight && ibv_poll_cq(&waker->cq->ibv, 1, &wc) > 0) {
 		waker->in_flight--;
 		if (wc.status == IBV_WC_SUCCESS) {
-			waker->failures = 0;
+			if (!waker->all->owed_count)
+				waker->all->retry_delay_ms = 0;
 		} else {
 			waker->all->need_two_qps |= waker->connected;
 			waker->connected = false;
@@ -125,9 +128,11 @@ static int build(struct mana_waker *waker, struct mana_cq *cq)
 	return 0;
 }
 
-/* Takes @qp as far as the state @last, with @peer at the same address. */
-static int connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer, const struct address *address,
-		      enum ibv_qp_state last)
+/*
+ * Connects @qp to @peer, at the same address. The attributes are those that rdma_cm would give, as
+ * only they are known to suit the firmware: it is said to refuse read depths of 0.
+ */
+static int connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer, const struct address *address)
 {
 	static const int masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
@@ -139,20 +144,24 @@ static int connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer, const struct
 	struct ibv_qp_attr attr = {
 		.qp_state = qp->state == IBV_QPS_RESET ? IBV_QPS_INIT : IBV_QPS_RESET,
 		.port_num = address->port,
-		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE, /* Even an empty WRITE needs it. */
+		.qp_access_flags =
+			IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC,
 		.ah_attr = { .grh = { .dgid = address->gid,
 				      .sgid_index = address->gid_index,
-				      .hop_limit = 1 },
+				      .hop_limit = 64 },
 			     .is_global = 1,
 			     .port_num = address->port },
 		.path_mtu = IBV_MTU_1024,
 		.dest_qp_num = peer->qp_num,
+		.max_rd_atomic = 1,
+		.max_dest_rd_atomic = 1,
 		.retry_cnt = 7,
-		.timeout = 12,
+		.rnr_retry = 7,
+		.timeout = 12, /* As with RDMA_OPTION_ID_ACK_TIMEOUT: a sleeper is waiting. */
 	};
 	int err = 0;
 
-	for (; attr.qp_state <= last && !err; attr.qp_state++)
+	for (; attr.qp_state <= IBV_QPS_RTS && !err; attr.qp_state++)
 		err = ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]);
 	return err;
 }
@@ -165,14 +174,13 @@ static int connect_through(struct mana_waker *waker, uint8_t port, int gid_index
 	if (ibv_query_gid(waker->writer->context, port, gid_index, &address.gid) ||
 	    !address.gid.global.interface_id)
 		return EADDRNOTAVAIL;
-	if (!waker->all->need_two_qps &&
-	    !connect_qp(waker->writer, waker->writer, &address, IBV_QPS_RTS))
+	if (!waker->all->need_two_qps && !connect_qp(waker->writer, waker->writer, &address))
 		return 0;
 	if (!waker->target && !(waker->target = create_qp(waker)))
 		return errno;
-	err = connect_qp(waker->target, waker->writer, &address, IBV_QPS_RTR);
+	err = connect_qp(waker->target, waker->writer, &address);
 	if (!err)
-		err = connect_qp(waker->writer, waker->target, &address, IBV_QPS_RTS);
+		err = connect_qp(waker->writer, waker->target, &address);
 	waker->all->need_two_qps |= !err;
 	return err;
 }
@@ -194,11 +202,9 @@ static int connect_on_port(struct mana_waker *waker, uint8_t number)
 /* Any address will do, but the one that the CQ's own QPs use is known to work. */
 static int connect_near(struct mana_waker *waker, struct mana_cq *cq)
 {
-	unsigned int ports = cq->ctx->attr.orig_attr.phys_port_cnt,
-		     first = MAX(to_soft_cq(cq)->waking.port, 1);
-	int err = to_soft_cq(cq)->waking.gid_index ?
-			  connect_through(waker, first, to_soft_cq(cq)->waking.gid_index) :
-			  EADDRNOTAVAIL;
+	const struct mana_cq_waking *near = &to_soft_cq(cq)->waking;
+	unsigned int ports = cq->ctx->attr.orig_attr.phys_port_cnt, first = MAX(near->port, 1);
+	int err = near->gid_index ? connect_through(waker, first, near->gid_index) : EADDRNOTAVAIL;
 
 	for (unsigned int i = 0; i < ports && err; i++)
 		err = connect_on_port(waker, (first - 1 + i) % ports + 1);
@@ -230,16 +236,35 @@ static int trigger(struct mana_waker *waker, struct mana_cq *cq)
 	return err;
 }
 
-static void report_failure(struct mana_cq *cq, int err)
+static void set_owed(struct mana_cq *cq, bool owed)
+{
+	struct mana_cq_waking *waking = &to_soft_cq(cq)->waking;
+
+	to_soft(cq->ctx)->wakers.owed_count += owed - waking->owed;
+	waking->owed = owed;
+}
+
+static void try_later(struct mana_cq *cq, int err)
 {
 	struct mana_wakers *all = &to_soft(cq->ctx)->wakers;
+	uint64_t now_ms = mana_now_ms();
 
-	if (!all->failure_reported)
-		verbs_alert(
-			cq->ibv.context,
-			"cannot wake a thread that sleeps on a CQ (%s); it will find its completions when it next polls. mana-check looks for the cause",
-			strerror(err));
+	set_owed(cq, true);
+	all->failures++;
+	if (all->retry_due_ms <= now_ms) {
+		all->retry_delay_ms = MIN(MAX(2 * all->retry_delay_ms, 1), LONGEST_DELAY_MS);
+		all->retry_due_ms = now_ms + all->retry_delay_ms;
+	}
+	mana_tick_at(cq->ctx, all->retry_due_ms);
+
+	/* With EIO the device is on its way out, though we have yet to hear of it. */
+	if (all->retry_delay_ms < REPORTED_DELAY_MS || all->failure_reported || err == EIO)
+		return;
 	all->failure_reported = true;
+	verbs_alert(
+		cq->ibv.context,
+		"cannot wake a thread that sleeps on a CQ (%s), and will keep trying. That takes a port that is up, a free QP and some lockable memory; mana-check looks for other causes",
+		strerror(err));
 }
 
 static struct mana_waker *waker_of(struct mana_cq *cq)
@@ -259,32 +284,37 @@ static struct mana_waker *waker_of(struct mana_cq *cq)
 void mana_waker_raise_event(struct mana_cq *cq)
 {
 	struct mana_waker *waker;
-	int err = ENOMEM;
+	int err = 0;
 
 	/* After removal the kernel has closed the channel, which wakes everyone. */
-	if (cq->ctx->device_gone)
-		return;
-	waker = waker_of(cq);
-	for (int tries = 0; waker && tries < MAX_FAILURES; tries++) {
-		err = trigger(waker, cq);
-		if (!err)
-			return;
-		free_an_idle_wakers_qps(waker->all);
+	if (!cq->ctx->device_gone) {
+		waker = waker_of(cq);
+		err = waker ? trigger(waker, cq) : ENOMEM;
 	}
-	/* The device may be on its way out, though we have yet to hear of it. */
-	if (err != EIO)
-		report_failure(cq, err);
+	if (!err) {
+		set_owed(cq, false);
+		return;
+	}
+	free_an_idle_wakers_qps(&to_soft(cq->ctx)->wakers);
+	try_later(cq, err);
 }
 
 /* Our own WRITE was flushed, with no error CQE to wake anyone in its place. */
-static void raise_event_again(struct mana_cq *hidden)
+static void write_was_flushed(struct mana_cq *hidden)
 {
-	struct mana_waker *waker = to_soft_cq(hidden->visible)->waking.waker;
+	try_later(hidden->visible, ETIMEDOUT);
+}
 
-	if (++waker->failures <= MAX_FAILURES)
-		mana_waker_raise_event(hidden->visible);
-	else
-		report_failure(hidden, ETIMEDOUT);
+uint64_t mana_wakers_tick(struct mana_context *ctx, uint64_t now_ms)
+{
+	struct mana_wakers *all = &to_soft(ctx)->wakers;
+	struct mana_cq *cq;
+
+	if (all->owed_count && now_ms >= all->retry_due_ms)
+		LIST_FOREACH(cq, &ctx->all_cqs, link)
+			if (to_soft_cq(cq)->waking.owed)
+				mana_waker_raise_event(cq);
+	return all->owed_count ? all->retry_due_ms : MANA_NEVER;
 }
 
 /* What is left after a failure still works, and the next call goes on from there. */
@@ -294,6 +324,7 @@ int mana_waker_release(struct mana_cq *cq)
 	struct mana_wakers *all;
 	int err;
 
+	set_owed(cq, false);
 	if (!waker)
 		return 0;
 	all = waker->all;
@@ -313,7 +344,7 @@ int mana_waker_release(struct mana_cq *cq)
 	return 0;
 }
 
-static const struct mana_cq_ops hidden_cq_ops = { .raise_event = raise_event_again,
+static const struct mana_cq_ops hidden_cq_ops = { .raise_event = write_was_flushed,
 						  .release = mana_waker_release };
 
 void mana_waker_note_address(struct mana_cq *cq, const struct ibv_qp_attr *attr, int mask)
