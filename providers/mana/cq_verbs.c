@@ -4,7 +4,7 @@
 
 #include "core/memlock.h"
 #include "qp/data/data.h"
-#include "soft/context.h"
+#include "soft/ud/ud.h"
 
 #define SUPPORTED_WC_FLAGS IBV_WC_STANDARD_FLAGS
 

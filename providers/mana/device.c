@@ -6,13 +6,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/ah.h"
 #include "core/core.h"
 #include "core/mr.h"
 #include "qp/data/data.h"
 #include "raw/raw.h"
 #include "soft/context.h"
 #include "soft/srq/srq.h"
+#include "soft/ud/ud.h"
 
 static void mana_free_context(struct ibv_context *ibv);
 
@@ -159,7 +159,7 @@ static struct verbs_context *mana_alloc_context(struct ibv_device *device, int c
 static void close_context(struct mana_context *ctx)
 {
 	verbs_fork_guard_remove(&ctx->fork_guard);
-	mana_ud_watcher_abandon(&to_soft(ctx)->ud.watcher);
+	mana_ud_watcher_stop(&to_soft(ctx)->ud);
 	mana_thread_stop(ctx);
 	mana_status_close(ctx);
 	munmap(ctx->doorbells, getpagesize());

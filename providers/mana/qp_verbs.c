@@ -11,7 +11,7 @@
 #include "raw/raw.h"
 #include "soft/context.h"
 #include "soft/srq/srq.h"
-#include "soft/ud/create.h"
+#include "soft/ud/ud.h"
 
 static int check_limit(struct ibv_context *ibv, const char *name, uint32_t value, uint32_t limit)
 {

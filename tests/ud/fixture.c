@@ -169,3 +169,59 @@ bool send_forged(const struct forged_datagram *datagram, const struct end *to,
 	close(fd);
 	return sent == (ssize_t)datagram->length;
 }
+
+struct stand_in open_stand_in(uint8_t last_byte)
+{
+	const union ibv_gid gid = { .raw = { [10] = 0xff, 0xff, 127, 0, 0, last_byte } };
+	struct sockaddr_in address = { .sin_family = AF_INET };
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	socklen_t bytes = sizeof(address);
+
+	require(fd >= 0);
+	memcpy(&address.sin_addr, gid.raw + 12, sizeof(address.sin_addr));
+	assert_ok(bind(fd, (struct sockaddr *)&address, bytes));
+	assert_ok(getsockname(fd, (struct sockaddr *)&address, &bytes));
+	return (struct stand_in){ fd, make_ah_to(dut.gid_index, gid),
+				  ntohs(address.sin_port) << 8 | 2 };
+}
+
+void send_to_stand_in(struct end *from, const struct stand_in *to, uint32_t bytes)
+{
+	struct send send;
+
+	build_datagram(&send, from, to->ah, 1, 0, bytes)->wr.ud.remote_qpn = to->qp_num;
+	assert_ok(submit(from, &send.wr));
+	expect_success(from->send_cq, 1);
+}
+
+void send_from_stand_in(const struct stand_in *from, struct forged_datagram *datagram,
+			const struct end *to)
+{
+	struct sockaddr_in dest = { .sin_family = AF_INET, .sin_port = htons(udp_port_of(to)) };
+
+	memcpy(&dest.sin_addr, dut.gid.raw + 12, sizeof(dest.sin_addr));
+	put_be32(datagram->bytes + 12, from->qp_num);
+	assert_int_equal(sendto(from->fd, datagram->bytes, datagram->length, 0,
+				(struct sockaddr *)&dest, sizeof(dest)),
+			 datagram->length);
+}
+
+void expect_at_stand_in(const struct stand_in *at, const struct end *from, uint8_t flags,
+			uint16_t payload_bytes)
+{
+	uint8_t header[HEADER_BYTES] = { 'M',	       'A', 'U', 'D', 1, flags, payload_bytes >> 8,
+					 payload_bytes };
+	uint8_t got[8192];
+
+	put_be32(header + 8, at->qp_num);
+	put_be32(header + 12, from->qp->qp_num);
+	if (flags != FLAG_PONG) {
+		header[8] = HOP_LIMIT;
+		header[12] = TRAFFIC_CLASS;
+		put_be32(header + 16, QKEY);
+	}
+	WAIT_UNTIL(readable(at->fd));
+	assert_int_equal(recv(at->fd, got, sizeof(got), 0), HEADER_BYTES + payload_bytes);
+	assert_memory_equal(got, header, HEADER_BYTES);
+	expect_pattern(got + HEADER_BYTES, payload_bytes, from->seed, 0);
+}

@@ -46,6 +46,9 @@ struct forged_datagram {
 	size_t length;
 };
 #define HEADER_BYTES 24
+#define FLAGS_OFFSET 5
+#define FLAG_PING 4
+#define FLAG_PONG 8
 #define FORGED_QPN 0x123402
 
 void forge_datagram(struct forged_datagram *datagram, const struct end *to, uint16_t payload_bytes);
@@ -53,5 +56,21 @@ void forge_datagram(struct forged_datagram *datagram, const struct end *to, uint
  */
 bool send_forged(const struct forged_datagram *datagram, const struct end *to,
 		 union ibv_gid address);
+
+/* A plain socket on another loopback address, where a test plays the peer's provider. */
+struct stand_in {
+	int fd;
+	struct ibv_ah *ah;
+	uint32_t qp_num;
+};
+
+struct stand_in open_stand_in(uint8_t last_byte);
+void send_to_stand_in(struct end *from, const struct stand_in *to, uint32_t bytes);
+/* Sends from the stand-in's address and QP. */
+void send_from_stand_in(const struct stand_in *from, struct forged_datagram *datagram,
+			const struct end *to);
+/* Waits for a datagram from @from, and checks every byte. */
+void expect_at_stand_in(const struct stand_in *at, const struct end *from, uint8_t flags,
+			uint16_t payload_bytes);
 
 #endif

@@ -145,6 +145,20 @@ TEST(there_is_a_socket_only_while_there_is_a_ud_qp, 0)
 	assert_int_equal(count_entries("/proc/self/fd"), files);
 }
 
+TEST(sending_takes_no_descriptor, 0)
+{
+	struct end *a = make_ud_pair(NULL, NULL);
+	struct ibv_ah *ah = make_ah();
+	unsigned int files = count_entries("/proc/self/fd");
+
+	for (uint32_t i = 0; i < 100; i++) {
+		post_recv(a->peer, i, 0, 200);
+		send_datagram(a, ah, i);
+		expect_datagram(a->peer, i, i);
+	}
+	assert_int_equal(count_entries("/proc/self/fd"), files);
+}
+
 static bool udp_port_is_free(uint16_t port)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(port) };

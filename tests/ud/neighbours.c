@@ -3,10 +3,13 @@
  */
 #include "tests/ud/fixture.h"
 
+#include "tests/support/folder.h"
+
 TEST(absent_peers_do_not_block_sends_to_a_live_one, 0)
 {
 	struct end *a = make_ud_pair(NULL, NULL);
 	struct ibv_ah *live = make_ah();
+	unsigned int files = count_entries("/proc/self/fd");
 
 	for (uint8_t host = 100; host < 116; host++) {
 		union ibv_gid nobody = dut.gid;
@@ -21,9 +24,10 @@ TEST(absent_peers_do_not_block_sends_to_a_live_one, 0)
 			expect_datagram(a->peer, i, i);
 		}
 	}
+	assert_int_equal(count_entries("/proc/self/fd"), files);
 }
 
-TEST(a_datagram_that_comes_in_by_another_interface_is_dropped, 0)
+TEST(a_datagram_for_another_interfaces_address_is_dropped, 0)
 {
 	const union ibv_gid loopback = { .raw = { [10] = 0xff, 0xff, 127, 0, 0, 1 } };
 	struct end *b = make_ud_pair(NULL, NULL);

@@ -91,3 +91,36 @@ TEST(a_drain_leaves_the_srqs_wrs_to_the_others, 0)
 	expect_all_dropped(other);
 	expect_empty(b->recv_cq);
 }
+
+TEST(the_qp_follows_an_srq_that_grows_while_nobody_polls, 0)
+{
+	enum {
+		COUNT = 100
+	};
+	const size_t slot = GRH_BYTES + COUNT;
+	struct ibv_srq *srq = make_srq(4, 1);
+	struct end_attr attr = { .srq = srq, .recv_cq = make_cq(COUNT, NULL) };
+	struct end *b = make_ud_pair(&attr, NULL);
+	struct ibv_ah *ah = make_ah();
+
+	assert_ok(ibv_modify_srq(srq, &(struct ibv_srq_attr){ .max_wr = COUNT }, IBV_SRQ_MAX_WR));
+	for (size_t i = 0; i < COUNT; i++)
+		post_recv(b, i, i * slot, slot);
+	assert_ok(ibv_modify_srq(srq, &(struct ibv_srq_attr){ .srq_limit = 1 }, IBV_SRQ_LIMIT));
+	for (size_t i = 0; i < COUNT; i++)
+		send_datagram(b->peer, ah, i);
+	expect_async_event(IBV_EVENT_SRQ_LIMIT_REACHED, srq);
+	for (size_t i = 0; i < COUNT; i++) {
+		assert_int_equal(expect_success(b->recv_cq, i).byte_len, GRH_BYTES + i);
+		expect_pattern(b->data + i * slot + GRH_BYTES, i, b->peer->seed, 0);
+	}
+}
+
+TEST(removing_the_device_raises_last_wqe_reached, MODEL)
+{
+	struct end *b = make_receiver(make_srq(8, 1));
+
+	mana_sim_remove_device();
+	expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, b->qp);
+	expect_async_event(IBV_EVENT_DEVICE_FATAL, NULL);
+}

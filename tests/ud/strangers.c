@@ -40,7 +40,8 @@ TEST(a_wrong_header_is_dropped, 0)
 	} mistakes[] = {
 		{ 0, 0x01 },  /* magic */
 		{ 4, 0x03 },  /* version */
-		{ 5, 0x04 },  /* unknown flag */
+		{ 5, 0x04 },  /* a ping with a payload */
+		{ 5, 0x10 },  /* unknown flag */
 		{ 7, 0x01 },  /* length */
 		{ 9, 0x01 },  /* the destination's port */
 		{ 11, 0x04 }, /* the destination's generation */
@@ -85,13 +86,18 @@ TEST(a_datagram_beyond_the_mtu_is_dropped, 0)
 	expect_all_dropped(b);
 }
 
-TEST(a_datagram_too_long_for_its_receive_leaves_it_posted, 0)
+TEST(a_receive_that_is_too_short_fails_alone, 0)
 {
-	struct end *b = make_waiting_receiver(GRH_BYTES + 99);
+	struct end *b = make_ud_pair(NULL, NULL);
 
+	post_recv(b, 1, 1000, GRH_BYTES + 99);
+	post_recv(b, 2, 0, GRH_BYTES + 100);
 	send_datagram(b->peer, make_ah(), 100);
-	expect_all_dropped(b);
-	expect_untouched(b, GRH_BYTES + 10, 200);
+	send_datagram(b->peer, make_ah(), 100);
+	expect_wc(b->recv_cq, 1, IBV_WC_LOC_LEN_ERR);
+	expect_datagram(b, 2, 100);
+	expect_untouched(b, 1000, 200);
+	assert_int_equal(state_of(b), IBV_QPS_RTS);
 }
 
 TEST(a_datagram_that_finds_no_receive_is_dropped, 0)
@@ -125,7 +131,6 @@ TEST(a_send_to_a_qp_that_is_gone_disturbs_no_other, 0)
 
 	build_datagram(&send, a, make_ah(), 1, 0, 100)->wr.ud.remote_qpn = gone->qp->qp_num;
 	destroy(gone->qp);
-	/* Enough for the provider to connect a socket, which then hears of the closed port. */
 	for (int i = 0; i < 100; i++) {
 		assert_ok(submit(a, &send.wr));
 		expect_success(a->send_cq, 1);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Compares the number of the provider's threads with the number that the process has. */
-#include "base/last_thread.h"
+/*
+ * Tells when only the provider's threads are left. A program may end main() with pthread_exit(),
+ * and then expects the process to exit when the last of its own threads does.
+ */
+#include "base/thread.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -7,8 +7,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/last_thread.h"
-
 struct start {
 	void (*run)(void *arg);
 	void *arg;

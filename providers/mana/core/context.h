@@ -7,7 +7,7 @@
  *    1. the context's control lock
  *    2. a UD QP's send lock
  *    3. the lock of UD's socket watcher
- *    4. the lock of a CQ's UD feeds
+ *    4. the lock of a CQ's UD feeds, and then that of UD's spare socket
  *
  * The rest are spinlocks, and no system call is made under them:
  *
@@ -15,7 +15,7 @@
  *    6. a QP's SQ, then its RQ; or a UD QP's lock for posting receives
  *    7. a CQ, or two by address
  *    8. the lock of a CQ ring's handler in soft/, or a QP's staged WQEs
- *    9. a CQ's source lock, or the MR table
+ *    9. a CQ's source lock, the MR table, or a ring of UD completions
  *   10. the list of deferred work
  *
  * libibverbs' mutex in each object guards only its count of acknowledged events, and is taken with

@@ -5,7 +5,6 @@
 
 #include "core/context.h"
 #include "soft/ud/context.h"
-#include "soft/ud/feed.h"
 #include "soft/waker.h"
 
 /* What the MANA_SRQ_* variables say. The first two are 0 if they are not set. */

@@ -14,7 +14,7 @@ struct mana_cq *mana_soft_cq_create(struct mana_context *ctx,
 	if (!cq)
 		return verbs_refuse_null(to_ibv_context(ctx), ENOMEM, "create CQ");
 	cq->feeds.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	TAILQ_INIT(&cq->feeds.list);
+	TAILQ_INIT(&cq->feeds.qps);
 	err = mana_cq_init(&cq->core, ctx, attr, ops, visible);
 	if (!err)
 		return &cq->core;

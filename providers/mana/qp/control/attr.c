@@ -7,8 +7,6 @@
 
 #include "libibverbs/newer_flags.h"
 
-#include "core/ah.h"
-
 #define ADDRESS (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS)
 #define PATH (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)
 #define RELIABILITY (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
@@ -43,6 +41,16 @@ static const struct transition {
 	{ true, IBV_QPS_RTS, IBV_QPS_RTS, 0, UD_TUNING },
 	{ true, IBV_QPS_SQE, IBV_QPS_RTS, 0, UD_TUNING },
 };
+
+/* Returns what is wrong with an address, or NULL. */
+const char *mana_address_problem(struct mana_context *ctx, const struct ibv_ah_attr *attr)
+{
+	if (!attr->port_num || attr->port_num > ctx->attr.orig_attr.phys_port_cnt)
+		return "the address names no port of this device";
+	if (!attr->is_global)
+		return "RoCE needs a GRH: set is_global and a GID index";
+	return NULL;
+}
 
 static const char *mask_problem(struct mana_qp *qp, enum ibv_qp_state from, enum ibv_qp_state to,
 				int mask)

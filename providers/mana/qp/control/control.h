@@ -6,6 +6,7 @@
 #include "qp/data/rc.h"
 
 /* attr.c, for any kind of QP */
+const char *mana_address_problem(struct mana_context *ctx, const struct ibv_ah_attr *attr);
 const char *mana_qp_attr_problem(struct mana_qp *qp, enum ibv_qp_state from, enum ibv_qp_state to,
 				 const struct ibv_qp_attr *attr, int mask);
 int mana_qp_refuse_modify(struct mana_qp *qp, int err, enum ibv_qp_state from, enum ibv_qp_state to,

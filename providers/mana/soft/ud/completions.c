@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* UD's completions take no room in a CQ's rings, so they cannot overflow it. */
-#include "soft/ud/completions.h"
+#include "soft/ud/ud.h"
 
 #include <stdlib.h>
 
@@ -12,43 +12,50 @@ static bool poll_queue(struct mana_cq_source *source, struct mana_wcs *wcs)
 	uint32_t waiting = load_acquire(&queue->added) - polled;
 	uint32_t count = MIN(waiting, wcs->end - wcs->next);
 
+	mana_lock(&queue->ring_lock);
 	for (uint32_t i = 0; i < count; i++)
 		*wcs->next++ = queue->ring[(polled + i) & queue->mask];
+	mana_unlock(&queue->ring_lock);
 	store_relaxed(&source->completions, waiting - count);
 	store_release(&queue->polled, polled + count);
 	return count == waiting;
 }
 
-int mana_ud_completions_init(struct mana_ud_completions *queue, struct mana_cq *cq, uint32_t depth)
+/* Gives the queue its first ring, or a larger one. */
+int mana_ud_completions_resize(struct mana_ud_completions *queue, uint32_t depth)
 {
-	queue->cq = cq;
+	uint32_t mask = roundup_pow2(depth) - 1, added = load_relaxed(&queue->added);
+	struct ibv_wc *old = queue->ring, *ring = calloc(mask + 1, sizeof(*ring));
+
+	if (!ring)
+		return ENOMEM;
+	if (!old)
+		queue->source.poll = poll_queue;
+	for (uint32_t i = load_relaxed(&queue->polled); old && i != added; i++)
+		ring[i & mask] = old[i & queue->mask];
+	mana_lock(&queue->ring_lock);
+	queue->ring = ring;
+	queue->mask = mask;
 	queue->depth = depth;
-	queue->mask = roundup_pow2(depth) - 1;
-	queue->source.poll = poll_queue;
-	queue->ring = calloc(queue->mask + 1, sizeof(*queue->ring));
-	return queue->ring ? 0 : ENOMEM;
+	mana_unlock(&queue->ring_lock);
+	free(old);
+	return 0;
 }
 
-void mana_ud_completions_free(struct mana_ud_completions *queue)
+/* There must be room. The caller runs the deferred work, which may wake a sleeper. */
+void mana_ud_completions_add(struct mana_ud_completions *queue, const struct ibv_wc *wc,
+			     bool solicited)
 {
-	free(queue->ring);
-}
-
-/* Adds the completion that was filled in. The caller runs the deferred work, which may wake. */
-void mana_ud_completions_add(struct mana_ud_completions *queue, bool solicited)
-{
-	bool failed = mana_ud_completions_next(queue)->status != IBV_WC_SUCCESS;
-
+	queue->ring[load_relaxed(&queue->added) & queue->mask] = *wc;
 	store_release(&queue->added, load_relaxed(&queue->added) + 1);
 	/* This count only guards a resize, so it may be off while a poll races with us. */
 	store_relaxed(&queue->source.completions, mana_ud_completions_waiting(queue));
-	if (solicited || failed)
+	if (solicited || wc->status != IBV_WC_SUCCESS)
 		mana_cq_add_source(queue->cq, &queue->source);
 	else
 		mana_cq_add_unsolicited_source(queue->cq, &queue->source);
 }
 
-/* Needs the producer's lock. */
 void mana_ud_completions_discard(struct mana_ud_completions *queue)
 {
 	mana_lock(&queue->cq->lock);

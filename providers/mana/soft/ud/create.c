@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creates and destroys UD QPs. They pin no memory. */
-#include "soft/ud/create.h"
+#include "soft/ud/ud.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/event.h"
-#include "soft/context.h"
 #include "soft/srq/srq.h"
-#include "soft/ud/recv.h"
-#include "soft/ud/send.h"
-#include "soft/ud/send_ex.h"
-#include "soft/ud/state.h"
 
 /* The receiver holds its lock from finding an MR until it has written there, so wait for it. */
 static void mr_deregistered(struct mana_mr_observer *observer, uint64_t mr_time)
@@ -35,10 +30,11 @@ static void release(struct mana_qp *qp)
 	struct mana_ud_qp *ud = to_ud(qp);
 
 	mana_ud_socket_close(&ud->socket);
-	mana_ud_port_free(&ud->port);
-	mana_ud_batch_free(&ud->sq.batch);
-	mana_ud_completions_free(&ud->sq.completions);
-	mana_ud_completions_free(&ud->rq.completions);
+	free(ud->sq.batch.inline_data);
+	free(ud->sq.batch.sges);
+	free(ud->sq.batch.wrs);
+	free(ud->sq.completions.ring);
+	free(ud->rq.completions.ring);
 	free(ud->rq.datagrams);
 	free(ud->rq.sges);
 	free(ud->rq.wrs);
@@ -48,14 +44,11 @@ static int alloc_rq(struct mana_ud_qp *ud)
 {
 	const struct ibv_qp_cap *cap = &ud->base.cap;
 	struct ibv_srq *srq = mana_ud_ibv(ud)->srq;
-	struct ibv_srq_attr srq_attr;
 	struct mana_ud_rq *rq = &ud->rq;
 
-	if (srq)
-		mana_query_srq(srq, &srq_attr);
 	rq->datagrams = malloc(MANA_UD_BATCH * sizeof(*rq->datagrams));
-	if (!rq->datagrams || mana_ud_completions_init(&rq->completions, mana_recv_cq(&ud->base),
-						       srq ? srq_attr.max_wr : cap->max_recv_wr))
+	if (!rq->datagrams ||
+	    mana_ud_completions_resize(&rq->completions, srq ? MANA_UD_BATCH : cap->max_recv_wr))
 		return ENOMEM;
 	if (srq)
 		return 0;
@@ -68,13 +61,16 @@ static int alloc_queues(struct mana_ud_qp *ud, bool extended)
 {
 	struct mana_qp *qp = &ud->base;
 
-	ud->watcher = &to_soft(qp->ctx)->ud.watcher;
+	ud->shared = &to_soft(qp->ctx)->ud;
+	ud->sq.completions.cq = mana_send_cq(qp);
+	ud->rq.completions.cq = mana_recv_cq(qp);
+	ud->rq.feeds = &to_soft_cq(mana_recv_cq(qp))->feeds;
 	ud->sq.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	ud->sq.recent_since_ns = mana_ud_rough_now_ns();
+	ud->sq.recent_since_ns = mana_ud_now_ns();
 	ud->mr_observer.deregistered = mr_deregistered;
 	ud->report_last_wqe.run = report_last_wqe;
-	if (mana_ud_completions_init(&ud->sq.completions, mana_send_cq(qp), qp->cap.max_send_wr) ||
-	    alloc_rq(ud) || (extended && mana_ud_offer_ex(ud)))
+	if (mana_ud_completions_resize(&ud->sq.completions, qp->cap.max_send_wr) || alloc_rq(ud) ||
+	    (extended && mana_ud_offer_ex(ud)))
 		return ENOMEM;
 	return 0;
 }
@@ -91,17 +87,6 @@ static uint32_t new_qp_number(uint16_t udp_port)
 	return mana_ud_qpn(udp_port, getpid() + uses[udp_port]++);
 }
 
-/* The QP is given its port only in INIT, but its number needs a socket now. */
-static int attach_any_port(struct mana_ud_qp *ud)
-{
-	uint32_t ports = ud->base.ctx->attr.orig_attr.phys_port_cnt;
-	int err = EADDRNOTAVAIL;
-
-	for (uint32_t number = 1; number <= ports && err == EADDRNOTAVAIL; number++)
-		err = mana_ud_attach_port(ud, number, 0);
-	return err;
-}
-
 static enum ibv_qp_state query_state(struct mana_qp *qp)
 {
 	return mana_ud_state(to_ud(qp));
@@ -112,8 +97,7 @@ static int destroy(struct mana_qp *qp)
 	struct mana_ud_qp *ud = to_ud(qp);
 
 	mana_ud_reset(ud);
-	mana_ud_watcher_release(ud->watcher);
-	mana_ud_socket_release_port(&ud->socket);
+	mana_ud_watcher_leave(ud);
 	LIST_REMOVE(&ud->mr_observer, link);
 	if (qp->ibv.srq)
 		mana_srq_count_user(qp->ibv.srq, -1);
@@ -139,10 +123,8 @@ static int refuse_socket(struct ibv_context *ibv, int err)
 	if (err == EMFILE)
 		return verbs_refuse_limit(
 			ibv, err, "create QP: each UD QP needs a file descriptor; raise ulimit -n");
-	return verbs_refuse_limit(
-		ibv, err,
-		"create QP: UD on MANA is software, and needs a UDP socket on the "
-		"port's network interface");
+	return verbs_refuse_limit(ibv, err,
+				  "create QP: UD on MANA is software, and needs a UDP socket");
 }
 
 static int create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
@@ -151,14 +133,14 @@ static int create(struct mana_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 	struct mana_ud_qp *ud = to_ud(qp);
 	int err = check_attr(qp, attr);
 
-	ud->socket = MANA_UD_SOCKET_CLOSED;
+	ud->socket.fd = -1;
 	if (err)
 		return err;
 	if (alloc_queues(ud, attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
 		return verbs_refuse(ibv, ENOMEM, "create QP: no memory for its WRs");
-	err = attach_any_port(ud);
+	err = mana_ud_socket_open(&ud->socket);
 	if (!err)
-		err = mana_ud_watcher_hold(ud->watcher, qp->ctx);
+		err = mana_ud_watcher_join(ud);
 	if (err)
 		return refuse_socket(ibv, err);
 

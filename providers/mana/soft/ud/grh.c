@@ -3,7 +3,7 @@
  * Makes the GRH as a RoCE v2 adapter would: the packet's IPv6 header, or 20 zero bytes and then its
  * IPv4 header. ibv_create_ah_from_wc() and UCX both read it.
  */
-#include "soft/ud/grh.h"
+#include "soft/ud/ud.h"
 
 #include <assert.h>
 #include <netinet/ip.h>

@@ -9,9 +9,6 @@
 #define MAGIC 0x4d415544 /* "MAUD" */
 #define VERSION 1
 
-#define FLAG_IMM BIT(0)
-#define FLAG_SOLICITED BIT(1)
-
 #define DEST_HOP_LIMIT GENMASK(31, 24)
 #define DEST_QPN GENMASK(23, 0)
 #define SOURCE_TRAFFIC_CLASS GENMASK(31, 24)
@@ -35,18 +32,26 @@ void mana_ud_header_write(const struct mana_ud_header *header, void *datagram)
 	struct wire_header wire = {
 		.magic = htobe32(MAGIC),
 		.version = VERSION,
-		.flags =
-			(header->has_imm ? FLAG_IMM : 0) | (header->solicited ? FLAG_SOLICITED : 0),
+		.flags = header->flags,
 		.payload_bytes = htobe16(header->payload_bytes),
 		.dest = htobe32(field_put(DEST_HOP_LIMIT, header->hop_limit) |
 				field_put(DEST_QPN, header->dest_qpn)),
 		.source = htobe32(field_put(SOURCE_TRAFFIC_CLASS, header->traffic_class) |
 				  field_put(SOURCE_QPN, header->src_qpn)),
 		.qkey = htobe32(header->qkey),
-		.imm_data = header->has_imm ? header->imm_data : 0,
+		.imm_data = header->flags & MANA_UD_IMM ? header->imm_data : 0,
 	};
 
 	memcpy(datagram, &wire, sizeof(wire));
+}
+
+static bool has_valid_flags(const struct wire_header *wire)
+{
+	if (wire->imm_data && !(wire->flags & MANA_UD_IMM))
+		return false;
+	if (wire->flags == MANA_UD_PING || wire->flags == MANA_UD_PONG)
+		return !wire->payload_bytes;
+	return !(wire->flags & ~(MANA_UD_IMM | MANA_UD_SOLICITED));
 }
 
 /* Returns false unless @bytes are a whole datagram that mana_ud_header_write() could have begun. */
@@ -57,8 +62,7 @@ bool mana_ud_header_parse(struct mana_ud_header *header, const void *datagram, s
 	if (bytes < sizeof(wire) || bytes > sizeof(wire) + MANA_UD_MAX_PAYLOAD_BYTES)
 		return false;
 	memcpy(&wire, datagram, sizeof(wire));
-	if (be32toh(wire.magic) != MAGIC || wire.version != VERSION ||
-	    (wire.flags & ~(FLAG_IMM | FLAG_SOLICITED)))
+	if (be32toh(wire.magic) != MAGIC || wire.version != VERSION || !has_valid_flags(&wire))
 		return false;
 
 	*header = (struct mana_ud_header){
@@ -69,10 +73,8 @@ bool mana_ud_header_parse(struct mana_ud_header *header, const void *datagram, s
 		.payload_bytes = be16toh(wire.payload_bytes),
 		.hop_limit = field_get(DEST_HOP_LIMIT, be32toh(wire.dest)),
 		.traffic_class = field_get(SOURCE_TRAFFIC_CLASS, be32toh(wire.source)),
-		.has_imm = wire.flags & FLAG_IMM,
-		.solicited = wire.flags & FLAG_SOLICITED,
+		.flags = wire.flags,
 	};
 	return header->payload_bytes == bytes - sizeof(wire) &&
-	       (header->has_imm || !header->imm_data) && mana_ud_qpn_is_valid(header->dest_qpn) &&
-	       mana_ud_qpn_is_valid(header->src_qpn);
+	       mana_ud_qpn_is_valid(header->dest_qpn) && mana_ud_qpn_is_valid(header->src_qpn);
 }

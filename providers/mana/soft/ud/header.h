@@ -13,6 +13,12 @@
 #define MANA_UD_HEADER_BYTES 24
 #define MANA_UD_MAX_PAYLOAD_BYTES 4096
 
+#define MANA_UD_IMM BIT(0)
+#define MANA_UD_SOLICITED BIT(1)
+/* These two are the provider's own. Each stands alone, and has no payload. */
+#define MANA_UD_PING BIT(2)
+#define MANA_UD_PONG BIT(3)
+
 struct mana_ud_header {
 	uint32_t dest_qpn;
 	uint32_t src_qpn;
@@ -21,8 +27,7 @@ struct mana_ud_header {
 	uint16_t payload_bytes;
 	uint8_t hop_limit;
 	uint8_t traffic_class;
-	bool has_imm;
-	bool solicited;
+	uint8_t flags;
 };
 
 void mana_ud_header_write(const struct mana_ud_header *header, void *datagram);

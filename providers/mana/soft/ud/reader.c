@@ -3,138 +3,202 @@
  * Who reads a socket, and when.
  *
  * If every poll read it, an empty poll would cost microseconds. If a thread always did, latency
- * would treble. So an idle socket is left to the watcher, which makes it a feed of its CQ when a
- * datagram arrives. Pollers then read it, and hand it back once it has been quiet for a while.
+ * would treble. So an idle socket is left to the watcher, which makes it a *feed* of its CQ when a
+ * datagram arrives. Pollers then read it, and hand it back once it has been quiet for a while. The
+ * watcher visits each feed every millisecond, and reads it too, as the program may not be polling.
  *
  * While the CQ is armed nobody may be polling, and only the datagram can tell whether it deserves
- * an event. The watcher then keeps the socket, and reads it itself.
+ * an event. The watcher then keeps the socket.
  */
-#include "soft/ud/reader.h"
+#include "soft/ud/ud.h"
 
-#include "soft/ud/recv.h"
+#include <sys/epoll.h>
 
 /* Several round trips, so that the pollers keep the socket through an exchange of messages. */
 #define QUIET_NS 200000
-/* More than the rough clock can be behind. */
-#define LONG_AGO_NS 20000000
-#define LOSS_CHECK_PERIOD_NS (NS_PER_SECOND / 10)
-
-static void notice_if_lost(struct mana_ud_qp *ud)
-{
-	if (mana_ud_socket_lost_to_cap(&ud->socket))
-		verbs_notice(
-			mana_ud_ibv(ud)->context,
-			"UD datagrams were lost, because the system limits the buffer of their "
-			"socket. Raise the limit: sysctl -w net.core.rmem_max=%d",
-			ud->socket.wanted_receive_bytes);
-}
-
-static bool is_for_us(struct mana_ud_qp *ud, const struct mana_ud_header *header,
-		      const struct mana_ud_path *path)
-{
-	return header->dest_qpn == mana_ud_ibv(ud)->qp_num && header->qkey == ud->qkey &&
-	       header->payload_bytes <= ud->port.mtu_bytes &&
-	       mana_ud_port_has_address(&ud->port, &path->dest, ud->rq.last_arrival_ns);
-}
+/* Bounds the time that a flood can take from the CQ's other work. */
+#define MOST_READ_AT_ONCE 256
+/* How long the watcher lets datagrams wait for a receive to be posted. */
+#define MOST_VISITS_WITHOUT_ROOM (1000 / MANA_UD_VISIT_PERIOD_MS)
 
 static void take(struct mana_ud_qp *ud, struct mana_ud_datagram *datagram)
 {
+	const struct mana_ud_path *path = &datagram->path;
 	struct mana_ud_header header;
 
-	if (mana_ud_header_parse(&header, mana_ud_datagram_data(datagram), datagram->bytes) &&
-	    is_for_us(ud, &header, &datagram->path) && !mana_ud_rq_deliver(ud, datagram, &header))
+	if (!mana_ud_header_parse(&header, datagram->buffer + MANA_UD_HEADROOM_BYTES,
+				  datagram->bytes) ||
+	    header.dest_qpn != mana_ud_ibv(ud)->qp_num) {
+		mana_ud_drop(ud, MANA_UD_DROP_FOREIGN, path, "its header does not name this QP");
+		return;
+	}
+	mana_ud_note_heard(&path->source);
+	if (header.flags == MANA_UD_PONG)
+		return;
+	if (header.qkey != ud->qkey)
+		mana_ud_drop(ud, MANA_UD_DROP_QKEY, path, "it has the wrong Q_Key");
+	else if (!mana_ud_port_has_gid(ud, &path->dest))
+		mana_ud_drop(ud, MANA_UD_DROP_ADDRESS, path, "that is no GID of the QP's port");
+	else if (header.payload_bytes > mana_ud_mtu_bytes(ud))
+		mana_ud_drop(ud, MANA_UD_DROP_TOO_LONG, path, "it is longer than the port's MTU");
+	else if (header.flags == MANA_UD_PING)
+		mana_ud_answer_ping(ud, path, &header);
+	else if (!mana_ud_rq_deliver(ud, datagram, &header))
 		mana_ud_enter_error(ud);
 }
 
 /*
- * Reads no more datagrams than there are receives, as the program may be about to post others. If
- * there are none at all, the datagrams are dropped as an adapter would drop them.
+ * Reads until @wanted completions are waiting, and returns false if nothing came. It stops when the
+ * receives run out, as the program may be about to post others. If there are none to begin with,
+ * the datagrams are dropped as an adapter would drop them.
  */
-static bool read_batch(struct mana_ud_qp *ud)
+static bool read_socket(struct mana_ud_qp *ud, uint32_t wanted)
+{
+	struct mana_ud_datagram *datagrams = ud->rq.datagrams;
+	uint32_t room = mana_ud_rq_room(ud), total = 0, waiting;
+	bool dropping = !room;
+
+	while (total < MOST_READ_AT_ONCE && ud->rq.listening && (room || dropping) &&
+	       (waiting = mana_ud_completions_waiting(&ud->rq.completions)) < wanted) {
+		uint32_t asked =
+			MIN(room ? MIN(room, wanted - waiting) : UINT32_MAX, MANA_UD_BATCH);
+		uint32_t count = mana_ud_socket_receive(&ud->socket, datagrams, asked);
+
+		if (count)
+			ud->rq.last_arrival_ns = mana_ud_now_ns();
+		for (uint32_t i = 0; i < count && ud->rq.listening; i++)
+			take(ud, &datagrams[i]);
+		total += count;
+		if (count < asked)
+			break;
+		room = mana_ud_rq_room(ud);
+	}
+	return total;
+}
+
+static void set_feed(struct mana_ud_qp *ud, bool is_feed)
+{
+	struct mana_ud_feeds *feeds = ud->rq.feeds;
+
+	if (ud->rq.is_feed == is_feed)
+		return;
+	if (is_feed)
+		TAILQ_INSERT_TAIL(&feeds->qps, ud, rq.feed_link);
+	else
+		TAILQ_REMOVE(&feeds->qps, ud, rq.feed_link);
+	ud->rq.is_feed = is_feed;
+	ud->rq.visits_without_room = 0;
+	mana_cq_flag(ud->rq.completions.cq, MANA_CQ_FEEDS, !TAILQ_EMPTY(&feeds->qps));
+}
+
+/* After an EPOLL_CTL_ADD or _MOD, the watcher visits the QP once when its socket is readable. */
+static int watch(struct mana_ud_qp *ud, int operation)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = ud };
+
+	return epoll_ctl(ud->shared->epoll_fd, operation, ud->socket.fd, &event) ? errno : 0;
+}
+
+static void hand_to_watcher(struct mana_ud_qp *ud)
+{
+	set_feed(ud, false);
+	if (ud->rq.listening)
+		watch(ud, EPOLL_CTL_MOD);
+}
+
+static void read_feed(struct mana_ud_qp *ud, uint32_t wanted, bool armed)
+{
+	bool any = read_socket(ud, wanted);
+
+	if (armed || (!any && mana_ud_now_ns() - ud->rq.last_arrival_ns > QUIET_NS))
+		hand_to_watcher(ud);
+}
+
+/* Returns how many completions the QP now has for a poller that wants @wanted. */
+static uint32_t read_for_poller(struct mana_ud_qp *ud, uint32_t wanted)
 {
 	struct mana_ud_rq *rq = &ud->rq;
-	uint32_t room = mana_ud_rq_room(ud);
-	unsigned int count = mana_ud_socket_receive(
-		&ud->socket, rq->datagrams, room ? MIN(room, MANA_UD_BATCH) : MANA_UD_BATCH);
+	uint32_t waiting = mana_ud_completions_waiting(&rq->completions);
 
-	if (!count)
-		return false;
-	rq->last_arrival_ns = mana_ud_rough_now_ns();
-	rq->quiet_since_ns = 0;
-	for (unsigned int i = 0; i < count && rq->listening; i++)
-		take(ud, &rq->datagrams[i]);
-	if (rq->last_arrival_ns >= rq->next_loss_check_ns) {
-		rq->next_loss_check_ns = rq->last_arrival_ns + LOSS_CHECK_PERIOD_NS;
-		notice_if_lost(ud);
+	rq->visits_without_room = 0;
+	/* Drop nothing until the program has had a chance to post those buffers again. */
+	if (waiting >= wanted || (waiting && !mana_ud_rq_room(ud)))
+		return waiting;
+	read_feed(ud, wanted, false);
+	return mana_ud_completions_waiting(&rq->completions);
+}
+
+/* A poll that returns fewer than @count says that the CQ is empty, so until then we try each feed.
+ */
+void mana_ud_feeds_fetch(struct mana_cq *cq, int count)
+{
+	struct mana_ud_feeds *feeds = &to_soft_cq(cq)->feeds;
+	struct mana_ud_qp *ud, *last;
+
+	pthread_mutex_lock(&feeds->lock);
+	last = TAILQ_LAST(&feeds->qps, mana_ud_feed_list);
+	for (ud = NULL; ud != last && count > 0;) {
+		ud = TAILQ_FIRST(&feeds->qps);
+		TAILQ_REMOVE(&feeds->qps, ud, rq.feed_link);
+		TAILQ_INSERT_TAIL(&feeds->qps, ud, rq.feed_link);
+		count -= read_for_poller(ud, count);
 	}
-	return true;
+	pthread_mutex_unlock(&feeds->lock);
 }
 
-static void hand_to_watcher(struct mana_ud_feed *feed)
+void mana_ud_feeds_armed(struct mana_cq *cq)
 {
-	struct mana_ud_qp *ud = container_of(feed, struct mana_ud_qp, rq.feed);
+	struct mana_ud_feeds *feeds = &to_soft_cq(cq)->feeds;
 
-	mana_ud_remove_feed(mana_recv_cq(&ud->base), feed);
-	if (!ud->rq.listening)
+	pthread_mutex_lock(&feeds->lock);
+	while (!TAILQ_EMPTY(&feeds->qps))
+		hand_to_watcher(TAILQ_FIRST(&feeds->qps));
+	pthread_mutex_unlock(&feeds->lock);
+}
+
+/*
+ * We add a feed and then look at the arm, and arming does the reverse. The CQ's source lock guards
+ * both marks, so one of us hands the socket back.
+ */
+static void read_for_watcher(struct mana_ud_qp *ud)
+{
+	bool armed = mana_cq_is_armed(ud->rq.completions.cq);
+
+	if (mana_ud_rq_room(ud))
+		ud->rq.visits_without_room = 0;
+	else if (!armed && ++ud->rq.visits_without_room < MOST_VISITS_WITHOUT_ROOM)
 		return;
-	notice_if_lost(ud);
-	mana_ud_watch_again(ud->watcher, &ud->rq.watch);
+	read_feed(ud, UINT32_MAX, armed);
 }
 
-static bool has_fallen_quiet(struct mana_ud_rq *rq)
+/* The watcher's turn. Returns whether the QP is a feed, and so needs another visit. */
+bool mana_ud_visit(struct mana_ud_qp *ud, bool readable)
 {
-	uint64_t now_ns = mana_ud_clock_ns(CLOCK_MONOTONIC);
-
-	if (!rq->quiet_since_ns)
-		rq->quiet_since_ns = now_ns;
-	return now_ns - rq->quiet_since_ns > QUIET_NS || now_ns - rq->last_arrival_ns > LONG_AGO_NS;
-}
-
-static void read_for_poller(struct mana_ud_feed *feed)
-{
-	struct mana_ud_qp *ud = container_of(feed, struct mana_ud_qp, rq.feed);
-
-	/*
-	 * Read no more until the program has polled these completions, and had a chance to post
-	 * their buffers again.
-	 */
-	if (mana_ud_completions_waiting(&ud->rq.completions))
-		return;
-	if (!read_batch(ud) && has_fallen_quiet(&ud->rq))
-		hand_to_watcher(feed);
-}
-
-static void became_readable(struct mana_ud_watch *watch)
-{
-	struct mana_ud_qp *ud = container_of(watch, struct mana_ud_qp, rq.watch);
-	struct mana_cq *cq = mana_recv_cq(&ud->base);
+	struct mana_ud_rq *rq = &ud->rq;
+	bool is_feed;
 
 	mana_ud_lock_receiver(ud);
-	if (ud->rq.listening) {
-		/* Add the feed before looking at the arm; see mana_req_notify_cq(). */
-		mana_ud_add_feed(cq, &ud->rq.feed);
-		if (mana_cq_is_armed(cq)) {
-			read_batch(ud);
-			hand_to_watcher(&ud->rq.feed);
-		}
-	}
+	if (readable && rq->listening)
+		set_feed(ud, true);
+	if (rq->is_feed)
+		read_for_watcher(ud);
+	if (rq->listening)
+		mana_ud_count_overflow(ud);
+	is_feed = rq->is_feed;
 	mana_ud_unlock_receiver(ud);
+	return is_feed;
 }
 
 int mana_ud_start_reading(struct mana_ud_qp *ud)
 {
-	struct mana_ud_rq *rq = &ud->rq;
-	int err;
+	int err = mana_ud_socket_listen(&ud->socket);
 
-	rq->feed.fetch = read_for_poller;
-	rq->feed.armed = hand_to_watcher;
-	rq->watch.readable = became_readable;
-	err = mana_ud_socket_listen(&ud->socket);
 	if (!err)
-		err = mana_ud_watch_start(ud->watcher, &rq->watch, ud->socket.fd);
+		err = watch(ud, EPOLL_CTL_ADD);
 	if (err)
 		mana_ud_socket_ignore(&ud->socket);
-	rq->listening = !err;
+	ud->rq.listening = !err;
+	ud->rq.gid_trusted_until_ns = 0;
 	return err;
 }
 
@@ -143,9 +207,9 @@ void mana_ud_stop_reading(struct mana_ud_qp *ud)
 	if (!ud->rq.listening)
 		return;
 	ud->rq.listening = false;
-	mana_ud_remove_feed(mana_recv_cq(&ud->base), &ud->rq.feed);
-	notice_if_lost(ud);
-	mana_ud_watch_stop(ud->watcher, &ud->rq.watch);
+	set_feed(ud, false);
+	mana_ud_count_overflow(ud);
+	watch(ud, EPOLL_CTL_DEL);
 	mana_ud_socket_ignore(&ud->socket);
 }
 

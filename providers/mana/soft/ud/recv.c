@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Posts UD receives, and completes them. As on an adapter, an SGE is checked when it is used. */
-#include "soft/ud/recv.h"
+#include "soft/ud/ud.h"
 
 #include "hw/vendor_err.h"
 #include "soft/srq/srq.h"
-#include "soft/ud/grh.h"
 
 static struct mana_ud_receive *wr_at(struct mana_ud_qp *ud, uint32_t index)
 {
@@ -73,58 +72,63 @@ int mana_ud_post_recv(struct mana_qp *qp, struct ibv_recv_wr *wr, struct ibv_rec
 /* How many datagrams could be delivered now. */
 uint32_t mana_ud_rq_room(struct mana_ud_qp *ud)
 {
+	struct mana_ud_completions *completions = &ud->rq.completions;
 	struct ibv_srq *srq = mana_ud_ibv(ud)->srq;
+	uint32_t available, room;
 
-	if (srq) {
-		uint32_t available = mana_srq_available(srq);
-		uint32_t room = mana_ud_completions_room(&ud->rq.completions);
-
-		return MIN(available, room);
-	}
-	return load_acquire(&ud->rq.posted) - oldest_index(ud);
+	if (!srq)
+		return load_acquire(&ud->rq.posted) - oldest_index(ud);
+	/* An SRQ can grow, and can be refilled while our completions wait, so those have no bound.
+	 */
+	available = mana_srq_available(srq);
+	if (available && !mana_ud_completions_room(completions))
+		mana_ud_completions_resize(completions, 2 * completions->depth);
+	room = mana_ud_completions_room(completions);
+	return MIN(available, room);
 }
 
 static void fail_receive(struct mana_ud_qp *ud, uint64_t wr_id, uint32_t vendor_err)
 {
-	*mana_ud_completions_next(&ud->rq.completions) = (struct ibv_wc){
+	struct ibv_wc wc = {
 		.wr_id = wr_id,
 		.status = mana_vendor_err_status(vendor_err),
 		.opcode = IBV_WC_RECV,
 		.vendor_err = vendor_err,
 		.qp_num = mana_ud_ibv(ud)->qp_num,
 	};
-	mana_ud_completions_add(&ud->rq.completions, false);
+
+	mana_ud_completions_add(&ud->rq.completions, &wc, false);
 }
 
 static void complete_receive(struct mana_ud_qp *ud, uint64_t wr_id, const struct mana_ud_path *path,
 			     const struct mana_ud_header *header)
 {
-	*mana_ud_completions_next(&ud->rq.completions) = (struct ibv_wc){
+	struct ibv_wc wc = {
 		.wr_id = wr_id,
 		.opcode = IBV_WC_RECV,
 		.byte_len = sizeof(struct ibv_grh) + header->payload_bytes,
 		.imm_data = header->imm_data,
 		.qp_num = header->dest_qpn,
 		.src_qp = header->src_qpn,
-		.wc_flags = IBV_WC_GRH | (header->has_imm ? IBV_WC_WITH_IMM : 0),
+		.wc_flags = IBV_WC_GRH | (header->flags & MANA_UD_IMM ? IBV_WC_WITH_IMM : 0),
 		.sl = mana_ud_service_level(path),
 	};
-	mana_ud_completions_add(&ud->rq.completions, header->solicited);
+
+	ud->counters.received++;
+	ud->counters.received_bytes += header->payload_bytes;
+	mana_ud_completions_add(&ud->rq.completions, &wc, header->flags & MANA_UD_SOLICITED);
 }
 
-static bool fits(const struct ibv_sge *sges, uint32_t count, size_t bytes)
+/* Copies a message to the receive at @index. Returns the vendor error, or 0. */
+static uint32_t scatter(struct mana_ud_qp *ud, uint32_t index, const char *message, size_t bytes)
 {
+	const struct ibv_sge *sge = sges_at(ud, index);
 	uint64_t room = 0;
 
-	for (uint32_t i = 0; i < count; i++)
-		room += sges[i].length;
-	return bytes <= room;
-}
-
-/* The message fits. Returns false if it meets an SGE that is not within a writable MR. */
-static bool scatter(struct mana_ud_qp *ud, const struct ibv_sge *sge, const char *message,
-		    size_t bytes)
-{
+	for (uint32_t i = 0; i < wr_at(ud, index)->sge_count; i++)
+		room += sge[i].length;
+	if (bytes > room)
+		return MANA_ERR_RX_MSG_LEN_OVFL;
 	for (; bytes; sge++) {
 		size_t share = MIN(bytes, sge->length);
 		char *data;
@@ -133,53 +137,52 @@ static bool scatter(struct mana_ud_qp *ud, const struct ibv_sge *sge, const char
 			continue;
 		data = mana_mr_reach(to_pd(mana_ud_ibv(ud)->pd), sge, IBV_ACCESS_LOCAL_WRITE);
 		if (!data)
-			return false;
+			return MANA_ERR_SW_UD_BAD_SGE;
 		memcpy(data, message, share);
 		message += share;
 		bytes -= share;
 	}
-	return true;
+	return 0;
 }
 
-/* What mana_srq_receive() does, for the QP's own queue. */
-static bool receive_on_qp(struct mana_ud_qp *ud, const char *message, uint32_t bytes,
-			  uint64_t *wr_id, uint32_t *vendor_err)
+/* Returns false if there is no receive. */
+static bool receive(struct mana_ud_qp *ud, const char *message, uint32_t bytes, uint64_t *wr_id,
+		    uint32_t *vendor_err)
 {
-	uint32_t index = oldest_index(ud);
-	const struct mana_ud_receive *wr = wr_at(ud, index);
+	struct ibv_srq *srq = mana_ud_ibv(ud)->srq;
 
-	if (!fits(sges_at(ud, index), wr->sge_count, bytes))
+	if (!mana_ud_rq_room(ud))
 		return false;
-	*wr_id = wr->wr_id;
-	*vendor_err = scatter(ud, sges_at(ud, index), message, bytes) ? 0 : MANA_ERR_SW_UD_BAD_SGE;
+	if (srq)
+		return mana_srq_receive(srq, message, bytes, wr_id, vendor_err);
+	*wr_id = wr_at(ud, oldest_index(ud))->wr_id;
+	*vendor_err = scatter(ud, oldest_index(ud), message, bytes);
 	return true;
 }
 
 /*
- * Gives a datagram to the oldest receive. It is dropped if there is none, or if it does not fit:
- * a stranger must not be able to break the QP. Returns false if the receive failed.
+ * Gives a datagram to the oldest receive, and returns false if the QP must now fail. A receive that
+ * is too short fails alone, since a stranger must not be able to break the QP.
  */
 bool mana_ud_rq_deliver(struct mana_ud_qp *ud, struct mana_ud_datagram *datagram,
 			const struct mana_ud_header *header)
 {
-	uint32_t bytes = sizeof(struct ibv_grh) + header->payload_bytes, vendor_err;
-	struct ibv_srq *srq = mana_ud_ibv(ud)->srq;
-	char *message = datagram->buffer;
+	uint32_t bytes = sizeof(struct ibv_grh) + header->payload_bytes, vendor_err = 0;
+	const struct mana_ud_path *path = &datagram->path;
 	uint64_t wr_id;
-	bool taken;
 
-	if (!mana_ud_rq_room(ud))
-		return true;
-	mana_ud_grh_write((struct ibv_grh *)message, &datagram->path, header);
-	taken = srq ? mana_srq_receive(srq, message, bytes, &wr_id, &vendor_err) :
-		      receive_on_qp(ud, message, bytes, &wr_id, &vendor_err);
-	if (!taken)
-		return true;
-	if (vendor_err)
-		fail_receive(ud, wr_id, vendor_err);
+	mana_ud_grh_write((struct ibv_grh *)datagram->buffer, path, header);
+	if (!receive(ud, datagram->buffer, bytes, &wr_id, &vendor_err))
+		mana_ud_drop(ud, MANA_UD_DROP_NO_RECEIVE, path, "no receive is posted");
+	else if (!vendor_err)
+		complete_receive(ud, wr_id, path, header);
 	else
-		complete_receive(ud, wr_id, &datagram->path, header);
-	return !vendor_err;
+		fail_receive(ud, wr_id, vendor_err);
+	if (vendor_err != MANA_ERR_RX_MSG_LEN_OVFL)
+		return !vendor_err;
+	mana_ud_drop(ud, MANA_UD_DROP_TOO_LONG, path,
+		     "its receive is too short for it and the 40 bytes of the GRH");
+	return true;
 }
 
 /* The QP is in ERR. */

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Posts UD sends. Each goes to the kernel, and so completes, before its post returns. */
-#include "soft/ud/send.h"
+#include "soft/ud/ud.h"
 
-#include <arpa/inet.h>
-
-#include "core/ah.h"
 #include "hw/vendor_err.h"
 
 #define KNOWN_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
@@ -49,7 +46,7 @@ enum mana_refusal mana_ud_send_check(struct mana_ud_qp *ud, const struct ibv_sen
 		return MANA_ACCEPTED;
 	if (!ah || to_pd(ah->pd)->base != to_pd(mana_ud_ibv(ud)->pd)->base)
 		return MANA_REFUSE_UD_AH;
-	if (to_ah(ah)->port != ud->port.number)
+	if (to_ah(ah)->port != ud->port_number)
 		return MANA_REFUSE_UD_AH_PORT;
 	return MANA_ACCEPTED;
 }
@@ -94,34 +91,25 @@ static bool gather(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, struct o
 	return true;
 }
 
-static void notice_if_bulk(struct mana_ud_qp *ud, uint32_t bytes)
+static void count_sent(struct mana_ud_qp *ud, uint32_t bytes)
 {
 	struct mana_ud_sq *sq = &ud->sq;
 	uint64_t now_ns;
 
+	ud->counters.sent++;
+	ud->counters.sent_bytes += bytes;
 	sq->recent_bytes += bytes;
 	if (likely(sq->recent_bytes < BULK_BYTES))
 		return;
-	now_ns = mana_ud_rough_now_ns();
+	now_ns = mana_ud_now_ns();
 	if (now_ns - sq->recent_since_ns < BULK_PERIOD_NS)
 		verbs_notice(
 			mana_ud_ibv(ud)->context,
 			"UD is carrying bulk data, but on MANA it is software over the kernel's "
-			"UDP, and far slower than RC. To keep UCX and MPI on RC, set "
-			"UCX_TLS=rc,sm,self, or install libmana's ucx.conf");
+			"UDP, and far slower than RC. Start the job with mana-env, which sets "
+			"UCX_TLS=rc,sm,self for UCX and FI_PROVIDER=^ofi_rxd,sockets for libfabric");
 	sq->recent_bytes = 0;
 	sq->recent_since_ns = now_ns;
-}
-
-/* A UD send succeeds even if its datagram is lost, so only this notice tells the user why. */
-static void notice_unsent(struct mana_ud_qp *ud, const struct ibv_send_wr *wr, const char *why)
-{
-	const struct mana_ah *ah = to_ah(wr->wr.ud.ah);
-	char address[INET6_ADDRSTRLEN];
-
-	verbs_notice(mana_ud_ibv(ud)->context, "a UD datagram for QP %#x at %s was dropped: %s",
-		     wr->wr.ud.remote_qpn, inet_ntop(AF_INET6, &ah->dgid, address, sizeof(address)),
-		     why);
 }
 
 static struct mana_ud_header header_of(struct mana_ud_qp *ud, const struct ibv_send_wr *wr,
@@ -137,42 +125,41 @@ static struct mana_ud_header header_of(struct mana_ud_qp *ud, const struct ibv_s
 		.payload_bytes = payload_bytes,
 		.hop_limit = ah->hop_limit,
 		.traffic_class = ah->traffic_class,
-		.has_imm = wr->opcode == IBV_WR_SEND_WITH_IMM,
-		.solicited = wr->send_flags & IBV_SEND_SOLICITED,
+		.flags = (wr->opcode == IBV_WR_SEND_WITH_IMM ? MANA_UD_IMM : 0) |
+			 (wr->send_flags & IBV_SEND_SOLICITED ? MANA_UD_SOLICITED : 0),
 	};
 }
 
 /* Returns the vendor error that the WR completes with, or 0. */
 static uint32_t transmit(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 {
-	const struct mana_ah *ah = to_ah(wr->wr.ud.ah);
+	const struct mana_ud_path *path = &to_ah(wr->wr.ud.ah)->path;
 	uint64_t bytes = length_of(wr);
 	struct mana_ud_header header;
-	struct mana_ud_route route;
 	struct outgoing out;
 	int err;
 
-	if (bytes > ud->port.mtu_bytes)
+	if (bytes > mana_ud_mtu_bytes(ud))
 		return MANA_ERR_SW_UD_TOO_LONG;
 	if (!gather(ud, wr, &out))
 		return MANA_ERR_SW_UD_BAD_SGE;
 	if (!mana_ud_qpn_is_valid(wr->wr.ud.remote_qpn)) {
-		notice_unsent(ud, wr, "UD on MANA is software, and reaches only libmana's UD QPs");
+		mana_ud_drop(ud, MANA_UD_DROP_UNSENT, path,
+			     "UD on MANA is software, and reaches only libmana's UD QPs");
 		return 0;
 	}
 
 	header = header_of(ud, wr, bytes);
 	mana_ud_header_write(&header, out.buffer);
-	memcpy(&route.path.source, &ah->sgid, sizeof(ah->sgid));
-	memcpy(&route.path.dest, &ah->dgid, sizeof(ah->dgid));
-	route.port = mana_ud_qpn_port(header.dest_qpn);
-	err = mana_ud_socket_send(&ud->socket, &route, out.pieces, out.count);
+	mana_ud_note_sent(ud, path, &header);
+	err = mana_ud_socket_send(&ud->socket, &ud->shared->spare, path,
+				  mana_ud_qpn_port(header.dest_qpn), out.pieces, out.count);
 	if (err == EFAULT)
 		return MANA_ERR_SW_UD_BAD_SGE;
 	if (err)
-		notice_unsent(ud, wr, strerror(err));
+		mana_ud_drop(ud, MANA_UD_DROP_UNSENT, path, strerror(err));
 	else
-		notice_if_bulk(ud, bytes);
+		count_sent(ud, bytes);
 	return 0;
 }
 
@@ -189,19 +176,20 @@ void mana_ud_send(struct mana_ud_qp *ud, const struct ibv_send_wr *wr)
 {
 	uint32_t vendor_err =
 		mana_ud_state(ud) == IBV_QPS_RTS ? transmit(ud, wr) : MANA_ERR_SW_FLUSHED;
+	struct ibv_wc wc;
 
 	if (vendor_err)
 		enter_send_error(ud);
 	else if (!((wr->send_flags | ud->base.forced_flags) & IBV_SEND_SIGNALED))
 		return;
-	*mana_ud_completions_next(&ud->sq.completions) = (struct ibv_wc){
+	wc = (struct ibv_wc){
 		.wr_id = wr->wr_id,
 		.status = vendor_err ? mana_vendor_err_status(vendor_err) : IBV_WC_SUCCESS,
 		.opcode = IBV_WC_SEND,
 		.vendor_err = vendor_err,
 		.qp_num = mana_ud_ibv(ud)->qp_num,
 	};
-	mana_ud_completions_add(&ud->sq.completions, false);
+	mana_ud_completions_add(&ud->sq.completions, &wc, false);
 }
 
 int mana_ud_send_finish(struct mana_ud_qp *ud, enum mana_refusal refusal)

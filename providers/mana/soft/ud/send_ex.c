@@ -3,11 +3,9 @@
  * A datagram cannot be taken back, so a batch only collects WRs. ibv_wr_complete() checks them all,
  * and then sends them as ibv_post_send() would.
  */
-#include "soft/ud/send_ex.h"
+#include "soft/ud/ud.h"
 
 #include <stdlib.h>
-
-#include "soft/ud/send.h"
 
 static struct mana_ud_qp *from_ex(struct ibv_qp_ex *ex)
 {
@@ -151,7 +149,7 @@ static void wr_abort(struct ibv_qp_ex *ex)
 	pthread_mutex_unlock(&from_ex(ex)->sq.lock);
 }
 
-/* After a failure, mana_ud_batch_free() undoes what was done. */
+/* After a failure, the caller frees what was allocated. */
 int mana_ud_offer_ex(struct mana_ud_qp *ud)
 {
 	const struct ibv_qp_cap *cap = &ud->base.cap;
@@ -176,11 +174,4 @@ int mana_ud_offer_ex(struct mana_ud_qp *ud)
 	ex->wr_set_inline_data = set_inline_data;
 	ex->wr_set_inline_data_list = set_inline_data_list;
 	return 0;
-}
-
-void mana_ud_batch_free(struct mana_ud_batch *batch)
-{
-	free(batch->inline_data);
-	free(batch->sges);
-	free(batch->wrs);
 }

@@ -4,6 +4,7 @@
 #define MANA_SOFT_UD_SOCKET_H
 
 #include <netinet/in.h>
+#include <pthread.h>
 #include <sys/socket.h>
 
 #include "soft/ud/header.h"
@@ -12,16 +13,14 @@
 #define MANA_UD_BATCH 16
 /* Free bytes before a datagram, so that the longer GRH can take the place of its header. */
 #define MANA_UD_HEADROOM_BYTES 16
+/* Only a limit, which costs nothing until it is used. net.core.[rw]mem_max cap it in silence. */
+#define MANA_UD_BUFFER_BYTES (16 << 20)
 
 /* Addresses are GIDs, so those of IPv4 are mapped. */
 struct mana_ud_path {
 	struct in6_addr source;
 	struct in6_addr dest;
-};
-
-struct mana_ud_route {
-	struct mana_ud_path path;
-	uint16_t port;
+	uint32_t ifindex; /* Of this host's interface, or 0 to leave the choice to the kernel. */
 };
 
 struct mana_ud_datagram {
@@ -30,45 +29,34 @@ struct mana_ud_datagram {
 	char buffer[MANA_UD_HEADROOM_BYTES + MANA_UD_HEADER_BYTES + MANA_UD_MAX_PAYLOAD_BYTES];
 };
 
-static inline char *mana_ud_datagram_data(struct mana_ud_datagram *datagram)
-{
-	return datagram->buffer + MANA_UD_HEADROOM_BYTES;
-}
-
 /* One thread may send while another receives. */
 struct mana_ud_socket {
-	int fd;
+	int fd; /* -1 if it is closed. */
 	int family;
-	uint32_t ifindex;
 	uint16_t port;
-
-	/* The sender's. */
-	int direct_fd; /* A second socket, which only sends, and only by direct_route. */
-	struct mana_ud_route direct_route;
-	struct mana_ud_route last_route;
-	unsigned int repeats; /* How often the first socket has used last_route in a row. */
-
-	/* The receiver's. */
-	int wanted_receive_bytes; /* 0 unless the system granted less. */
-	uint32_t drops_at_listen;
-	unsigned int single_reads_left;
+	uint32_t drops_seen;
 };
 
-#define MANA_UD_SOCKET_CLOSED ((struct mana_ud_socket){ .fd = -1, .direct_fd = -1 })
+/* A socket that sends for any other whose buffer is full. */
+struct mana_ud_spare {
+	pthread_mutex_t lock;
+	struct mana_ud_socket socket;
+};
 
-int mana_ud_socket_open(struct mana_ud_socket *sock, uint32_t ifindex, uint16_t port);
-void mana_ud_socket_release_port(struct mana_ud_socket *sock);
+static inline struct in6_addr mana_ud_map_ipv4(struct in_addr address)
+{
+	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), address.s_addr } };
+}
+
+int mana_ud_socket_open(struct mana_ud_socket *sock);
 void mana_ud_socket_close(struct mana_ud_socket *sock);
-void mana_ud_socket_size(struct mana_ud_socket *sock, uint32_t sends, uint32_t receives,
-			 uint32_t mtu_bytes);
-
 int mana_ud_socket_listen(struct mana_ud_socket *sock);
-void mana_ud_socket_ignore(struct mana_ud_socket *sock);
-bool mana_ud_socket_lost_to_cap(const struct mana_ud_socket *sock);
-
-int mana_ud_socket_send(struct mana_ud_socket *sock, const struct mana_ud_route *route,
-			struct iovec *pieces, size_t count);
-unsigned int mana_ud_socket_receive(struct mana_ud_socket *sock, struct mana_ud_datagram *datagrams,
-				    unsigned int room);
+int mana_ud_socket_ignore(struct mana_ud_socket *sock);
+uint32_t mana_ud_socket_take_drops(struct mana_ud_socket *sock);
+int mana_ud_socket_send(const struct mana_ud_socket *sock, struct mana_ud_spare *spare,
+			const struct mana_ud_path *path, uint16_t port, struct iovec *pieces,
+			size_t count);
+unsigned int mana_ud_socket_receive(const struct mana_ud_socket *sock,
+				    struct mana_ud_datagram *datagrams, unsigned int room);
 
 #endif

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Moves a UD QP between states. It takes datagrams in from RTR until ERR or RESET. */
-#include "soft/ud/state.h"
+#include "soft/ud/ud.h"
 
 #include "qp/control/control.h"
-#include "soft/ud/reader.h"
-#include "soft/ud/recv.h"
 
 static void lock_both_sides(struct mana_ud_qp *ud)
 {
@@ -16,31 +14,6 @@ static void unlock_both_sides(struct mana_ud_qp *ud)
 {
 	mana_ud_unlock_receiver(ud);
 	pthread_mutex_unlock(&ud->sq.lock);
-}
-
-/* Gives the QP a socket on that port's interface. After a failure it keeps what it had. */
-int mana_ud_attach_port(struct mana_ud_qp *ud, uint8_t number, uint16_t udp_port)
-{
-	struct mana_ud_socket socket = ud->socket;
-	struct mana_ud_port port;
-	int err = mana_ud_port_read(&port, mana_ud_ibv(ud)->context, number);
-
-	if (err)
-		return err;
-	if (port.ifindex != socket.ifindex) {
-		err = mana_ud_socket_open(&socket, port.ifindex, udp_port);
-		if (err) {
-			mana_ud_port_free(&port);
-			return err;
-		}
-		mana_ud_socket_close(&ud->socket);
-	}
-	mana_ud_socket_size(&socket, ud->sq.completions.depth, ud->rq.completions.depth,
-			    port.mtu_bytes);
-	mana_ud_port_free(&ud->port);
-	ud->port = port;
-	ud->socket = socket;
-	return 0;
 }
 
 static void reset(struct mana_ud_qp *ud)
@@ -57,16 +30,19 @@ static int advance(struct mana_ud_qp *ud, enum ibv_qp_state to, const struct ibv
 		   int mask)
 {
 	struct mana_qp *qp = &ud->base;
+	struct ibv_port_attr port = ud->port;
 	int err = qp->ctx->device_gone ? EIO : 0;
 
 	if (!err && (mask & IBV_QP_PORT))
-		err = mana_ud_attach_port(ud, attr->port_num, ud->socket.port);
+		err = ibv_query_port(mana_ud_ibv(ud)->context, attr->port_num, &port);
 	if (!err && to == IBV_QPS_RTR)
 		err = mana_ud_start_reading(ud);
 	if (err)
 		return err;
 	mana_qp_attr_merge(&qp->attr, attr, mask);
-	qp->attr.path_mtu = ud->port.mtu;
+	qp->attr.path_mtu = port.active_mtu;
+	ud->port = port;
+	ud->port_number = qp->attr.port_num;
 	ud->qkey = qp->attr.qkey;
 	store_relaxed(&qp->state, to);
 	return 0;
@@ -95,15 +71,22 @@ int mana_ud_modify(struct mana_qp *qp, const struct ibv_qp_attr *attr, int mask)
 
 	if (err)
 		return mana_qp_refuse_modify(qp, err, from, to, mask,
-					     problem ? problem : "its socket cannot use the port");
+					     problem ? problem : "the kernel refused");
 	return 0;
 }
 
+/* The device's last events come next, so Last WQE Reached cannot wait for the deferred work. */
 void mana_ud_stop(struct mana_qp *qp)
 {
-	lock_both_sides(to_ud(qp));
-	mana_ud_enter_error(to_ud(qp));
-	unlock_both_sides(to_ud(qp));
+	struct mana_ud_qp *ud = to_ud(qp);
+
+	lock_both_sides(ud);
+	mana_ud_enter_error(ud);
+	unlock_both_sides(ud);
+	if (ud->report_last_wqe.queued) {
+		mana_deferred_cancel(qp->ctx, &ud->report_last_wqe);
+		ud->report_last_wqe.run(&ud->report_last_wqe);
+	}
 }
 
 void mana_ud_reset(struct mana_ud_qp *ud)
