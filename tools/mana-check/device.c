@@ -77,8 +77,8 @@ static void describe_provider(struct device *device, struct ibv_context *context
 	void *library;
 	Dl_info info;
 
-	/* A provider that cannot poll leaves libibverbs' own stub there. */
-	if (!dladdr(context->ops.poll_cq, &info) || strstr(info.dli_fname, "libibverbs.so"))
+	/* A provider that cannot post leaves libibverbs' own stub there. */
+	if (!dladdr(context->ops.post_send, &info) || strstr(info.dli_fname, "libibverbs.so"))
 		return;
 	if (!realpath(info.dli_fname, device->provider))
 		snprintf(device->provider, sizeof(device->provider), "%s", info.dli_fname);
