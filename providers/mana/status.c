@@ -21,7 +21,8 @@
 #include "hw/vendor_err.h"
 #include "qp/data/rc.h"
 #include "raw/raw.h"
-#include "soft/context.h"
+#include "soft/srq/srq.h"
+#include "soft/ud/ud.h"
 
 /* Just under the error scan's period. Many QPs stretch it, up to just under a second. */
 #define SHORTEST_PERIOD_MS 200
@@ -103,6 +104,43 @@ static void describe_rc(struct mana_rc_qp *qp, struct status_qp *entry, uint64_t
 		backlog(load_acquire(&qp->rq.retired), &qp->rq.posted, qp->base.cap.max_recv_wr);
 }
 
+static void describe_ud(struct mana_ud_qp *ud, struct status_qp *entry, uint64_t now_ms)
+{
+	struct mana_ud_counters *counters = &ud->counters;
+	uint32_t polled = load_acquire(&ud->sq.completions.polled);
+	uint32_t sends = backlog(polled, &ud->sq.completions.added, entry->send_depth);
+
+	/* A send is over when its post returns, and only its completion is left. */
+	entry->sends_outstanding = sends;
+	entry->waiting_ms = stalled_ms(&ud->base.stall, sends, polled, now_ms);
+	entry->flags = sends ? STATUS_QP_SIGNALLED | STATUS_QP_UNPOLLED : 0;
+	entry->receives_posted = backlog(load_acquire(&ud->rq.completions.polled), &ud->rq.posted,
+					 ud->base.cap.max_recv_wr);
+
+	entry->ud.sent = load_relaxed(&counters->sent);
+	entry->ud.sent_bytes = load_relaxed(&counters->sent_bytes);
+	entry->ud.received = load_relaxed(&counters->received);
+	entry->ud.received_bytes = load_relaxed(&counters->received_bytes);
+	static_assert((int)STATUS_DROP_CAUSES == MANA_UD_DROP_CAUSES, "the two lists are alike");
+	for (int cause = 0; cause < STATUS_DROP_CAUSES; cause++)
+		entry->ud.drops[cause] = load_relaxed(&counters->dropped[cause]);
+}
+
+static void describe_srq(struct mana_qp *qp, struct status_qp *entry)
+{
+	const struct mana_srq *srq = to_srq(qp->ibv.srq);
+	const struct mana_srq_member *member;
+
+	entry->flags |= STATUS_QP_ON_SRQ;
+	entry->receives_posted = peek(&srq->available);
+	if (!mana_qp_is_rc_or_uc(qp))
+		return;
+	member = mana_srq_member(to_rc_qp(&qp->ibv));
+	entry->srq_held = peek(&member->held_count);
+	entry->srq_buffers = member->depth;
+	entry->srq_buffer_bytes = srq->wr_bytes;
+}
+
 static struct status_qp describe_qp(struct mana_qp *qp, uint64_t now_ms)
 {
 	struct status_qp entry = {
@@ -115,6 +153,10 @@ static struct status_qp describe_qp(struct mana_qp *qp, uint64_t now_ms)
 
 	if (mana_qp_is_rc_or_uc(qp))
 		describe_rc(to_rc_qp(&qp->ibv), &entry, now_ms);
+	else if (qp->ibv.qp_type == IBV_QPT_UD)
+		describe_ud(to_ud(qp), &entry, now_ms);
+	if (qp->ibv.srq)
+		describe_srq(qp, &entry);
 	return entry;
 }
 
@@ -160,6 +202,21 @@ static void describe_qps(struct mana_context *ctx, struct status_header *header)
 	}
 }
 
+static void describe_context(struct mana_context *ctx, struct status_header *header)
+{
+	const struct mana_soft_context *soft = to_soft(ctx);
+	const struct mana_srq *srq;
+
+	header->flags = ctx->device_gone ? STATUS_DEVICE_REMOVED : 0;
+	header->pinned_bytes = load_relaxed(&ctx->mr_pinned_bytes);
+	header->memlock_bytes = mana_memlock_limit_bytes();
+	header->failed_wakeups = MIN(soft->wakers.failures, UINT32_MAX);
+	header->owed_wakeups = soft->wakers.owed_count;
+	header->srq_discarded = 0;
+	LIST_FOREACH(srq, &soft->srqs.all, link)
+		header->srq_discarded += srq->discarded_total;
+}
+
 /* A page that cannot be written only grows old, which mana-top shows. */
 static bool write_header(int fd, struct status_header *header)
 {
@@ -178,10 +235,8 @@ void mana_status_refresh(struct mana_context *ctx)
 	write_header(ctx->status.fd, header);
 
 	header->refreshed_ms = now_ms;
-	header->flags = ctx->device_gone ? STATUS_DEVICE_REMOVED : 0;
-	header->pinned_bytes = load_relaxed(&ctx->mr_pinned_bytes);
-	header->memlock_bytes = mana_memlock_limit_bytes();
 	header->qp_count = header->unpolled_ms = 0;
+	describe_context(ctx, header);
 	LIST_FOREACH(cq, &ctx->all_cqs, link)
 		describe_cq(cq, header);
 	describe_qps(ctx, header);

@@ -35,12 +35,13 @@ struct status_header {
 	uint64_t refreshed_ms; /* By status_now_ms(). */
 	uint64_t pinned_bytes;
 	uint64_t memlock_bytes;
+	uint64_t srq_discarded; /* Acknowledged messages that its SRQs have lost. */
 	uint32_t failed_wakeups;
 	uint32_t owed_wakeups; /* CQs whose sleeper has still not been woken. */
 	uint32_t unpolled_ms;  /* The longest that a CQ has had completions, and none was taken. */
 	uint32_t flags;
 	char device[64];
-	char sysfs_path[896]; /* The device's folder, with every link followed; or empty. */
+	char sysfs_path[888]; /* The device's folder, with every link followed; or empty. */
 };
 
 enum {
@@ -51,6 +52,7 @@ enum {
 	STATUS_QP_ON_SRQ = 1 << 2,
 };
 
+/* In the order of enum mana_ud_drop. */
 enum status_drop {
 	STATUS_DROP_UNSENT,
 	STATUS_DROP_OVERFLOW,

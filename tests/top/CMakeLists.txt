@@ -8,7 +8,7 @@ mana_test(top-terminal COMMAND $<TARGET_FILE:top-terminal>)
 mana_test(top-everyone TIER apps
   COMMAND unshare --map-root-user --pid --kill-child --mount-proc $<TARGET_FILE:top-everyone>)
 
-foreach(suite provider)
+foreach(suite provider symptoms)
   mana_test_program(top-${suite} ${suite}.c shell.c ../verbs/forked.c LIBS ud_fixture)
   target_compile_definitions(top-${suite} PRIVATE TESTS="${PROJECT_SOURCE_DIR}/tests")
   add_dependencies(top-${suite} mana-top mana-check)

@@ -76,6 +76,57 @@ TEST(pinned_memory_is_what_the_kernel_has_charged, MODEL)
 	eventually(reported(".processes[0] | says(\"it has pinned\")"));
 }
 
+TEST(a_port_is_found_from_outside_the_model_and_from_inside, MODEL)
+{
+	struct end *a = make_pair(NULL);
+	const char *moved =
+		"first(.ports[] | select(.name == \"mana_0/1\")).counters.tx_bytes >= 9000";
+
+	post(a, IBV_WR_RDMA_WRITE, 1, 0, 9000);
+	expect_success(a->send_cq, 1);
+	eventually(reported("(%s) and qp(%u).port == \"mana_0/1\"", moved, number_of(a)));
+	assert_ok(shell("LD_PRELOAD=$PRELOAD mana-top -j -i 10ms $ME | jq -e '%s'", moved));
+	/* Another run has a mana_0 of its own, which has carried nothing. */
+	assert_ok(shell("'" TESTS "/on-model' -- mana-top -j -i 10ms $ME | jq -e '%s'", moved));
+}
+
+TEST(an_srq_shows_its_receives_and_what_its_qps_hold, MODEL)
+{
+	struct end *pool = make_pool(16, NULL), *other = add_member(pool, NULL);
+
+	post_many_recvs(pool, 0, 2);
+	eventually(reported("qp(%u) | .receives_posted == 2 and .srq.buffers > 0 and "
+			    ".srq.buffer_bytes >= %d",
+			    number_of(other), SLOT_BYTES));
+	send_to(pool, 0, 2);
+	send_to(other, 0, 2);
+	eventually(reported("qp(%u).srq.messages_held == 0 and "
+			    "(qp(%u) | .srq.messages_held == 2 and .receives_posted == 0)",
+			    number_of(pool), number_of(other)));
+	move(other, IBV_QPS_RESET);
+	eventually(reported(".processes[0] | says(\"has discarded 2 messages\")"));
+}
+
+TEST(ud_shows_its_traffic_and_its_drops, MODEL)
+{
+	struct end *a = make_ud_pair(NULL, NULL), *b = a->peer;
+	struct ibv_ah *ah = make_ah();
+	struct send send;
+
+	post_recv(b, 0, 0, 200);
+	post_recv(b, 1, 0, 200);
+	build_datagram(&send, a, ah, 0, 0, 10)->wr.ud.remote_qkey = QKEY + 1;
+	assert_ok(submit(a, &send.wr));
+	expect_success(a->send_cq, 0);
+	send_datagram(a, ah, 100);
+	expect_datagram(b, 0, 100);
+	eventually(reported(
+		"[qp(%u).ud | .sent, .sent_bytes] == [2, 110] and (qp(%u) |"
+		".receives_posted == 1 and says(\"Q_Key\") and (.ud |"
+		"[.received, .received_bytes, .drops.qkey, (.drops | add)] == [1, 100, 1, 1]))",
+		number_of(a), number_of(b)));
+}
+
 TEST(a_thread_that_hangs_while_posting_or_polling_does_not_stop_the_page, MODEL)
 {
 	struct ibv_cq_ex *cq =

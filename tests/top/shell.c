@@ -53,7 +53,7 @@ const char *output(void)
 void expect_output(const char *part)
 {
 	if (!strstr(last_output, part))
-		stop("%s\nlacks: %s", last_output, part);
+		stop("the output lacks %s\n%s", part, last_output);
 }
 
 bool reported(const char *format, ...)

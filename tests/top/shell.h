@@ -24,7 +24,7 @@ __attribute__((format(printf, 1, 2))) bool reported(const char *format, ...);
 #define expect_reported(...)                                                                       \
 	do {                                                                                       \
 		if (!reported(__VA_ARGS__))                                                        \
-			stop("%s\nuntrue: %s", output(), #__VA_ARGS__);                            \
+			stop("untrue: %s\n%s", #__VA_ARGS__, output());                            \
 	} while (0)
 
 /* For what takes a refresh of the page, or a while of waiting. */
@@ -32,7 +32,7 @@ __attribute__((format(printf, 1, 2))) bool reported(const char *format, ...);
 	do {                                                                                       \
 		for (uint64_t since_ = 0; !(condition);)                                           \
 			if (!keep_waiting(&since_))                                                \
-				stop("%s\nnever true: %s", output(), #condition);                  \
+				stop("never true: %s\n%s", #condition, output());                  \
 	} while (0)
 
 #endif

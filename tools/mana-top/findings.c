@@ -75,6 +75,10 @@ static void judge_page(findings_t *findings, const struct page *page)
 	if (header->flags & STATUS_INCOMPLETE)
 		say(findings, "only %u of its QPs on %s fit in the status page", header->qp_count,
 		    header->device);
+	if (header->srq_discarded)
+		say(findings,
+		    "an SRQ has discarded %" PRIu64 " message%s that the sender saw succeed",
+		    header->srq_discarded, plural(header->srq_discarded));
 	if (header->owed_wakeups)
 		say(findings,
 		    "a thread that sleeps on a CQ cannot be woken: that needs a port that is "
