@@ -37,6 +37,28 @@ TEST(it_does_not_spare_an_empty_write_that_has_a_key, MODEL | KERNEL_6_17)
 	expect_wc(a->send_cq, 1, IBV_WC_RETRY_EXC_ERR);
 }
 
+TEST(a_removed_device_returns_when_its_time_has_come, MODEL)
+{
+	struct ibv_context *context;
+
+	stop_the_clock();
+	set_faults("remove=1s,restore=2s");
+	mana_sim_advance(1000 * NS_PER_MS);
+	assert_refused(ibv_alloc_pd(dut.context), EIO);
+	mana_sim_advance(1999 * NS_PER_MS);
+	assert_null(open_context());
+
+	mana_sim_advance(NS_PER_MS);
+	context = open_context();
+	require(context);
+	assert_int_not_equal(ibv_get_device_index(context->device),
+			     ibv_get_device_index(dut.context->device));
+	assert_ok(ibv_close_device(context));
+	assert_refused(ibv_alloc_pd(dut.context), EIO);
+	reopen_device();
+	expect_usable(make_pair(NULL));
+}
+
 int main(int argc, char **argv)
 {
 	return run_declared_tests(argc, argv);

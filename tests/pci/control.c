@@ -93,6 +93,20 @@ static void removal_lasts_until_the_fault_is_lifted(void **state)
 	assert_int_equal(data >> 28, 2);
 }
 
+static void or_until_its_time_to_be_restored(void **state)
+{
+	uint32_t data;
+
+	while (next_event(&data))
+		;
+	expect_answer("fault 0 remove,restore=0", "ok\n");
+	for (uint32_t service = 1; service <= 2; service++) {
+		expect_answer("stats 0", " driver_errors=0 ");
+		assert_int_equal(next_event(&data), EQE_SERVICE);
+		assert_int_equal(data >> 28, service);
+	}
+}
+
 static void a_process_may_ring_a_dead_queue_during_removal(void **state)
 {
 	const uint64_t dead_queue = 64ULL << 32 | 0x104;
@@ -113,6 +127,7 @@ int main(void)
 		WITH_CHANNEL(periodic_queries_do_not_use_up_a_refusal),
 		WITH_CHANNEL(a_slow_command_acts_at_once_and_replies_late),
 		WITH_CHANNEL(removal_lasts_until_the_fault_is_lifted),
+		WITH_CHANNEL(or_until_its_time_to_be_restored),
 		WITH_CHANNEL(a_process_may_ring_a_dead_queue_during_removal),
 	};
 
