@@ -5,24 +5,24 @@
 
 #include "tests/support/folder.h"
 
+/* The kernel holds 208 KiB for each, so together they overfill the largest send buffer. */
 TEST(absent_peers_do_not_block_sends_to_a_live_one, 0)
 {
 	struct end *a = make_ud_pair(NULL, NULL);
 	struct ibv_ah *live = make_ah();
 	unsigned int files = count_entries("/proc/self/fd");
 
-	for (uint8_t host = 100; host < 116; host++) {
+	for (uint8_t host = 10; host < 250; host++) {
 		union ibv_gid nobody = dut.gid;
 		struct ibv_ah *absent;
 
 		nobody.raw[15] = host;
 		absent = make_ah_to(dut.gid_index, nobody);
-		for (int i = 0; i < 128; i++) {
+		for (int i = 0; i < 100; i++)
 			send_datagram(a, absent, 1024);
-			post_recv(a->peer, i, 0, 2000);
-			send_datagram(a, live, i);
-			expect_datagram(a->peer, i, i);
-		}
+		post_recv(a->peer, host, 0, 2000);
+		send_datagram(a, live, host);
+		expect_datagram(a->peer, host, host);
 	}
 	assert_int_equal(count_entries("/proc/self/fd"), files);
 }

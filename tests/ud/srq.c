@@ -38,6 +38,19 @@ TEST(the_qp_holds_its_srq_and_has_no_queue_of_its_own, 0)
 	assert_int_equal(ibv_destroy_srq(srq), EBUSY);
 }
 
+TEST(a_wr_that_is_too_short_fails_alone, 0)
+{
+	struct end *b = make_receiver(make_srq(8, 1));
+
+	post_recv(b, 1, 1000, GRH_BYTES + 99);
+	post_recv(b, 2, 0, GRH_BYTES + 100);
+	send_datagram(b->peer, make_ah(), 100);
+	send_datagram(b->peer, make_ah(), 100);
+	expect_wc(b->recv_cq, 1, IBV_WC_LOC_LEN_ERR);
+	expect_datagram(b, 2, 100);
+	expect_untouched(b, 1000, 200);
+}
+
 TEST(a_datagram_can_reach_the_limit, 0)
 {
 	struct ibv_srq *srq = make_srq(8, 1);

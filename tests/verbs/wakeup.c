@@ -373,6 +373,21 @@ TEST(a_wake_up_that_fails_is_reported_once_and_tried_until_it_works, MODEL | NO_
 	assert_int_equal(notices_with("cannot wake"), 1);
 }
 
+TEST(a_sleeper_is_woken_once_there_is_lockable_memory_again, MODEL | NO_FAULTS)
+{
+	struct end *a = make_watched();
+
+	catch_notices();
+	post_many_recvs(a, 0, 1);
+	arm(a->recv_cq);
+	mana_sim_set_memlock(0);
+	move(a, IBV_QPS_ERR);
+	WAIT_UNTIL(notices_with("cannot wake"));
+	mana_sim_restore_memlock();
+	expect_cq_event(a->recv_cq);
+	expect_flushes(a->recv_cq, 0, 1);
+}
+
 TEST(a_cq_that_is_still_owed_its_event_can_be_destroyed, MODEL | NO_FAULTS)
 {
 	struct end *a = make_watched(), *other = make_watched();

@@ -185,7 +185,7 @@ static int connect_through(struct mana_waker *waker, uint8_t port, int gid_index
 	return err;
 }
 
-/* The link-local address comes first and is the likeliest not to resolve, so it is tried last. */
+/* The port's own addresses come early. GID 0 is link-local and may not resolve, so it goes last. */
 static int connect_on_port(struct mana_waker *waker, uint8_t number)
 {
 	struct ibv_port_attr port;
@@ -194,8 +194,8 @@ static int connect_on_port(struct mana_waker *waker, uint8_t number)
 	if (err)
 		return err;
 	err = ENETDOWN;
-	for (int index = port.gid_tbl_len; port.state == IBV_PORT_ACTIVE && index-- && err;)
-		err = connect_through(waker, number, index);
+	for (int i = 1; i <= port.gid_tbl_len && port.state == IBV_PORT_ACTIVE && err; i++)
+		err = connect_through(waker, number, i % port.gid_tbl_len);
 	return err;
 }
 
