@@ -184,6 +184,8 @@ TEST(two_sleepers_keep_a_rally_going, 0)
 	assert_ok(pthread_create(&thread, NULL, play, &players[1]));
 	play(&players[0]);
 	assert_ok(pthread_join(thread, NULL));
+	/* The last return is still on its way to a buffer. */
+	expect_success(a->peer->recv_cq, 0);
 	FOR_EACH(player, players) {
 		assert_int_equal(player->returned, RALLY);
 		expect_pattern(player->end->peer->data + GRH_BYTES, 64, player->end->seed, 1000);
