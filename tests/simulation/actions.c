@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What the simulated program does, one random step at a time. */
 #include "tests/simulation/world.h"
+#include "tests/ud/fixture.h"
 
 #include <sched.h>
 
@@ -28,13 +29,11 @@ static void attend_to_a_cq(void)
 	if (watched->asleep)
 		pass_time(0);
 	if (!wake(watched)) {
-		if (poll_once(watched))
-			stop("CQ %td had a completion but no event", watched - world.cqs);
+		check_sleeper(watched);
 	} else if (one_in(6)) {
 		fall_asleep(watched);
 	} else if (one_in(10)) {
-		trace("CQ %td: arm, and go on\n", watched - world.cqs);
-		assert_ok(ibv_req_notify_cq(watched->cq, 0));
+		arm(watched);
 	} else if (one_in(50)) {
 		resize(watched);
 	} else {
@@ -42,21 +41,17 @@ static void attend_to_a_cq(void)
 	}
 }
 
-void stop_party(struct party *party)
-{
-	trace("QP %u: to ERR\n", party->number);
-	move(party->end, IBV_QPS_ERR);
-	add_hazard(party, STOPPED);
-	party->in_err = true;
-}
-
 static bool query(struct party *party)
 {
-	bool in_err = state_of(party->end) == IBV_QPS_ERR;
+	enum ibv_qp_state state = state_of(party->end);
 
-	trace("QP %u: is in %s\n", party->number, in_err ? "ERR" : "RTS");
-	note_state(party, in_err);
-	return in_err;
+	trace("QP %u: is in state %d\n", party->number, state);
+	note_state(party, state);
+	if (state == IBV_QPS_SQE && !outstanding(&party->sends)) {
+		move_ud(party->end, IBV_QPS_RTS);
+		note_recovery(party);
+	}
+	return state == IBV_QPS_ERR;
 }
 
 /* The QP must go on as though nothing had been asked. */
@@ -67,7 +62,7 @@ static void meet_a_refusal(struct party *party)
 
 	/* A query takes an SRQ's messages in, and one of those may fail the QP just afterwards. */
 	state_of(party->end);
-	if (query(party))
+	if (query(party) || is_ud(party))
 		return;
 	trace("QP %u: command %u is refused\n", party->number, which);
 	mana_sim_fail_command(1, EPROTO);
@@ -92,20 +87,31 @@ static void remove_device(void)
 
 static void disturb(struct party *party)
 {
-	bool new_qps = one_in(3);
-
-	if (one_in(party->in_err ? 4 : 9)) {
+	if (party->end->send_cq == world.unpolled_sends && !one_in(4))
+		await_unpolled_sends(party, false);
+	if (uses_srq(party) && one_in(party->in_err ? 3 : 6))
+		close_member(party);
+	else if (one_in(party->in_err ? 4 : 9))
 		drain_party(party);
-	} else if (party->in_err || one_in(8)) {
-		trace("QP %u and its peer: %s\n", party->number, new_qps ? "destroy" : "reset");
-		renew_connection(party, new_qps);
-	} else if (one_in(4)) {
+	else if (party->in_err || one_in(8))
+		renew_connection(party, one_in(3));
+	else if (one_in(4))
 		stop_party(party);
-	} else if (one_in(3)) {
+	else if (one_in(3))
 		meet_a_refusal(party);
-	} else if (one_in(150)) {
+	else if (one_in(150))
 		remove_device();
-	}
+	else if (world.party_count < MAX_PARTIES && one_in(4) && has_room_for_a_connection())
+		add_connection();
+}
+
+static void send_something(struct party *party)
+{
+	expect_messages(party->peer);
+	if (one_in(12))
+		post_burst(party);
+	else
+		post_random_sends(party);
 }
 
 static void let_time_pass(void)
@@ -124,28 +130,14 @@ static void let_time_pass(void)
 	}
 }
 
-static void tend_the_srq(void)
-{
-	struct ibv_srq_attr attr = { .srq_limit =
-					     random_below(world.srq.end->cap.max_recv_wr + 1) };
-
-	if (one_in(2)) {
-		trace("the SRQ's limit is %u\n", attr.srq_limit);
-		take_async_events();
-		assert_ok(ibv_modify_srq(world.srq.end->attr.srq, &attr, IBV_SRQ_LIMIT));
-		srq_note_limit(attr.srq_limit);
-	} else if (!outstanding(&world.srq.receives) || (world.careless && one_in(4))) {
-		trace("the SRQ's MR is replaced\n");
-		renew_srq_key();
-	}
-}
-
 void act_at_random(void)
 {
 	uint32_t draw = random_below(100);
 
+	if (world.srq.end && one_in(8))
+		refill_if_low();
 	if (draw < 22) {
-		post_random_sends(any_sender());
+		send_something(any_sender());
 	} else if (draw < 34) {
 		post_random_receives(any_sender()->peer);
 	} else if (draw < 69) {

@@ -39,7 +39,7 @@ void listen_to_stderr(void)
 	stderr = listener;
 }
 
-static struct party *party_numbered(uint32_t qp_num)
+struct party *party_numbered(uint32_t qp_num)
 {
 	FOR_EACH_PARTY(party)
 		if (party->qp_num == qp_num)
@@ -53,15 +53,14 @@ void take_notices(void)
 		struct party *party = party_numbered(discarding_qps[--discard_count]);
 
 		require(uses_srq(party));
-		srq_note_discard(party, world.now_ns);
-		world.discards++;
+		srq_note_discard(party);
 	}
 }
 
 static void note_qp_event(struct party *party, enum ibv_event_type type)
 {
 	trace("QP %u: %s\n", party->number, ibv_event_type_str(type));
-	note_state(party, true);
+	note_state(party, IBV_QPS_ERR);
 	if (uses_srq(party))
 		srq_note_event(party, type);
 	else
@@ -75,10 +74,14 @@ static void note_event(const struct ibv_async_event *event)
 	case IBV_EVENT_QP_ACCESS_ERR:
 	case IBV_EVENT_QP_REQ_ERR:
 	case IBV_EVENT_QP_LAST_WQE_REACHED:
-		note_qp_event(party_numbered(event->element.qp->qp_num), event->event_type);
+		if (event->element.qp->recv_cq == world.bystanders_cq)
+			require(world.removed);
+		else
+			note_qp_event(party_numbered(event->element.qp->qp_num), event->event_type);
 		break;
 	case IBV_EVENT_SRQ_LIMIT_REACHED:
 		trace("the SRQ has reached its limit\n");
+		world.srq_is_low = true;
 		srq_note_event(NULL, event->event_type);
 		break;
 	case IBV_EVENT_DEVICE_FATAL:

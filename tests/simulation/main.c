@@ -17,12 +17,20 @@
 static uint64_t first_seed, seed_count = 1;
 static bool trapping; /* The run script has acted on it, and a replay needs it too. */
 static char replay_advice[256];
-static uint64_t outcomes[ABANDONED + 1], srq_messages, drains, discards;
+static uint64_t outcomes[ABANDONED + 1], srq_messages, teardowns;
+static uint64_t long_wrs, forwarders, datagrams;
 
-static void count_outcomes(const struct queue *queue)
+static void tally(const struct party *party)
 {
-	for (uint32_t index = 0; index < queue->posted; index++)
-		outcomes[queue->requests[index].outcome]++;
+	FOR_EACH_REQUEST(receive, &party->receives, 0)
+	outcomes[receive->outcome]++;
+	FOR_EACH_REQUEST(send, &party->sends, 0)
+	{
+		outcomes[send->outcome]++;
+		long_wrs += send->outcome == SUCCEEDED && is_long(send);
+		forwarders += send->outcome == SUCCEEDED && send->forwards;
+		datagrams += send->received && is_ud(party);
+	}
 }
 
 static uint64_t run_seed(uint64_t seed)
@@ -36,6 +44,10 @@ static uint64_t run_seed(uint64_t seed)
 	for (int step = 0; step < STEPS && !world.removed; step++)
 		act_at_random();
 	wind_down();
+	FOR_EACH_PARTY(party)
+		tally(party);
+	srq_messages += world.srq.receives.finished;
+	teardowns += world.teardowns;
 	device_teardown(NULL);
 	return world.digest;
 }
@@ -45,22 +57,16 @@ static void every_seed_keeps_the_rules(void **state)
 	for (uint64_t seed = first_seed; seed - first_seed < seed_count; seed++) {
 		uint64_t digest = run_seed(seed);
 
-		FOR_EACH_PARTY(party) {
-			count_outcomes(&party->sends);
-			count_outcomes(&party->receives);
-		}
-		srq_messages += world.srq.receives.finished;
-		drains += world.drains;
-		discards += world.discards;
-		if (seed % REPLAY_EVERY == 0 && !tracing && run_seed(seed) != digest)
+		/* Real time has a say in the order of UD's completions. */
+		if (seed % REPLAY_EVERY == 0 && !tracing && !world.ah && run_seed(seed) != digest)
 			stop("a second run differed from the first");
 	}
 	print_message("%" PRIu64 " seeds: %" PRIu64 " WRs succeeded, %" PRIu64
 		      " failed or were flushed, %" PRIu64 " were reset or destroyed\n",
 		      seed_count, outcomes[SUCCEEDED], outcomes[FAILED], outcomes[ABANDONED]);
-	print_message("%" PRIu64 " messages went through an SRQ, %" PRIu64
-		      " QPs reported a discard, %" PRIu64 " were drained\n",
-		      srq_messages, discards, drains);
+	print_message("%" PRIu64 " long WRs, %" PRIu64 " fenced behind a READ, %" PRIu64
+		      " datagrams, %" PRIu64 " messages through an SRQ, %" PRIu64 " teardowns\n",
+		      long_wrs, forwarders, datagrams, srq_messages, teardowns);
 	replay_advice[0] = '\0';
 }
 

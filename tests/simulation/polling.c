@@ -6,23 +6,27 @@
 
 #define MAX_POLL 6
 
-static void report(const struct ibv_wc *wc)
+struct watched_cq *watched_as(const struct ibv_cq *cq)
 {
-	FOR_EACH_PARTY(party) {
-		if (party->qp_num != wc->qp_num)
-			continue;
-		if (party_number_of(wc->wr_id) == party->number) {
-			note_completion(party, wc);
-			if (uses_srq(party->peer))
-				srq_note_send_completion(party->peer, wc);
-		} else if (uses_srq(party)) {
-			srq_note_completion(party, wc);
-		} else {
-			break;
-		}
-		return;
+	FOR_EACH_CQ(watched)
+		if (watched->cq == cq)
+			return watched;
+	abort();
+}
+
+static void report(const struct watched_cq *watched, const struct ibv_wc *wc)
+{
+	struct party *party = party_numbered(wc->qp_num);
+
+	if (party_number_of(wc->wr_id) == party->number) {
+		note_completion(party, wc);
+		if (uses_srq(party->peer))
+			srq_note_send_completion(party->peer, wc);
+	} else if (uses_srq(party)) {
+		srq_note_completion(party, wc);
+	} else {
+		stop("WR %#" PRIx64 " has the wrong QP number", wc->wr_id);
 	}
-	stop("WR %#" PRIx64 " has the wrong QP number", wc->wr_id);
 }
 
 int poll_once(struct watched_cq *watched)
@@ -40,7 +44,8 @@ int poll_once(struct watched_cq *watched)
 			continue;
 		trace("CQ %td: %#" PRIx64 " %s (%#x), QP number %u\n", watched - world.cqs,
 		      wc->wr_id, ibv_wc_status_str(wc->status), wc->vendor_err, wc->qp_num);
-		report(wc);
+		report(watched, wc);
+		world.completions++;
 		world.digest = world.digest * 1000003 + (wc->wr_id << 8 | wc->status);
 	}
 	if (!count && world.srq.end)
@@ -56,6 +61,13 @@ void poll_dry(struct watched_cq *watched)
 		;
 }
 
+void arm(struct watched_cq *watched)
+{
+	trace("CQ %td: arm\n", watched - world.cqs);
+	assert_ok(ibv_req_notify_cq(watched->cq, 0));
+	await_provider();
+}
+
 bool wake(struct watched_cq *watched)
 {
 	if (world.removed || (watched->asleep && take_cq_events(watched->cq->channel)))
@@ -63,13 +75,43 @@ bool wake(struct watched_cq *watched)
 	return !watched->asleep;
 }
 
+void check_sleeper(struct watched_cq *watched)
+{
+	bool wire_may_be_full = world.delays || (world.hazards & SCRAMBLED);
+
+	if (wake(watched) || !poll_once(watched))
+		return;
+	/* The event for a completion that software made has to queue behind the wire's packets. */
+	if (wire_may_be_full)
+		pass_time(NS_PER_MS);
+	if (!wire_may_be_full || !wake(watched))
+		stop("CQ %td had a completion but no event", watched - world.cqs);
+}
+
+/*
+ * Real time decides which thread reads a datagram, and so at which poll it completes. So the
+ * program takes all that the CQ has, and the run goes on alike however many polls that took.
+ */
+void take_datagrams(struct watched_cq *watched)
+{
+	uint64_t random_state = world.random_state, before;
+
+	await_datagrams();
+	pass_time(0);
+	check_sleeper(watched);
+	for (int empty = 0; empty < 2; empty = before == world.completions ? empty + 1 : 0) {
+		before = world.completions;
+		poll_dry(watched);
+		await_datagrams();
+	}
+	world.random_state = random_state;
+}
+
 void fall_asleep(struct watched_cq *watched)
 {
-	trace("CQ %td: arm\n", watched - world.cqs);
 	pass_time(0);
 	take_cq_events(watched->cq->channel);
-	assert_ok(ibv_req_notify_cq(watched->cq, 0));
-	await_provider();
+	arm(watched);
 	poll_dry(watched);
 	watched->asleep = true;
 }

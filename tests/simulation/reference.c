@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Judges posts, completions and memory by the rules of the verbs. */
+/* Judges posts and completions by the rules of the verbs. */
 #include "tests/simulation/reference.h"
 
-#define BLANK 0x00
-/* What a program does with memory that it has been given back. */
-#define REUSED 0xee
+#include "tests/ud/fixture.h"
 
 #define ID_RECEIVE (1 << 15)
 #define ID_PARTY_SHIFT 16
 
-uint64_t next_moment(void)
-{
-	static uint64_t moment;
-
-	return ++moment;
-}
+/* The waits that an end asks for after an RNR NAK. */
+#define RNR_WAIT_NS (160 * NS_PER_US)
+#define SLOW_RNR_WAIT_NS (655 * NS_PER_MS)
 
 uint64_t request_id(const struct party *party, const struct queue *queue, uint32_t index)
 {
@@ -32,25 +27,14 @@ uint32_t index_of(uint64_t id)
 	return id % ID_RECEIVE;
 }
 
-static bool is_reliable(const struct party *party)
+bool is_reliable(const struct party *party)
 {
 	return party->end->attr.type == IBV_QPT_RC;
 }
 
-bool is_write(const struct request *send)
+bool is_ud(const struct party *party)
 {
-	return send->opcode == IBV_WR_RDMA_WRITE || send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-}
-
-static bool has_immediate(const struct request *send)
-{
-	return send->opcode == IBV_WR_SEND_WITH_IMM || send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-}
-
-bool takes_a_receive(const struct request *send)
-{
-	return has_immediate(send) || send->opcode == IBV_WR_SEND ||
-	       send->opcode == IBV_WR_SEND_WITH_INV;
+	return party->end->attr.type == IBV_QPT_UD;
 }
 
 static bool overflows(const struct request *send, const struct request *receive)
@@ -84,31 +68,38 @@ void add_hazard(struct party *party, enum hazard hazard)
 	party->peer->hazards |= hazard;
 }
 
-static bool is_all(const uint8_t *memory, size_t bytes, uint8_t value)
+bool is_sound(const struct party *party)
 {
-	return !bytes || (*memory == value && !memcmp(memory, memory + 1, bytes - 1));
+	return !(party->hazards & ~SCRAMBLED);
 }
 
-static bool holds_payload(const uint8_t *memory, const struct request *send)
+bool loses_nothing(const struct party *party)
 {
-	uint8_t payload[MAX_BYTES];
-
-	fill_pattern(payload, send->bytes, send->id);
-	return !memcmp(memory, payload, send->bytes) &&
-	       is_all(memory + send->bytes, ROOM_BYTES - send->bytes, BLANK);
+	return is_reliable(party) ? is_sound(party) : !party->hazards;
 }
 
-void prepare_send(const struct request *send)
+static bool may_arrive_twice(const struct party *party)
 {
-	memset(send->local, BLANK, ROOM_BYTES);
-	memset(send->remote, BLANK, ROOM_BYTES);
-	fill_pattern(send->opcode == IBV_WR_RDMA_READ ? send->remote : send->local, send->bytes,
-		     send->id);
+	return !is_reliable(party) && (party->hazards & SCRAMBLED);
 }
 
-void prepare_receive(const struct request *receive)
+uint32_t receives_needed(const struct party *sender)
 {
-	memset(receive->local, BLANK, ROOM_BYTES);
+	const struct queue *sends = &sender->sends;
+	bool twice = may_arrive_twice(sender);
+	uint32_t count = 0;
+
+	FOR_EACH_REQUEST(send, sends, twice ? sends->first : sends->matched)
+	count += takes_a_receive(send);
+	return twice ? 2 * count : count;
+}
+
+void set_has_wr(struct party *sender, struct request *send, bool has_wr)
+{
+	send->has_wr = has_wr && takes_a_receive(send);
+	if (!has_wr && takes_a_receive(send) && is_reliable(sender) &&
+	    sender->rnr_retry != RETRY_FOREVER)
+		add_hazard(sender, STARVED);
 }
 
 /* On RC the nth message meets the nth receive. */
@@ -126,14 +117,32 @@ static void pair_up(struct party *sender)
 	}
 }
 
-/* The WRs that the provider cannot have let go of: the oldest signalled one and all after it. */
-static uint32_t certainly_held(const struct queue *queue)
+/*
+ * The WRs that the provider cannot have let go of: the oldest signalled one and all after it. On
+ * UD, where a send is over at once, only the signalled ones.
+ */
+static uint32_t certainly_held(const struct party *party, const struct queue *queue)
 {
-	uint32_t index = queue->finished;
+	uint32_t count = 0;
 
-	while (index < queue->posted && !queue->requests[index].signalled)
-		index++;
-	return queue->posted - index;
+	FOR_EACH_REQUEST(request, queue, queue->finished)
+	count += request->signalled || (count && !is_ud(party));
+	return count;
+}
+
+static void note_send(struct party *party, struct request *send)
+{
+	send->posted_ns = simulated_ns();
+	send->acknowledged = is_ud(party) && !party->hazards;
+	if (send->forwards)
+		send->forwards->is_forwarded = true;
+	if (uses_srq(party->peer))
+		return;
+	if (is_reliable(party))
+		set_has_wr(party, send, send->match);
+	else
+		set_has_wr(party, send,
+			   receives_needed(party) <= outstanding(&party->peer->receives));
 }
 
 void note_post(struct party *party, struct queue *queue, uint32_t offered, uint32_t taken,
@@ -150,18 +159,15 @@ void note_post(struct party *party, struct queue *queue, uint32_t offered, uint3
 		struct request *request = &queue->requests[queue->posted++];
 
 		request->posted_at = next_moment();
-		if (request->flaw != SOUND)
+		if (request->flaw != SOUND ||
+		    (!sending && !is_reliable(party) && request->bytes < MAX_BYTES))
 			add_hazard(party, MISUSED);
+		if (is_reliable(party))
+			pair_up(sending ? party : party->peer);
+		if (sending)
+			note_send(party, request);
 	}
-	rule(first, certainly_held(queue) <= depth, "found room where there was none");
-	if (is_reliable(party))
-		pair_up(sending ? party : party->peer);
-}
-
-void end_request(struct request *request, enum outcome outcome)
-{
-	request->outcome = outcome;
-	memset(request->local, REUSED, ROOM_BYTES);
+	rule(first, certainly_held(party, queue) <= depth, "found room where there was none");
 }
 
 static void finish(struct queue *queue, enum outcome outcome)
@@ -177,15 +183,17 @@ static void check_delivered(const struct party *party, const struct request *sen
 	if (!is_reliable(party))
 		return;
 	if (send->opcode == IBV_WR_RDMA_READ)
-		rule(send, holds_payload(send->local, send), "read the wrong bytes");
+		rule(send, target_is_right(send), "read the wrong bytes");
 	if (is_write(send))
-		rule(send, holds_payload(send->remote, send), "succeeded but wrote wrongly");
+		rule(send, target_is_right(send),
+		     send->forwards ? "passed the READ before its fence" :
+				      "succeeded but wrote wrongly");
 	/* The rules for an SRQ are in srq_reference.c. */
 	if (!takes_a_receive(send) || uses_srq(party->peer))
 		return;
 	rule(send, receive && receive->outcome != FAILED, "succeeded with no receive");
 	if (receive->outcome == OUTSTANDING && !is_write(send))
-		rule(send, holds_payload(receive->local, send), "succeeded but was not delivered");
+		rule(send, holds_message(receive, 0, send), "succeeded but was not delivered");
 }
 
 static void check_send_fields(const struct request *send, const struct ibv_wc *wc)
@@ -202,53 +210,61 @@ static void check_send_fields(const struct request *send, const struct ibv_wc *w
 	rule(send, send->signalled, "completed though it was not signalled");
 }
 
-bool describes(const struct ibv_wc *wc, const struct request *receive, const struct request *send)
-{
-	unsigned int flags = has_immediate(send) ? IBV_WC_WITH_IMM : 0;
-
-	if (send->opcode == IBV_WR_SEND_WITH_INV)
-		flags = IBV_WC_WITH_INV;
-	if (!takes_a_receive(send) || wc->byte_len != send->bytes || wc->wc_flags != flags ||
-	    (flags == IBV_WC_WITH_IMM && wc->imm_data != immediate_of(send->id)) ||
-	    (flags == IBV_WC_WITH_INV && wc->invalidated_rkey != send->key))
-		return false;
-	if (is_write(send))
-		return wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM && holds_payload(send->remote, send);
-	return wc->opcode == IBV_WC_RECV && holds_payload(receive->local, send);
-}
-
-void forget_rest(const struct request *receive, uint32_t bytes)
-{
-	if (bytes < ROOM_BYTES)
-		memset(receive->local + bytes, BLANK, ROOM_BYTES - bytes);
-}
-
-static void check_received(struct party *party, const struct request *receive,
-			   const struct ibv_wc *wc)
+struct request *find_message(struct party *party, const struct request *receive,
+			     const struct ibv_wc *wc)
 {
 	struct queue *sends = &party->peer->sends;
+	struct request *found = NULL;
 
-	if (is_reliable(party)) {
-		rule(receive, receive->match && describes(wc, receive, receive->match),
-		     "did not get the next message");
-		return;
-	}
-	/* UC may lose a message, or the start of one may dirty the receive that the next takes. */
+	rule(receive, !is_ud(party) || wc->src_qp == party->peer->qp_num, "names the wrong sender");
+	/* The start of a message that was lost may have dirtied the receive. */
 	forget_rest(receive, wc->byte_len);
-	if (party->hazards & SCRAMBLED)
-		sends->matched = 0;
-	while (sends->matched < sends->posted)
-		if (describes(wc, receive, &sends->requests[sends->matched++]))
-			return;
-	rule(receive, false, "got a message that was not sent, or got it twice");
+	FOR_EACH_REQUEST(send, sends, may_arrive_twice(party) ? 0 : sends->matched)
+	{
+		if (!describes(wc, receive, send))
+			rule(send, found || !send->has_wr || !loses_nothing(party),
+			     "was dropped though it had a receive");
+		else if (found)
+			send->has_wr = false; /* Tiny ones look alike, so it may be this one. */
+		else
+			found = send;
+	}
+	rule(receive, found, "got a message that was not sent, or got it twice");
+	sends->matched = found - sends->requests + 1;
+	return found;
 }
 
-static bool has_flaw(const struct queue *queue, enum flaw flaw)
+static struct request *check_received(struct party *party, const struct request *receive,
+				      const struct ibv_wc *wc)
 {
-	for (uint32_t index = queue->finished; index < queue->posted; index++)
-		if (queue->requests[index].flaw == flaw)
-			return true;
+	struct request *send = receive->match;
+
+	rule(receive, !(wc->wc_flags & IBV_WC_GRH) == !is_ud(party), "is wrong about the GRH");
+	if (is_reliable(party))
+		rule(receive, send && describes(wc, receive, send), "did not get the next message");
+	else
+		send = find_message(party, receive, wc);
+	send->received = true;
+	return send;
+}
+
+static bool has_flaw(const struct queue *queue, uint32_t from, enum flaw flaw)
+{
+	FOR_EACH_REQUEST(request, queue, from)
+	if (request->flaw == flaw)
+		return true;
 	return false;
+}
+
+static void check_patience(const struct party *party, const struct request *send)
+{
+	uint64_t wait_ns = party->peer->end->attr.slow_rnr ? SLOW_RNR_WAIT_NS : RNR_WAIT_NS;
+
+	rule(send, takes_a_receive(send) && party->rnr_retry != RETRY_FOREVER,
+	     "cannot have run out of RNR retries");
+	rule(send, !send->has_wr, "met RNR though it had a receive");
+	rule(send, simulated_ns() - send->posted_ns >= party->rnr_retry * wait_ns,
+	     "gave up on RNR sooner than the program had asked");
 }
 
 static bool send_may_fail(const struct party *party, const struct request *send,
@@ -257,28 +273,51 @@ static bool send_may_fail(const struct party *party, const struct request *send,
 	switch (status) {
 	case IBV_WC_LOC_PROT_ERR:
 		/* A UC error does not say which WR it is about, so the oldest takes it. */
-		return is_reliable(party) ? send->flaw == BAD_LKEY :
-					    has_flaw(&party->sends, BAD_LKEY);
+		return party->end->attr.type == IBV_QPT_UC ?
+			       has_flaw(&party->sends, party->sends.finished, BAD_LKEY) :
+			       send->flaw == BAD_LKEY;
 	case IBV_WC_REM_ACCESS_ERR:
 		return send->flaw == BAD_RKEY;
 	case IBV_WC_REM_INV_REQ_ERR:
-		return overflows(send, send->match) || (party->hazards & INJECTED);
+		return overflows(send, send->match) || (party->hazards & INJECTED) ||
+		       (uses_srq(party->peer) && (party->hazards & MISUSED));
 	case IBV_WC_REM_OP_ERR:
-		return (send->match && send->match->flaw != SOUND) || (party->hazards & INJECTED);
+		return (send->match && send->match->flaw != SOUND) || (party->hazards & INJECTED) ||
+		       (uses_srq(party->peer) && (party->hazards & MISUSED));
 	case IBV_WC_RNR_RETRY_EXC_ERR:
-		return takes_a_receive(send) && (party->hazards & IMPATIENT) && !send->has_wr;
+		check_patience(party, send);
+		return true;
 	case IBV_WC_RETRY_EXC_ERR:
-		return party->hazards & ~SCRAMBLED;
+		return !is_sound(party);
 	default:
 		return false;
 	}
 }
 
-static bool receive_may_fail(const struct request *receive, enum ibv_wc_status status)
+/* Whether a UC or UD QP may be sent a message that does not fit in @bytes. */
+static bool may_meet_more_than(struct party *party, uint32_t bytes)
 {
-	if (status == IBV_WC_LOC_LEN_ERR)
-		return overflows(receive->match, receive);
-	return status == IBV_WC_LOC_PROT_ERR && receive->flaw == BAD_LKEY;
+	const struct queue *sends = &party->peer->sends;
+	uint32_t header_bytes = is_ud(party) ? GRH_BYTES : 0;
+
+	FOR_EACH_REQUEST(send, sends, may_arrive_twice(party) ? 0 : sends->matched)
+	if (takes_a_receive(send) && !is_write(send) && header_bytes + send->bytes > bytes)
+		return true;
+	return false;
+}
+
+static bool receive_may_fail(struct party *party, const struct request *receive,
+			     enum ibv_wc_status status)
+{
+	if (status != IBV_WC_LOC_LEN_ERR)
+		return status == IBV_WC_LOC_PROT_ERR && receive->flaw == BAD_LKEY;
+	return is_reliable(party) ? overflows(receive->match, receive) :
+				    may_meet_more_than(party, receive->bytes);
+}
+
+bool spares_the_qp(const struct party *party, const struct ibv_wc *wc)
+{
+	return is_ud(party) && wc->status == IBV_WC_LOC_LEN_ERR;
 }
 
 static void check_failure(struct party *party, struct queue *queue, const struct request *request,
@@ -286,7 +325,8 @@ static void check_failure(struct party *party, struct queue *queue, const struct
 {
 	bool sending = queue == &party->sends;
 
-	rule(request, party->hazards & ~SCRAMBLED, "failed on a sound connection");
+	rule(request, !request->acknowledged, "was acknowledged, but did not succeed");
+	rule(request, !is_sound(party), "failed on a sound connection");
 	if (!sending && request->match)
 		rule(request, request->match->outcome != SUCCEEDED,
 		     "lost a message that succeeded");
@@ -300,11 +340,15 @@ static void check_failure(struct party *party, struct queue *queue, const struct
 		else
 			rule(request,
 			     sending ? send_may_fail(party, request, wc->status) :
-				       receive_may_fail(request, wc->status),
+				       receive_may_fail(party, request, wc->status),
 			     "has a status that it did not earn");
+		if (spares_the_qp(party, wc))
+			return;
 		queue->blamed = true;
 	}
-	queue->failed = party->in_err = true;
+	queue->failed = true;
+	/* A UD QP goes on receiving after a send has failed. */
+	party->in_err |= !(sending && is_ud(party));
 }
 
 /* The next WR has ended with no completion. */
@@ -317,11 +361,11 @@ static void finish_silently(struct party *party, struct queue *queue)
 	finish(queue, SUCCEEDED);
 }
 
-void note_completion(struct party *party, const struct ibv_wc *wc)
+const struct request *note_completion(struct party *party, const struct ibv_wc *wc)
 {
 	struct queue *queue = wc->wr_id & ID_RECEIVE ? &party->receives : &party->sends;
 	uint32_t index = index_of(wc->wr_id);
-	const struct request *request = &queue->requests[index % MAX_WRS];
+	const struct request *request = &queue->requests[index % MAX_WRS], *send = request;
 
 	if (index < queue->finished || index >= queue->posted)
 		stop("WR %#" PRIx64 " completed, but is not outstanding", wc->wr_id);
@@ -330,16 +374,23 @@ void note_completion(struct party *party, const struct ibv_wc *wc)
 	if (wc->status != IBV_WC_SUCCESS) {
 		check_failure(party, queue, request, wc);
 		finish(queue, FAILED);
-		return;
+		return NULL;
 	}
 	rule(request, !queue->failed, "succeeded after a failure");
 	if (queue == &party->sends) {
 		check_send_fields(request, wc);
 		check_delivered(party, request);
 	} else {
-		check_received(party, request, wc);
+		send = check_received(party, request, wc);
 	}
 	finish(queue, SUCCEEDED);
+	return send;
+}
+
+void note_acknowledged(struct party *party, const struct request *last)
+{
+	FOR_EACH_REQUEST(send, &party->sends, party->sends.finished)
+	send->acknowledged |= send <= last;
 }
 
 void note_drained(struct party *party)
@@ -350,18 +401,29 @@ void note_drained(struct party *party)
 		finish_silently(party, &party->receives);
 }
 
-void note_state(struct party *party, bool in_err)
+void note_state(struct party *party, enum ibv_qp_state state)
 {
-	if (in_err ? !(party->hazards & ~SCRAMBLED) : party->in_err)
+	bool in_err = state == IBV_QPS_ERR;
+
+	if (in_err ? is_sound(party) : party->in_err)
 		stop("QP %u should %sbe in ERR", party->number, in_err ? "not " : "");
+	if (state == IBV_QPS_SQE)
+		require(is_ud(party) && has_flaw(&party->sends, party->sends.first, BAD_LKEY));
+	else
+		require(in_err || (state == IBV_QPS_RTS && !party->sends.failed));
 	party->in_err = in_err;
+}
+
+void note_recovery(struct party *party)
+{
+	party->sends.failed = party->sends.blamed = false;
 }
 
 static void abandon(struct queue *queue)
 {
 	while (outstanding(queue))
 		finish(queue, ABANDONED);
-	queue->matched = queue->posted;
+	queue->first = queue->matched = queue->posted;
 	queue->failed = queue->blamed = false;
 }
 
@@ -369,38 +431,36 @@ void note_reset(struct party *party)
 {
 	abandon(&party->sends);
 	abandon(&party->receives);
-	party->hazards &= ~(MISUSED | STOPPED);
+	party->hazards &= ~(STARVED | MISUSED | STOPPED);
 	party->in_err = false;
 	party->membership = (struct membership){};
 }
 
-/* A WRITE that did not succeed may have been carried out in part. */
-static void check_target(const struct request *send)
+/* The next message that an RC QP has to deliver, if it is certain to have a receive. */
+static const struct request *next_arrival(struct party *party)
 {
-	uint8_t payload[ROOM_BYTES] = {};
+	const struct queue *receives = &party->receives;
+	const struct request *send;
 
-	if (holds_payload(send->remote, send) && send->flaw != BAD_RKEY)
-		return;
-	if (send->flaw != BAD_RKEY)
-		fill_pattern(payload, send->bytes, send->id);
-	for (size_t i = 0; i < ROOM_BYTES; i++)
-		rule(send, send->remote[i] == BLANK || send->remote[i] == payload[i],
-		     "wrote bytes that were not its own");
+	if (!uses_srq(party))
+		return outstanding(receives) ? receives->requests[receives->finished].match : NULL;
+	send = unmatched_message(party->peer);
+	return send && send->has_wr && !party->membership.receive_failed ? send : NULL;
+}
+
+void check_order(struct party *other, const struct request *later)
+{
+	const struct request *earlier = is_reliable(other) ? next_arrival(other) : NULL;
+
+	if (earlier && earlier->outcome == SUCCEEDED)
+		rule(later, earlier->ended_at > later->posted_at,
+		     "overtook a message that had reached its CQ before it was posted");
 }
 
 void check_aftermath(const struct party *party)
 {
-	const struct queue *queues[] = { &party->sends, &party->receives };
-
-	FOR_EACH(queue, queues) {
-		for (uint32_t index = 0; index < (*queue)->posted; index++) {
-			const struct request *request = &(*queue)->requests[index];
-
-			rule(request, request->outcome != OUTSTANDING, "never completed");
-			rule(request, is_all(request->local, ROOM_BYTES, REUSED),
-			     "had its buffer written after it had ended");
-			if (*queue == &party->sends && is_write(request))
-				check_target(request);
-		}
-	}
+	FOR_EACH_REQUEST(send, &party->sends, 0)
+	check_memory(send);
+	FOR_EACH_REQUEST(receive, &party->receives, 0)
+	check_memory(receive);
 }

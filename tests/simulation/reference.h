@@ -6,48 +6,17 @@
 #ifndef TESTS_SIMULATION_REFERENCE_H
 #define TESTS_SIMULATION_REFERENCE_H
 
-#include <inttypes.h>
-
-#include "tests/support/support.h"
+#include "tests/simulation/clock.h"
+#include "tests/simulation/request.h"
 
 #define MAX_PARTIES 24
-#define MAX_WRS 256 /* Of one queue in one run. No WR shares its memory with another. */
-#define MAX_BYTES 1100
-#define ROOM_BYTES (MAX_BYTES + 52)
-
-enum flaw {
-	SOUND,
-	BAD_LKEY,
-	BAD_RKEY,
-};
-
-enum outcome {
-	OUTSTANDING,
-	SUCCEEDED,
-	FAILED,
-	ABANDONED, /* By a reset or a destroy. */
-};
-
-struct request {
-	uint64_t id;
-	enum ibv_wr_opcode opcode; /* Of a send. */
-	bool signalled;
-	enum flaw flaw;
-	uint32_t bytes;
-	uint32_t key; /* To invalidate. */
-	uint8_t *local;
-	uint8_t *remote;
-
-	uint64_t posted_at;	  /* By next_moment(). */
-	uint64_t deregistered_at; /* For an SRQ's WR: when its MR went, or 0. */
-	bool has_wr; /* For a send: an SRQ certainly had a WR for it when it was posted. */
-
-	enum outcome outcome;
-	struct request *match; /* The receive that an RC send is bound for, and the reverse. */
-};
+#define MAX_WRS 384 /* Of one queue in one run. */
+#define RETRY_FOREVER 7
+#define INJECTED_ERROR 0x20a
 
 struct queue {
 	struct request requests[MAX_WRS];
+	uint32_t first; /* Since the last reset. */
 	uint32_t posted;
 	uint32_t finished; /* They are the oldest, except in an SRQ. */
 	uint32_t matched;  /* Those before this one have been paired, or passed over. */
@@ -55,28 +24,31 @@ struct queue {
 	bool blamed;
 };
 
+#define FOR_EACH_REQUEST(item, queue, from)                                                        \
+	for (__typeof__ (&*(queue)->requests)(item) = (queue)->requests + (from);                  \
+	     (item) < (queue)->requests + (queue)->posted; (item)++)
+
 /* What may go wrong with a connection through no fault of the provider. */
 enum hazard {
 	LOSSY = 1 << 0,
-	IMPATIENT = 1 << 1,
+	STARVED = 1 << 1,   /* A message may find no receive, and rnr_retry is finite. */
 	INJECTED = 1 << 2,  /* The adapter may fail any WQE. */
 	MISUSED = 1 << 3,   /* A WR was flawed, or too long for its receive. */
 	STOPPED = 1 << 4,   /* An end was moved to ERR, or the device removed. */
 	SCRAMBLED = 1 << 5, /* Packets may come twice or late, which only UC lets show. */
 };
 
-#define INJECTED_ERROR 0x20a
-
 /* What the program has learned of a QP on an SRQ, since it was last reset. */
 struct membership {
-	uint32_t next_wr; /* It has had the SRQ's WR before this one. */
+	uint32_t next_wr;     /* It has had the SRQ's WR before this one. */
+	uint32_t least_bytes; /* The SRQ's largest WR when it could first receive, or 0. */
 	bool receive_failed;
 	bool error_reported; /* By a completion or an event. */
 	bool refused_a_message;
-	bool last_wqe_reached;
-	bool closed; /* Its CQ has been emptied since that event. */
 	bool discarded;
-	bool starved; /* It discarded when the SRQ may long have been empty. */
+	uint64_t last_wqe_at; /* When that event was read, or 0. */
+	bool is_idle; /* Its CQ has been empty since the last new WR, and the last such event. */
+	bool closed;  /* It has delivered all that it ever will. */
 };
 
 /* An SRQ is a party too: its own peer, with receives alone. */
@@ -85,53 +57,57 @@ struct party {
 	struct party *peer;
 	unsigned int number;
 	uint32_t qp_num;
-	unsigned int hazards; /* The same at both ends. */
+	uint8_t rnr_retry;    /* The same at both ends. */
+	unsigned int hazards; /* Likewise. */
 	bool in_err;	      /* The program moved it there, or has seen it fail. */
 	struct membership membership;
 	struct queue sends;
 	struct queue receives;
 };
 
-#define rule(request, holds, broken)                                                               \
-	do {                                                                                       \
-		if (!(holds))                                                                      \
-			stop("WR %#" PRIx64 " %s", (request)->id, broken);                         \
-	} while (0)
-
-/* A number that puts what the program does in order. */
-uint64_t next_moment(void);
 uint64_t request_id(const struct party *party, const struct queue *queue, uint32_t index);
 unsigned int party_number_of(uint64_t id);
 uint32_t index_of(uint64_t id);
-bool is_write(const struct request *send);
-bool takes_a_receive(const struct request *send);
+uint32_t outstanding(const struct queue *queue);
+
+bool is_reliable(const struct party *party);
+bool is_ud(const struct party *party);
 bool uses_srq(const struct party *party);
+void add_hazard(struct party *party, enum hazard hazard);
+/* Whether it has no cause to fail. */
+bool is_sound(const struct party *party);
+/* Whether every message of its that finds a receive has to arrive. */
+bool loses_nothing(const struct party *party);
+
 /* The oldest message of @sender that has not been given a receive, if any. */
 struct request *unmatched_message(struct party *sender);
-uint32_t outstanding(const struct queue *queue);
-void add_hazard(struct party *party, enum hazard hazard);
-/* Whether @wc, and the memory of @receive, are those of the message @send. */
-bool describes(const struct ibv_wc *wc, const struct request *receive, const struct request *send);
-/* Lets a receive hold anything after its first @bytes. */
-void forget_rest(const struct request *receive, uint32_t bytes);
-/* The program takes the request's memory back, and uses it for something else. */
-void end_request(struct request *request, enum outcome outcome);
-
-/* Fills the memory of a request that is about to be posted. */
-void prepare_send(const struct request *send);
-void prepare_receive(const struct request *receive);
+/* The most receives that those messages can take. */
+uint32_t receives_needed(const struct party *sender);
+/* Says whether a message is certain to find a receive. */
+void set_has_wr(struct party *sender, struct request *send, bool has_wr);
+/* The message that a receive of a UC or UD QP has succeeded with. */
+struct request *find_message(struct party *party, const struct request *receive,
+			     const struct ibv_wc *wc);
+/* Whether a QP goes on after this error: a stranger's long datagram must not break it. */
+bool spares_the_qp(const struct party *party, const struct ibv_wc *wc);
 
 /* Of the @offered requests that follow the queue's last, the provider took the first @taken. */
 void note_post(struct party *party, struct queue *queue, uint32_t offered, uint32_t taken,
 	       int error);
-void note_completion(struct party *party, const struct ibv_wc *wc);
+/* Returns the send that has succeeded or been received, or NULL after a failure. */
+const struct request *note_completion(struct party *party, const struct ibv_wc *wc);
+/* The sends up to @last have arrived, and a working QP has had time to hear so. */
+void note_acknowledged(struct party *party, const struct request *last);
 /* A drain of both queues has returned 0. */
 void note_drained(struct party *party);
-void note_state(struct party *party, bool in_err);
+void note_state(struct party *party, enum ibv_qp_state state);
+/* A UD QP with no send outstanding has gone from SQE back to RTS. */
+void note_recovery(struct party *party);
 /* Both ends were reset or destroyed. */
 void note_reset(struct party *party);
 
-/* When all is over: nothing is outstanding, and no memory was touched after its WR had ended. */
+/* A completion of @later has been polled from a CQ on which @other receives too. */
+void check_order(struct party *other, const struct request *later);
 void check_aftermath(const struct party *party);
 
 #endif

@@ -68,18 +68,29 @@ bool has_room_for_receives(const struct party *receiver, uint32_t count)
 	return true;
 }
 
+/* On whichever CQs it is put. */
+bool has_room_for_a_connection(void)
+{
+	uint32_t needed = 4 + outstanding(&world.srq.receives);
+
+	FOR_EACH_CQ(watched)
+		if (load_on(watched->cq).owed + needed > (uint32_t)watched->cq->cqe)
+			return false;
+	return true;
+}
+
 void resize(struct watched_cq *watched)
 {
 	struct load load = load_on(watched->cq);
-	int before = watched->cq->cqe, wanted = 1000 + (int)random_below(1000);
+	int before = watched->cq->cqe, wanted = before + (int)random_below(one_in(2) ? 20 : 2000);
 	bool may_overflow = load.qps > 1 && wanted > before &&
-			    load.depth + UNCOUNTED_PER_QP * load.qps > watched->least_cqe;
+			    load.depth + UNCOUNTED_PER_QP * load.qps > watched->first_cqe;
 	int error = ibv_resize_cq(watched->cq, wanted);
 
 	trace("CQ %td: resize from %d to %d gives %d\n", watched - world.cqs, before, wanted,
 	      error);
-	if (error && !(error == EBUSY && (may_overflow || watched->is_tied)))
+	if (error && !(error == EBUSY && may_overflow))
 		stop("CQ %td could not be resized, for no cause", watched - world.cqs);
 	require(error ? watched->cq->cqe == before : watched->cq->cqe >= wanted);
-	watched->least_cqe = MIN(watched->least_cqe, (uint32_t)watched->cq->cqe);
+	watched->has_grown |= watched->cq->cqe > before;
 }

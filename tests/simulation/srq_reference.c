@@ -2,8 +2,9 @@
 /* Judges an SRQ, and the QPs that receive through it. */
 #include "tests/simulation/srq_reference.h"
 
-/* A failed QP's messages wait so long after the SRQ's last post, less the clock's rounding. */
-#define DISCARD_AFTER_NS (998 * NS_PER_MS)
+#include <sys/param.h>
+
+#include "tests/ud/fixture.h"
 
 #define qp_rule(member, holds, broken)                                                             \
 	do {                                                                                       \
@@ -18,16 +19,17 @@
 static struct {
 	struct party *party;
 	struct queue *wrs;
-	bool deep;
+	bool ample;
 	struct party *members[MAX_PARTIES];
 	unsigned int member_count;
+	bool has_bystanders;
+	uint32_t largest_bytes; /* Of the WRs so far. */
 
 	/*
 	 * A QP that is reset or destroyed gives back the WRs of its unread completions. Those
 	 * before this index may therefore have been written to, and may be taken in any order.
 	 */
 	uint32_t first_unused;
-	uint64_t last_post_ns;
 
 	uint32_t limit; /* 0 once its event has come. */
 	uint64_t limit_set_at;
@@ -35,12 +37,12 @@ static struct {
 	bool limit_event_due;
 } srq;
 
-void srq_begin(struct party *party, bool deep)
+void srq_begin(struct party *party, bool ample)
 {
 	memset(&srq, 0, sizeof(srq));
 	srq.party = party;
 	srq.wrs = &party->receives;
-	srq.deep = deep;
+	srq.ample = ample;
 }
 
 void srq_add_member(struct party *member)
@@ -48,34 +50,31 @@ void srq_add_member(struct party *member)
 	srq.members[srq.member_count++] = member;
 }
 
-/* Counts the messages that the member has not delivered, of those before the send at @end. */
-static uint32_t undelivered_before(const struct party *member, uint32_t end)
+void srq_note_bystanders(void)
 {
-	const struct queue *sends = &member->peer->sends;
-	uint32_t count = 0;
+	srq.has_bystanders = true;
+}
 
-	for (uint32_t index = sends->matched; index < end; index++)
-		count += takes_a_receive(&sends->requests[index]);
-	return count;
+static uint32_t max_wr(void)
+{
+	return srq.party->end->cap.max_recv_wr;
 }
 
 /* Each of these may have taken a WR, whose completion the program has not seen. */
 static uint32_t in_flight(const struct party *member)
 {
-	if (member->membership.closed)
-		return 0;
-	return undelivered_before(member, member->peer->sends.posted);
+	return member->membership.closed ? 0 : receives_needed(member->peer);
 }
 
-/* Messages that the sender has seen succeed, and the receiver has not seen at all. */
+/* Messages that an RC sender has seen succeed, and the receiver has not seen at all. */
 static uint32_t acknowledged_only(const struct party *member)
 {
 	const struct queue *sends = &member->peer->sends;
-	uint32_t end = sends->matched;
+	uint32_t count = 0;
 
-	while (end < sends->finished && sends->requests[end].outcome == SUCCEEDED)
-		end++;
-	return undelivered_before(member, end);
+	FOR_EACH_REQUEST(send, sends, sends->matched)
+	count += takes_a_receive(send) && send->outcome == SUCCEEDED;
+	return is_reliable(member) ? count : 0;
 }
 
 /* The fewest WRs that can be left once every message has had one. It may be negative. */
@@ -90,7 +89,7 @@ static int fewest_wrs_left(void)
 
 bool srq_is_full(void)
 {
-	return fewest_wrs_left() >= (int)srq.party->end->cap.max_recv_wr;
+	return fewest_wrs_left() >= (int)max_wr();
 }
 
 bool srq_has_wrs_for_all(void)
@@ -98,18 +97,23 @@ bool srq_has_wrs_for_all(void)
 	return fewest_wrs_left() >= 0;
 }
 
-static bool is_lone(void)
+/* The largest message that needs no more than a WR that is large enough. */
+static uint32_t sure_to_fit(const struct party *member)
 {
-	return srq.member_count == 1;
+	if ((srq.member_count == 1 && !srq.has_bystanders) || is_ud(member) || !srq.wrs->posted)
+		return MAX_BYTES;
+	return member->membership.least_bytes;
 }
 
 /* Nobody can tell which member a flawed WR will fail. */
 static void spread_hazard(void)
 {
-	for (const struct request *wr = srq.wrs->requests; wr < srq.wrs->requests + srq.wrs->posted;
-	     wr++) {
-		if (wr->outcome == OUTSTANDING &&
-		    (wr->flaw != SOUND || wr->deregistered_at || wr->bytes < MAX_BYTES)) {
+	FOR_EACH_MEMBER(member)
+		if (sure_to_fit(*member) < MAX_BYTES)
+			add_hazard(*member, MISUSED);
+	FOR_EACH_REQUEST(wr, srq.wrs, 0)
+	{
+		if (wr->outcome == OUTSTANDING && (wr->deregistered_at || wr->bytes < MAX_BYTES)) {
 			FOR_EACH_MEMBER(member)
 				add_hazard(*member, MISUSED);
 			return;
@@ -117,26 +121,42 @@ static void spread_hazard(void)
 	}
 }
 
-void srq_note_post(uint32_t offered, uint32_t taken, int error, uint64_t now_ns)
+static void wake_members(void)
 {
-	const struct request *first = &srq.wrs->requests[srq.wrs->posted];
-	uint32_t depth = srq.party->end->cap.max_recv_wr;
+	FOR_EACH_MEMBER(member)
+		(*member)->membership.is_idle = false;
+}
 
-	rule(first, !error || error == ENOMEM, "was refused");
-	rule(first, !error || outstanding(srq.wrs) + offered > depth,
+void srq_note_post(uint32_t offered, uint32_t taken, int error)
+{
+	const struct request *refused = &srq.wrs->requests[srq.wrs->posted + taken];
+
+	rule(refused, !error || error == ENOMEM || (error == EINVAL && refused->flaw != SOUND),
+	     "was refused by the SRQ");
+	rule(refused, error != ENOMEM || outstanding(srq.wrs) + offered > max_wr(),
 	     "found no room where there was");
-	srq.wrs->posted += taken;
-	rule(first, !taken || fewest_wrs_left() <= (int)depth, "found room where there was none");
-	if (taken)
-		srq.last_post_ns = now_ns;
+	if (!taken)
+		return;
+	for (; taken; taken--) {
+		struct request *wr = &srq.wrs->requests[srq.wrs->posted++];
+
+		rule(wr, wr->flaw == SOUND, "was accepted with a bad key");
+		wr->posted_at = next_moment();
+		srq.largest_bytes = MAX(srq.largest_bytes, wr->bytes);
+		if (srq.wrs->posted == 1)
+			FOR_EACH_MEMBER(member)
+				(*member)->membership.least_bytes = wr->bytes;
+	}
+	rule(refused - 1, fewest_wrs_left() <= (int)max_wr(), "found room where there was none");
+	wake_members();
 	spread_hazard();
 }
 
 void srq_note_deregistration(void)
 {
-	for (struct request *wr = srq.wrs->requests; wr < srq.wrs->requests + srq.wrs->posted; wr++)
-		if (!wr->deregistered_at)
-			wr->deregistered_at = next_moment();
+	FOR_EACH_REQUEST(wr, srq.wrs, 0)
+	if (!wr->deregistered_at)
+		wr->deregistered_at = next_moment();
 	spread_hazard();
 }
 
@@ -148,15 +168,28 @@ void srq_note_limit(uint32_t limit)
 	srq.limit_event_due = false;
 }
 
+/* The new messages of @member may take the WRs that earlier ones of other QPs counted on. */
+static void note_competition(const struct party *member)
+{
+	FOR_EACH_MEMBER(other) {
+		struct party *sender = (*other)->peer;
+
+		if (*other != member)
+			FOR_EACH_REQUEST(send, &sender->sends, sender->sends.matched)
+		set_has_wr(sender, send, false);
+	}
+}
+
 void srq_note_sends(struct party *member, uint32_t taken)
 {
-	struct queue *sends = &member->peer->sends;
+	struct party *sender = member->peer;
 	/* WRs that a reset gives back can take the SRQ beyond max_wr, but a burst may not. */
-	bool has_wr = is_lone() && srq.deep && srq_has_wrs_for_all() &&
-		      in_flight(member) <= srq.party->end->cap.max_recv_wr;
+	bool has_wr = srq.ample && srq_has_wrs_for_all() && in_flight(member) <= max_wr();
 
-	for (uint32_t index = sends->posted - taken; index < sends->posted; index++)
-		sends->requests[index].has_wr = has_wr;
+	FOR_EACH_REQUEST(send, &sender->sends, sender->sends.posted - taken)
+	set_has_wr(sender, send, has_wr);
+	if (taken && !srq_has_wrs_for_all())
+		note_competition(member);
 	srq.limit_event_allowed |= fewest_wrs_left() < (int)srq.limit;
 }
 
@@ -165,10 +198,10 @@ static void check_nothing_lost(const struct party *member)
 {
 	const struct membership *known = &member->membership;
 
+	qp_rule(member, !acknowledged_only(member) || known->receive_failed,
+		"lost a message that it had acknowledged");
 	qp_rule(member, !acknowledged_only(member) || known->discarded,
-		"lost a message that it had acknowledged, and said nothing");
-	qp_rule(member, !known->discarded || known->receive_failed || known->starved,
-		"discarded messages that could have had WRs");
+		"dropped the messages behind a failed receive, and said nothing");
 	qp_rule(member, !known->refused_a_message || known->error_reported,
 		"refused a message, and told the program of no error");
 }
@@ -177,81 +210,159 @@ void srq_note_send_completion(struct party *member, const struct ibv_wc *wc)
 {
 	if (wc->status == IBV_WC_REM_OP_ERR || wc->status == IBV_WC_REM_INV_REQ_ERR)
 		member->membership.refused_a_message |= wc->vendor_err != INJECTED_ERROR;
-	if (is_lone() && !member->membership.closed)
-		qp_rule(member, acknowledged_only(member) <= outstanding(srq.wrs),
-			"is alone on the SRQ, but acknowledged a message that had no WR");
 	if (member->membership.closed)
 		check_nothing_lost(member);
+	else if (srq.member_count == 1 && !member->membership.receive_failed)
+		qp_rule(member, acknowledged_only(member) <= outstanding(srq.wrs),
+			"is alone on the SRQ, but acknowledged a message that had no WR");
 }
 
 /* The status that @wr must or may give @send. */
-static bool status_fits(const struct request *wr, const struct request *send,
-			enum ibv_wc_status status)
+static bool status_fits(const struct party *member, const struct request *wr,
+			const struct request *send, enum ibv_wc_status status)
 {
-	bool writes = !is_write(send) && send->bytes;
-	bool too_long = writes && send->bytes > wr->bytes;
-	bool bad_key = wr->flaw == BAD_LKEY ||
-		       (wr->deregistered_at && wr->deregistered_at < send->posted_at);
+	uint32_t bytes = (is_write(send) ? 0 : send->bytes) + (is_ud(member) ? GRH_BYTES : 0);
+	bool bad_key = wr->deregistered_at && wr->deregistered_at < send->posted_at;
 
 	switch (status) {
 	case IBV_WC_SUCCESS:
-		return !too_long && !(writes && bad_key);
+		return bytes <= wr->bytes && !(bytes && bad_key);
 	case IBV_WC_LOC_LEN_ERR:
-		return too_long;
+		return bytes > wr->bytes || bytes > sure_to_fit(member);
 	case IBV_WC_LOC_PROT_ERR:
-		return writes && (bad_key || wr->deregistered_at);
+		return bytes && wr->deregistered_at;
 	default:
 		return false;
 	}
 }
 
-void srq_note_completion(struct party *member, const struct ibv_wc *wc)
+static void check_failed_wr(struct party *member, const struct request *wr, const struct ibv_wc *wc)
 {
-	struct membership *known = &member->membership;
-	const struct request *send = unmatched_message(member->peer);
-	uint32_t index = index_of(wc->wr_id);
-	struct request *wr = &srq.wrs->requests[index % MAX_WRS];
-	bool succeeded = wc->status == IBV_WC_SUCCESS, fresh = index >= srq.first_unused;
+	struct queue *sends = &member->peer->sends;
+	struct request *next = unmatched_message(member->peer);
+	bool earned = wc->vendor_err == INJECTED_ERROR && (member->hazards & INJECTED);
 
-	if (index >= srq.wrs->posted || wr->id != wc->wr_id || wr->outcome != OUTSTANDING)
-		stop("WR %#" PRIx64 " completed, but is not in the SRQ", wc->wr_id);
-	rule(wr, !fresh || index >= known->next_wr, "completed after a later one of the same QP");
-	rule(wr, !known->receive_failed, "completed after its QP's receive had failed");
-	rule(wr, !known->closed, "completed after its QP had been drained");
-	rule(wr, send, "was taken with no message");
-	if (!succeeded && wc->vendor_err == INJECTED_ERROR)
-		rule(wr, member->hazards & INJECTED, "has an error nobody injected");
-	else
-		rule(wr, status_fits(wr, send, wc->status), "has a status that it did not earn");
-	if (succeeded && !fresh)
+	if (is_reliable(member)) {
+		rule(wr, next, "was taken with no message");
+		earned |= status_fits(member, wr, next, wc->status);
+		sends->matched++;
+	} else {
+		FOR_EACH_REQUEST(send, sends, sends->first)
+		earned |= takes_a_receive(send) && status_fits(member, wr, send, wc->status);
+	}
+	rule(wr, earned, "has a status that it did not earn");
+	if (spares_the_qp(member, wc))
+		return;
+	member->membership.receive_failed = member->membership.error_reported = true;
+	member->in_err = true;
+}
+
+static struct request *check_filled_wr(struct party *member, const struct request *wr,
+				       const struct ibv_wc *wc)
+{
+	struct request *send;
+
+	rule(wr, !(wc->wc_flags & IBV_WC_GRH) == !is_ud(member), "is wrong about the GRH");
+	if (index_of(wr->id) < srq.first_unused)
 		forget_rest(wr, wc->byte_len);
-	if (succeeded)
-		rule(wr, describes(wc, wr, send), "did not get the next message");
+	if (is_reliable(member)) {
+		send = unmatched_message(member->peer);
+		rule(wr, send && describes(wc, wr, send), "did not get the next message");
+		member->peer->sends.matched++;
+	} else {
+		send = find_message(member, wr, wc);
+	}
+	rule(wr, status_fits(member, wr, send, wc->status), "has a status that it did not earn");
+	send->received = true;
 
 	/* WRs are taken oldest first, so no more than those behind this one were left. */
 	if (!srq.first_unused && send->posted_at > srq.limit_set_at &&
-	    srq.wrs->posted - index - 1 < srq.limit)
+	    srq.wrs->posted - index_of(wr->id) - 1 < srq.limit)
 		srq.limit_event_due = true;
-	member->peer->sends.matched++;
-	known->next_wr = index + 1;
-	if (!succeeded)
-		known->receive_failed = known->error_reported = member->in_err = true;
-	srq.wrs->finished++;
-	end_request(wr, succeeded ? SUCCEEDED : FAILED);
+	return send;
 }
 
-void srq_note_drained(struct party *member)
+/* A failed QP's messages get the next WRs first, so that it can be destroyed. */
+static void check_precedence(const struct party *member, const struct request *taken)
 {
-	qp_rule(member, member->membership.last_wqe_reached, "was drained before its last WQE");
-	member->membership.closed = true;
-	check_nothing_lost(member);
+	uint64_t failed_at = member->membership.last_wqe_at;
+
+	FOR_EACH_REQUEST(wr, srq.wrs, srq.first_unused)
+	if (failed_at && wr < taken && wr->posted_at > failed_at)
+		rule(wr, !wr->went_to_sound_qp, "passed over a failed QP that was waiting");
+}
+
+const struct request *srq_note_completion(struct party *member, const struct ibv_wc *wc)
+{
+	struct membership *known = &member->membership;
+	uint32_t index = index_of(wc->wr_id);
+	struct request *wr = &srq.wrs->requests[index % MAX_WRS];
+	const struct request *send = NULL;
+
+	if (index >= srq.wrs->posted || wr->id != wc->wr_id || wr->outcome != OUTSTANDING)
+		stop("WR %#" PRIx64 " completed, but is not in the SRQ", wc->wr_id);
+	rule(wr, index < srq.first_unused || index >= known->next_wr,
+	     "completed after a later one of the same QP");
+	rule(wr, !known->receive_failed, "completed after its QP's receive had failed");
+	rule(wr, !known->closed, "completed after its QP had been drained");
+	check_precedence(member, wr);
+	if (wc->status == IBV_WC_SUCCESS)
+		send = check_filled_wr(member, wr, wc);
+	else
+		check_failed_wr(member, wr, wc);
+
+	known->next_wr = index + 1;
+	wr->went_to_sound_qp = is_sound(member);
+	srq.wrs->finished++;
+	end_request(wr, send ? SUCCEEDED : FAILED);
+	return send;
+}
+
+/* Whether a WR is certain to be unused. An idle member has taken none. */
+static bool has_a_free_wr(void)
+{
+	int left = (int)outstanding(srq.wrs);
+
+	FOR_EACH_MEMBER(member)
+		if (!(*member)->membership.is_idle)
+			left -= (int)in_flight(*member);
+	return left > 0;
+}
+
+static void close_if_done(struct party *member)
+{
+	struct membership *known = &member->membership;
+
+	/* After Last WQE Reached, only a message that has been waiting for a WR may come. */
+	if (known->last_wqe_at && known->is_idle && (known->receive_failed || has_a_free_wr())) {
+		known->closed = true;
+		check_nothing_lost(member);
+	}
 }
 
 void srq_note_empty_cq(const struct ibv_cq *cq)
 {
-	FOR_EACH_MEMBER(member)
-		if ((*member)->end->recv_cq == cq && (*member)->membership.last_wqe_reached)
-			srq_note_drained(*member);
+	int left = (int)outstanding(srq.wrs);
+
+	FOR_EACH_MEMBER(member) {
+		if ((*member)->end->recv_cq == cq)
+			(*member)->membership.is_idle = true;
+		else
+			left -= (int)in_flight(*member);
+	}
+	FOR_EACH_MEMBER(member) {
+		close_if_done(*member);
+		if (left > 0 && (*member)->end->recv_cq == cq && is_sound(*member))
+			qp_rule(*member, !acknowledged_only(*member),
+				"keeps a message back though the SRQ has a WR");
+	}
+}
+
+void srq_note_drained(struct party *member)
+{
+	qp_rule(member, member->membership.last_wqe_at, "was drained before its last WQE");
+	qp_rule(member, member->membership.closed || !srq_has_wrs_for_all() || !in_flight(member),
+		"was drained before its CQ was empty");
 }
 
 void srq_note_event(struct party *member, enum ibv_event_type type)
@@ -261,8 +372,9 @@ void srq_note_event(struct party *member, enum ibv_event_type type)
 			stop("the SRQ's limit event came without cause");
 		srq_note_limit(0);
 	} else if (type == IBV_EVENT_QP_LAST_WQE_REACHED) {
-		qp_rule(member, !member->membership.last_wqe_reached, "reached its last WQE twice");
-		member->membership.last_wqe_reached = true;
+		qp_rule(member, !member->membership.last_wqe_at, "reached its last WQE twice");
+		member->membership.last_wqe_at = next_moment();
+		wake_members();
 	} else {
 		member->membership.error_reported = true;
 	}
@@ -274,26 +386,23 @@ void srq_note_no_more_events(void)
 		stop("the SRQ fell below its limit with no event");
 }
 
-void srq_note_discard(struct party *member, uint64_t now_ns)
+void srq_note_discard(struct party *member)
 {
-	struct membership *known = &member->membership;
-
-	qp_rule(member, !known->discarded, "reported its discarded messages twice");
+	qp_rule(member, !member->membership.discarded, "reported its discarded messages twice");
 	qp_rule(member, in_flight(member), "discarded a message that it cannot have had");
-	known->discarded = true;
-	known->starved = !is_lone() && !srq_has_wrs_for_all() &&
-			 now_ns - srq.last_post_ns >= DISCARD_AFTER_NS;
+	member->membership.discarded = true;
 }
 
 void srq_note_reset(struct party *member)
 {
 	if (in_flight(member))
 		srq.first_unused = srq.wrs->posted;
-	member->membership.closed = true;
+	wake_members();
 }
 
-void srq_note_new_life(void)
+void srq_note_new_life(struct party *member)
 {
+	member->membership.least_bytes = srq.largest_bytes;
 	spread_hazard();
 }
 
@@ -301,8 +410,8 @@ void srq_check_aftermath(void)
 {
 	bool passed_over = false;
 
-	for (struct request *wr = srq.wrs->requests; wr < srq.wrs->requests + srq.wrs->posted;
-	     wr++) {
+	FOR_EACH_REQUEST(wr, srq.wrs, 0)
+	{
 		if (wr->outcome == OUTSTANDING) {
 			passed_over |= index_of(wr->id) >= srq.first_unused;
 			end_request(wr, ABANDONED);

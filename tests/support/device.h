@@ -34,6 +34,7 @@
 #pragma weak mana_sim_set_faults
 #pragma weak mana_sim_set_memlock
 #pragma weak mana_sim_set_pace
+#pragma weak mana_sim_unflushed_doorbells
 
 #define NS_PER_MS 1000000ULL
 
