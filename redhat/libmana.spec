@@ -36,6 +36,7 @@ BuildRequires:  ninja-build
 BuildRequires:  pandoc
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libnl-3.0)
+BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  pkgconfig(librdmacm)
 
 %description
