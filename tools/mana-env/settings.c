@@ -6,6 +6,8 @@
 
 #include "tools/mana-env/mana_env.h"
 
+#define MPICH_PREFIX "MPIR_CVAR_"
+
 struct setting {
 	const char *name;
 	const char *value;
@@ -25,6 +27,8 @@ static const struct setting settings[] = {
 	{ "FI_PROVIDER", .value = "^ofi_rxd,sockets" },
 	/* libfabric moves a message with one READ, and Open MPI aborts above max_msg_sz. */
 	{ "MANA_LIBFABRIC_MAX_MESSAGE", .value = "1G" },
+	/* Once MPICH 5 has split a message into READs, a fence no longer waits for MPI_Get. */
+	{ MPICH_PREFIX "CH4_OFI_RNDV_PROTOCOL", .value = "pipeline" },
 
 	/* Debian excludes UCX. We exclude nothing: to name UCX would stop an MPI that lacks it. */
 	{ OPEN_MPI_PREFIX "pml", .value = "^none" },
@@ -83,7 +87,8 @@ static bool user_chose_otherwise(const char *name, const char *ours)
 static void forward(const char *name, char *list, char separator, FILE *script)
 {
 	for (const struct setting *setting = settings; setting->name; setting++)
-		if (getenv(setting->name) && !strstr(setting->name, OPEN_MPI_PREFIX))
+		if (getenv(setting->name) && !strstr(setting->name, OPEN_MPI_PREFIX) &&
+		    !strstr(setting->name, MPICH_PREFIX))
 			list_add(&list, setting->name, separator);
 	if (list)
 		set(name, list, script);
