@@ -5,6 +5,7 @@
  *
  *	--small          sends no message above 256 KiB, for hosts with little lockable memory
  *	--no-rput        leaves out MPI_Rput and the other operations that need UCX's weak fence
+ *	--no-atomics     leaves out the last MPI_Fetch_and_op, which hangs over libfabric's ofi_rxd
  *	--no-any-source  avoids MPI_ANY_SOURCE, on which MPICH 5 over UCX hangs on any network
  */
 #include <mpi.h>
@@ -26,7 +27,7 @@ enum {
 
 static int rank, ranks, left, right;
 static int largest_bytes = MAX_BYTES;
-static bool use_fences = true, use_any_source = true;
+static bool use_fences = true, use_atomics = true, use_any_source = true;
 static uint8_t *out, *in;
 static const char *stage = "start";
 
@@ -248,6 +249,8 @@ static void read_options(int argc, char **argv)
 			largest_bytes = BLOCK_BYTES;
 		else if (!strcmp(argv[i], "--no-rput"))
 			use_fences = false;
+		else if (!strcmp(argv[i], "--no-atomics"))
+			use_atomics = false;
 		else if (!strcmp(argv[i], "--no-any-source"))
 			use_any_source = false;
 		else
@@ -276,7 +279,8 @@ int main(int argc, char **argv)
 		run("one-sided put with a request", put_with_request);
 		run("one-sided put, then a flag", put_then_signal);
 	}
-	run("one-sided fetch and add", fetch_and_add);
+	if (use_atomics)
+		run("one-sided fetch and add", fetch_and_add);
 
 	free(in);
 	free(out);

@@ -22,16 +22,40 @@ use_mpi() {
 	OMPI_CC=cc MPICH_CC=cc build_exercise mpicc "-Wl,-rpath,$prefix/lib"
 }
 
-# make_rsh: writes $scratch/rsh, which starts a command on host b as ssh would, with next to no
-# environment. Host b gets a name and shared memory of its own, so that nothing takes it for a.
-make_rsh() {
-	cat >"$scratch/rsh" <<-END
+# use_both_hosts: sets ${mpirun[@]}, which reaches host b as ssh would, with next to no environment,
+# and $rank, which runs $exercise under a mana-sim of its own with none of the settings it supplies.
+# Host b gets a name and shared memory of its own, so that nothing takes it for a.
+use_both_hosts() {
+	local rsh=$scratch/rsh
+
+	rank=$scratch/rank
+	cat >"$rsh" <<-END
 		#!/bin/bash
 		shift
 		exec ${on_b[*]@Q} unshare --uts --ipc env -i HOME=${HOME@Q} PATH=${PATH@Q} \\
 			${LD_LIBRARY_PATH:+LD_LIBRARY_PATH=${LD_LIBRARY_PATH@Q}} sh -c "hostname b; \$*"
 	END
-	chmod +x "$scratch/rsh"
+	cat >"$rank" <<-END
+		#!/bin/bash
+		for name in ${supplied[*]}; do
+			[[ -v \$name ]] || missing+=("--unset=\$name")
+		done
+		exec ${MANA_BUILD@Q}/bin/mana-sim --profile=azure --netdev=$netdev \\
+			--fabric=$scratch/fabric --stats=$scratch/rank-\$\$.json -- \\
+			env "\${missing[@]}" $exercise "\$@"
+	END
+	chmod +x "$rsh" "$rank"
+
+	# shellcheck disable=SC2034 # The callers read it.
+	if [[ $(mpirun --version) == HYDRA* ]]; then
+		mpirun=(mpirun -launcher rsh -launcher-exec "$rsh" -iface "$netdev")
+	else
+		mpirun=(mpirun --mca plm_rsh_agent "$rsh" --bind-to none --mca mpi_yield_when_idle 1)
+	fi
+	# shellcheck disable=SC2317 # pair.sh calls it.
+	on_device() {
+		exec timeout -k 5 "$time_limit" "${@:2}"
+	}
 }
 
 # ip_bytes: prints all that both hosts have sent each other by IP: UD, TCP and the launcher's own.
