@@ -265,9 +265,9 @@ void mana_srq_buffers_tend(struct mana_srq_member *member, bool busy)
 	/* The program does not expect calls to its allocator from our thread. */
 	if (to_pd(member->qp->base.ibv.pd)->parent.alloc)
 		return;
-	free_outgrown(member);
 	if (busy)
 		grow(member);
+	free_outgrown(member);
 }
 
 uint32_t mana_srq_buffers_count(struct mana_srq_member *member)
