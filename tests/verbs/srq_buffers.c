@@ -15,16 +15,16 @@ static int post_in(struct end *pool, struct ibv_mr *mr, uint64_t address, uint32
 	return ibv_post_srq_recv(pool->attr.srq, &wr, &bad);
 }
 
-TEST(a_receive_may_be_as_large_as_the_largest_message, MODEL | NO_FAULTS)
+TEST(a_receive_may_be_larger_than_the_largest_message, MODEL | NO_FAULTS)
 {
-	struct end_attr attr = { .buffer_bytes = MAX_MESSAGE_BYTES, .mtu = IBV_MTU_4096 };
+	struct end_attr attr = { .buffer_bytes = MAX_MESSAGE_BYTES + 1, .mtu = IBV_MTU_4096 };
 	struct end *a = make_end(&attr), *pool;
 
 	attr.srq = make_srq(4, 1);
 	pool = make_end(&attr);
 	connect_ends(a, pool);
 	post_recv(pool, 0, 0, MAX_MESSAGE_BYTES);
-	post_recv(pool, 1, 0, MAX_MESSAGE_BYTES);
+	post_recv(pool, 1, 0, MAX_MESSAGE_BYTES + 1);
 	post(a, IBV_WR_SEND, 0, 0, 100);
 	assert_int_equal(expect_success(pool->recv_cq, 0).byte_len, 100);
 	post(a, IBV_WR_SEND, 1, 0, MAX_MESSAGE_BYTES);
@@ -94,7 +94,7 @@ TEST(a_message_that_meets_a_smaller_receive_fails_both_ends_and_the_cure_is_name
 	catch_notices();
 	post(other->peer, IBV_WR_SEND, 1, 0, 20000);
 	assert_int_not_equal(next_wc(other->peer->send_cq).status, IBV_WC_SUCCESS);
-	if (have(KERNEL_7_3))
+	if (have(KERNEL_6_17))
 		expect_wc(other->recv_cq, 1, IBV_WC_LOC_LEN_ERR);
 	expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, other->qp);
 	assert_int_equal(notices_with("MANA_SRQ_MIN_BYTES"), 1);

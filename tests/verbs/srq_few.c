@@ -26,7 +26,7 @@ static struct end *make_nearly_empty_pool(uint32_t wrs)
 	return pool;
 }
 
-TEST(a_lone_qp_gets_back_each_wr_that_is_posted_and_no_more, MODEL | KERNEL_7_3)
+TEST(a_lone_qp_gets_back_each_wr_that_is_posted_and_no_more, MODEL | KERNEL_6_17)
 {
 	struct end *pool = make_nearly_empty_pool(1);
 	unsigned short seed[3] = { 1, 2, 3 };
@@ -96,7 +96,7 @@ TEST(a_post_leaves_a_qp_alone_that_has_gone_since_its_message, MODEL)
 	pass_message(pool, 1, pool, 0);
 }
 
-TEST(a_qp_that_has_more_receives_than_there_are_wrs_gets_no_more, MODEL | KERNEL_7_3)
+TEST(a_qp_that_has_more_receives_than_there_are_wrs_gets_no_more, MODEL | KERNEL_6_17)
 {
 	struct end *pool = make_nearly_empty_pool(4), *other = add_member(pool, &impatient);
 

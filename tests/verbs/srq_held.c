@@ -236,7 +236,7 @@ TEST(waiting_messages_that_a_reset_or_destroy_drops_get_their_line, MODEL)
 	}
 }
 
-TEST(a_receive_error_that_finds_the_srq_empty_gets_the_next_wr, MODEL | KERNEL_7_3)
+TEST(a_receive_error_that_finds_the_srq_empty_gets_the_next_wr, MODEL | KERNEL_6_17)
 {
 	struct end *pool, *loser;
 
@@ -253,7 +253,7 @@ TEST(a_receive_error_that_finds_the_srq_empty_gets_the_next_wr, MODEL | KERNEL_7
 	expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, loser->qp);
 }
 
-TEST(a_receive_error_that_never_gets_a_wr_becomes_an_event, MODEL | KERNEL_7_3 | NO_FAULTS)
+TEST(a_receive_error_that_never_gets_a_wr_becomes_an_event, MODEL | KERNEL_6_17 | NO_FAULTS)
 {
 	struct ibv_async_event event;
 	struct end *pool, *loser;

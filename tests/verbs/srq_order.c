@@ -20,7 +20,7 @@ static uint32_t count_acknowledged(struct end *sender, uint32_t count)
 	return successes;
 }
 
-TEST(a_lone_qp_acknowledges_only_what_has_a_wr, MODEL | KERNEL_7_3)
+TEST(a_lone_qp_acknowledges_only_what_has_a_wr, MODEL | KERNEL_6_17)
 {
 	static const uint32_t counts[] = { 0, 1, 3, 15 };
 	struct end *pool = make_pool(16, &impatient);
@@ -103,7 +103,7 @@ TEST(nothing_is_delivered_after_a_receive_that_failed, MODEL | NO_FAULTS)
 	}
 }
 
-TEST(a_message_too_long_for_a_private_buffer_fails_both_ends, KERNEL_7_3)
+TEST(a_message_too_long_for_a_private_buffer_fails_both_ends, KERNEL_6_17)
 {
 	struct end *pool = make_pool(8, NULL), *a = pool->peer;
 

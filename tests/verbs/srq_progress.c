@@ -113,6 +113,7 @@ TEST(a_burst_never_waits_for_the_rnr_timer_of_rdma_cm, MODEL)
 	struct end *pool;
 
 	stop_the_clock();
+	set_faults("no-modify-in-rts");
 	attr.srq = make_srq(WRS, 1);
 	pool = make_unequal_pair(&attr, &(struct end_attr){ .send_wr = WRS });
 	post_many_recvs(pool, 0, WRS);

@@ -27,6 +27,12 @@ static inline_never enum mana_refusal find_mr(struct mana_srq *srq, const struct
 	return MANA_ACCEPTED;
 }
 
+/* A WR may be longer than any message can be. */
+static inline uint32_t usable_bytes(uint64_t length)
+{
+	return MIN(length, GDMA_MAX_MESSAGE_BYTES);
+}
+
 static inline_always enum mana_refusal append(struct mana_srq *srq, const struct ibv_recv_wr *wr)
 {
 	struct mana_srq_wr *to = srq->free;
@@ -52,6 +58,7 @@ static inline_always enum mana_refusal append(struct mana_srq *srq, const struct
 						 sge->length, sge->lkey };
 		length += sge->length;
 	}
+	length = usable_bytes(length);
 	if (unlikely(length > srq->wr_bytes || !srq->wr_bytes))
 		return MANA_REFUSE_SRQ_NO_ROOM;
 
@@ -78,9 +85,9 @@ static inline_never enum mana_refusal make_room(struct mana_srq *srq, const stru
 
 	for (int i = 0; i < wr->num_sge; i++)
 		length += wr->sg_list[i].length;
+	length = MAX(usable_bytes(length), 1);
 	if (length > mana_srq_config(srq)->max_bytes)
 		return MANA_REFUSE_SRQ_MAX_BYTES;
-	length = MAX(length, 1);
 
 	mana_control_lock(srq->ctx);
 	if (length > srq->wr_bytes)

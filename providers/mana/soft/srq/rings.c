@@ -48,7 +48,7 @@ static void size_rq(struct mana_srq_member *member)
 
 	while (bytes > GDMA_PAGE_BYTES + offer)
 		bytes /= 2;
-	member->qp->soft_receives = MIN(bytes / GDMA_UNIT_BYTES, srq->max_depth);
+	member->qp->soft_receives = MIN(fixed_depth ?: bytes / GDMA_UNIT_BYTES, srq->max_depth);
 	member->charged_bytes = bytes - GDMA_PAGE_BYTES;
 	mana_budget_charge(member->charged_bytes);
 }
@@ -128,8 +128,7 @@ static int choose_ring(struct mana_srq_member *member)
 	struct mana_cq_reservation *reservation = &member->qp->recv_reservation;
 	struct mana_srq *srq = member->srq;
 	uint32_t fixed_depth = mana_srq_config(srq)->fixed_depth;
-	uint32_t most =
-		MIN(MIN(fixed_depth ?: srq->max_wr, srq->max_wr), member->qp->soft_receives);
+	uint32_t most = MIN(srq->max_wr, member->qp->soft_receives);
 	uint32_t least = fixed_depth ? most : MIN(most, MANA_SRQ_FIRST_DEPTH), depth = least;
 	struct mana_cq_ring *ring;
 	int err = 0;
@@ -164,7 +163,7 @@ int mana_srq_rings_join(struct mana_srq_member *member)
 	return err;
 }
 
-/* The rings stay with their CQ, which may lend them to another SRQ. */
+/* The rings stay with their CQ, which may give them to another SRQ. */
 void mana_srq_rings_leave(struct mana_srq_member *member)
 {
 	struct mana_srq_outlet *outlet = member->outlet;
