@@ -61,6 +61,8 @@ foreach(verb send write read)
   endif()
 endforeach()
 app_test(apps perftest ib_send_bw --use-srq -q 4)
+app_test(apps perftest ib_send_bw --use-srq -a)
+app_test(apps perftest ib_send_bw --use-srq -c UC -s 64 -n 2000 -r 2000)
 
 # UD, which is software.
 app_test(apps pingpong ud)

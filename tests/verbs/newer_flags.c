@@ -23,7 +23,7 @@ static void expect_write_lands(struct end *a, uint32_t rkey)
 	expect_carried(1, 100);
 }
 
-TEST(a_qp_takes_the_flush_rights_and_reports_them, 0)
+TEST(a_qp_takes_the_flush_rights_and_reports_them, NO_FAULTS)
 {
 	const unsigned int access = ALL_ACCESS | ACCESS_FLUSH_GLOBAL | ACCESS_FLUSH_PERSISTENT |
 				    IBV_ACCESS_RELAXED_ORDERING;

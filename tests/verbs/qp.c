@@ -145,7 +145,7 @@ static bool allowed(enum ibv_qp_state from, enum ibv_qp_state to)
 	return to <= IBV_QPS_RTS && (to == from + 1 || (to == from && to != IBV_QPS_RTR));
 }
 
-TEST(only_the_transitions_of_the_state_table_are_taken, 0)
+TEST(only_the_transitions_of_the_state_table_are_taken, NO_FAULTS)
 {
 	static const enum ibv_qp_state starts[] = { IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR,
 						    IBV_QPS_RTS, IBV_QPS_ERR };
@@ -231,7 +231,7 @@ TEST(a_psn_is_taken_modulo_24_bits, 0)
 	expect_usable(a->peer);
 }
 
-TEST(a_modify_in_rts_leaves_traffic_alone, 0)
+TEST(a_modify_in_rts_leaves_traffic_alone, NO_FAULTS)
 {
 	struct ibv_qp_attr attr = { .min_rnr_timer = 5 };
 	struct end *a = make_pair(NULL);
