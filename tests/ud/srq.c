@@ -68,9 +68,13 @@ TEST(a_bad_wr_fails_only_the_qp_that_took_it, 0)
 {
 	struct ibv_srq *srq = make_srq(8, 1);
 	struct end *b = make_receiver(srq), *other = make_receiver(srq);
+	struct ibv_mr *doomed = make_mr(dut.pd, b->data, 200, ALL_ACCESS);
+	struct ibv_recv_wr *bad_wr;
+	struct recv recv;
 
-	post_recv(b, 1, 0, 200);
-	destroy(b->mr);
+	build_recv(&recv, b, 1, 0, 200)->sg_list->lkey = doomed->lkey;
+	assert_ok(ibv_post_srq_recv(srq, &recv.wr, &bad_wr));
+	destroy(doomed);
 	post_recv(other, 0, 0, 200);
 	send_datagram(b->peer, make_ah(), 100);
 	expect_wc(b->recv_cq, 1, IBV_WC_LOC_PROT_ERR);
