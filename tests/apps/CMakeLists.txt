@@ -72,13 +72,13 @@ app_test(apps perftest ib_send_bw -c UD -e)
 app_test(apps perftest ib_send_lat -c UD)
 app_test(apps perftest ib_send_lat -c UD -R)
 app_test(apps --veth udaddy)
-app_test(apps --veth fi_pingpong veth0 dgram)
+app_test(apps --veth fi_pingpong dgram)
 
 foreach(program rping rdma_server ucmatose rstream qperf)
   app_test(apps ${program})
 endforeach()
-app_test(apps --veth fi_pingpong veth0 msg)
-app_test(apps --veth fi_pingpong veth0 rdm)
+app_test(apps --veth fi_pingpong msg)
+app_test(apps --veth fi_pingpong rdm)
 
 # UCX's transport layer alone needs no wire-up, so the distribution's release serves.
 app_test(apps ucx_perftest -t am_lat -x rc_verbs -d mana_0:1)

@@ -113,13 +113,13 @@ app_qperf() {
 	(($(grep -cE 'bw += +[1-9]' "$scratch/client.log") == 2)) || fail "a bandwidth is missing"
 }
 
-# app_fi_pingpong INTERFACE msg|rdm|dgram: the interface has $ip, and is not the loopback.
+# app_fi_pingpong msg|rdm|dgram: the device must not be on the loopback.
 app_fi_pingpong() {
 	local -A providers=([msg]=verbs [rdm]='verbs;ofi_rxm' [dgram]=verbs)
-	local command=(env FI_VERBS_IFACE="$1" fi_pingpong -p "${providers[$2]}" -e "$2" -c)
+	local command=(fi_pingpong -p "${providers[$1]}" -e "$1" -c)
 	local type=connected largest=1m
 
-	[[ $2 != dgram ]] || type=ud largest=256
+	[[ $1 != dgram ]] || type=ud largest=256
 	min_bytes=$((20 << 20)) carried_by "$type" run_pair "^$largest +10 +=10 " \
 		"${command[@]}" -B "$port" :: "${command[@]}" -P "$port" "$ip"
 }

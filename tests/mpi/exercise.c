@@ -159,6 +159,16 @@ static void put_and_get(void)
 	MPI_Win_free(&win);
 }
 
+/* For when every rank has put to its right, under a lock. */
+static void check_own_window(MPI_Win win, const uint8_t *window, int bytes, int salt)
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
+	check(window, bytes, left, salt);
+	MPI_Win_unlock(rank, win);
+	MPI_Barrier(MPI_COMM_WORLD);
+}
+
 /* UCX completes the request by a fence, and its strong fence works only on mlx5 adapters. */
 static void put_with_request(void)
 {
@@ -175,11 +185,7 @@ static void put_with_request(void)
 		/* The buffer is ours again, though the data need not have arrived. */
 		memset(out, GUARD, bytes);
 		MPI_Win_unlock(right, win);
-		MPI_Barrier(MPI_COMM_WORLD);
-		MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
-		check(window, bytes, left, bytes);
-		MPI_Win_unlock(rank, win);
-		MPI_Barrier(MPI_COMM_WORLD);
+		check_own_window(win, window, bytes, bytes);
 	}
 	MPI_Win_free(&win);
 }
@@ -222,11 +228,7 @@ static void put_then_signal(void)
 		MPI_Fetch_and_op(&one, &before, MPI_INT64_T, right, BLOCK_BYTES, MPI_SUM, win);
 		MPI_Win_unlock(right, win);
 		require(before == round, "wrong flag", before);
-		MPI_Barrier(MPI_COMM_WORLD);
-		MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
-		check(window, BLOCK_BYTES, left, round);
-		MPI_Win_unlock(rank, win);
-		MPI_Barrier(MPI_COMM_WORLD);
+		check_own_window(win, window, BLOCK_BYTES, round);
 	}
 	MPI_Win_free(&win);
 }
