@@ -26,16 +26,18 @@ static void ip(const char *arguments)
 	assert_int_equal(system(command), 0);
 }
 
-static void expect_event(enum ibv_event_type type)
+static enum ibv_event_type next_event(void)
 {
 	struct ibv_async_event event;
 
 	assert_true(readable(context->async_fd, PATIENCE_MS));
 	assert_ok(ibv_get_async_event(context, &event));
-	assert_string_equal(ibv_event_type_str(event.event_type), ibv_event_type_str(type));
 	assert_int_equal(event.element.port_num, port);
 	ibv_ack_async_event(&event);
+	return event.event_type;
 }
+
+#define expect_event(type) assert_int_equal(next_event(), type)
 
 static const char *in_sysfs(const char *name)
 {
@@ -89,13 +91,17 @@ static void expect_gid(unsigned int index, const char *address, const char *inte
 
 static void a_port_that_is_down_keeps_its_ipv4_gid_and_loses_its_ipv6_ones(void **state)
 {
+	enum ibv_event_type first;
+
 	ip("address add 2001:db8::1/64 dev $netdev");
 	expect_event(IBV_EVENT_GID_CHANGE);
 	expect_gid(2, "2001:db8::1", netdev);
 
 	ip("link set $netdev down");
-	expect_event(IBV_EVENT_PORT_ERR);
-	expect_event(IBV_EVENT_GID_CHANGE);
+	/* Linux raises these two from different work queues, so either may come first. */
+	first = next_event();
+	assert_true(first == IBV_EVENT_PORT_ERR || first == IBV_EVENT_GID_CHANGE);
+	expect_event(first == IBV_EVENT_PORT_ERR ? IBV_EVENT_GID_CHANGE : IBV_EVENT_PORT_ERR);
 	expect_state(IBV_PORT_DOWN);
 	expect_gid(2, NULL, "");
 	assert_int_equal(gids_in_table(), 2);
