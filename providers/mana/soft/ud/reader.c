@@ -16,6 +16,8 @@
 
 /* Several round trips, so that the pollers keep the socket through an exchange of messages. */
 #define QUIET_NS 200000
+/* Nor do they lose it because the program computes for a moment. */
+#define UNPOLLED_QUIET_NS 20000000
 /* Bounds the time that a flood can take from the CQ's other work. */
 #define MOST_READ_AT_ONCE 256
 /* How long the watcher lets datagrams wait for a receive to be posted. */
@@ -106,12 +108,13 @@ static void hand_to_watcher(struct mana_ud_qp *ud)
 		watch(ud, EPOLL_CTL_MOD);
 }
 
-static void read_feed(struct mana_ud_qp *ud, uint32_t wanted, bool armed)
+static bool has_fallen_quiet(struct mana_ud_rq *rq)
 {
-	bool any = read_socket(ud, wanted);
+	uint64_t now_ns = mana_ud_now_ns();
 
-	if (armed || (!any && mana_ud_now_ns() - ud->rq.last_arrival_ns > QUIET_NS))
-		hand_to_watcher(ud);
+	if (rq->quiet_since_ns <= rq->last_arrival_ns)
+		rq->quiet_since_ns = now_ns;
+	return now_ns - rq->quiet_since_ns > QUIET_NS;
 }
 
 /* Returns how many completions the QP now has for a poller that wants @wanted. */
@@ -124,12 +127,12 @@ static uint32_t read_for_poller(struct mana_ud_qp *ud, uint32_t wanted)
 	/* Drop nothing until the program has had a chance to post those buffers again. */
 	if (waiting >= wanted || (waiting && !mana_ud_rq_room(ud)))
 		return waiting;
-	read_feed(ud, wanted, false);
+	if (!read_socket(ud, wanted) && has_fallen_quiet(rq))
+		hand_to_watcher(ud);
 	return mana_ud_completions_waiting(&rq->completions);
 }
 
-/* A poll that returns fewer than @count says that the CQ is empty, so until then we try each feed.
- */
+/* To return fewer than @count is to call the CQ empty, so until then we try every feed. */
 void mana_ud_feeds_fetch(struct mana_cq *cq, int count)
 {
 	struct mana_ud_feeds *feeds = &to_soft_cq(cq)->feeds;
@@ -168,7 +171,9 @@ static void read_for_watcher(struct mana_ud_qp *ud)
 		ud->rq.visits_without_room = 0;
 	else if (!armed && ++ud->rq.visits_without_room < MOST_VISITS_WITHOUT_ROOM)
 		return;
-	read_feed(ud, UINT32_MAX, armed);
+	read_socket(ud, UINT32_MAX);
+	if (armed || mana_ud_now_ns() - ud->rq.last_arrival_ns > UNPOLLED_QUIET_NS)
+		hand_to_watcher(ud);
 }
 
 /* The watcher's turn. Returns whether the QP is a feed, and so needs another visit. */

@@ -105,7 +105,8 @@ struct mana_ud_rq {
 	bool listening;
 	uint32_t visits_without_room;
 	uint64_t last_arrival_ns;
-	struct in6_addr gid; /* The latest to which a datagram came. */
+	uint64_t quiet_since_ns; /* When a poller next found nothing. */
+	struct in6_addr gid;	 /* The latest to which a datagram came. */
 	uint64_t gid_trusted_until_ns;
 };
 
