@@ -20,6 +20,7 @@ static void tick(struct mana_context *ctx)
 	ctx->tick.running = true;
 	ctx->tick.due_ms = MANA_NEVER;
 	mana_tick_at(ctx, mana_error_scan_tick(ctx, now_ms));
+	mana_tick_at(ctx, mana_stages_tick(ctx, now_ms));
 	mana_tick_at(ctx, mana_srqs_tick(ctx, now_ms));
 	mana_tick_at(ctx, mana_wakers_tick(ctx, now_ms));
 

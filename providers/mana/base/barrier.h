@@ -5,7 +5,9 @@
  *
  * dma_read_barrier():   loads of DMA memory before it, then those after it.
  * dma_write_barrier():  stores to DMA memory before it, then those after it.
- * mmio_start_barrier(): stores to DMA memory before it, then the doorbell after it.
+ * mmio_start_barrier(): stores to DMA memory before it, then the doorbell after it. On x86 that is
+ *                       true of processors, but promised only by a locked instruction.
+ * mmio_full_barrier():  the same, with that instruction.
  * mmio_flush_barrier(): pushes the doorbell before it out of the write-combining buffer, so that it
  *                       neither lingers nor is overtaken by the next lock holder's.
  */
@@ -20,10 +22,11 @@
 #define dma_write_barrier() compiler_barrier()
 /*
  * No instruction: a core takes stores from its store buffer in program order, so the WQEs are in
- * its cache, where DMA finds them, before the doorbell enters a write-combining buffer. The manuals
- * promise less of such memory, but rdma-core's provider relies on the same, on Intel and AMD hosts.
+ * its cache, where DMA finds them, before the doorbell enters a write-combining buffer. rdma-core's
+ * provider relies on that for receives, and so do we. Like it, we do not for an SQ.
  */
 #define mmio_start_barrier() compiler_barrier()
+#define mmio_full_barrier() __asm__ volatile("lock orl $0, (%%rsp)" ::: "memory", "cc")
 #define mmio_flush_barrier() __asm__ volatile("sfence" ::: "memory")
 #define cpu_relax() __asm__ volatile("pause")
 /* Without -mprfchw, the builtin fetches for reading. */
@@ -34,6 +37,7 @@
 #define dma_read_barrier() __asm__ volatile("dmb oshld" ::: "memory")
 #define dma_write_barrier() __asm__ volatile("dmb oshst" ::: "memory")
 #define mmio_start_barrier() __asm__ volatile("dmb oshst" ::: "memory")
+#define mmio_full_barrier() mmio_start_barrier()
 #define mmio_flush_barrier() __asm__ volatile("dsb st" ::: "memory")
 #define cpu_relax() __asm__ volatile("yield")
 #define prefetch_for_write(address) __builtin_prefetch(address, 1)

@@ -5,9 +5,13 @@
 
 #include "base/util.h"
 
-/* A zeroed struct is an unlocked lock. One that is elided is never taken. */
+/*
+ * A zeroed struct is an unlocked lock. One that is elided has a single user at a time, who takes it
+ * with a plain store. The provider's thread can still get in, as a *guest* who pays for both.
+ */
 struct mana_lock {
 	atomic_bool held;
+	atomic_bool has_guest;
 	bool elided;
 };
 
@@ -19,7 +23,15 @@ static inline bool mana_trylock_unelided(struct mana_lock *lock)
 
 static inline bool mana_trylock(struct mana_lock *lock)
 {
-	return lock->elided || mana_trylock_unelided(lock);
+	if (!lock->elided)
+		return mana_trylock_unelided(lock);
+	/* A guest makes this a full barrier, so that one of us sees the other's flag. */
+	store_relaxed(&lock->held, true);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (likely(!load_acquire(&lock->has_guest)))
+		return true;
+	store_release(&lock->held, false);
+	return false;
 }
 
 void mana_lock_contended(struct mana_lock *lock);
@@ -42,5 +54,22 @@ static inline void mana_unlock(struct mana_lock *lock)
  */
 bool mana_fence_threads_init(void);
 bool mana_fence_threads(void);
+
+/* For one thread at a time that is not among a lock's users. It works on any lock. */
+static inline bool mana_trylock_as_guest(struct mana_lock *lock)
+{
+	if (!lock->elided)
+		return mana_trylock_unelided(lock);
+	store_relaxed(&lock->has_guest, true);
+	if (mana_fence_threads() && !load_acquire(&lock->held))
+		return true;
+	store_release(&lock->has_guest, false);
+	return false;
+}
+
+static inline void mana_unlock_as_guest(struct mana_lock *lock)
+{
+	store_release(lock->elided ? &lock->has_guest : &lock->held, false);
+}
 
 #endif

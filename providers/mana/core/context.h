@@ -14,7 +14,7 @@
  *    5. a CQ's session lock, held from ibv_start_poll() to ibv_end_poll()
  *    6. a QP's SQ, then its RQ; or a UD QP's lock for posting receives
  *    7. a CQ, or two by address
- *    8. the lock of a CQ ring's handler in soft/, or a QP's staged WQEs
+ *    8. the lock of a CQ ring's handler in soft/, or a QP's stage
  *    9. a CQ's source lock, the MR table, or a ring of UD completions
  *   10. the list of deferred work
  *
@@ -92,6 +92,7 @@ struct mana_context {
 		uint64_t due_ms;
 		struct status_header header;
 	} status;
+	LIST_HEAD(, mana_stage) waiting_stages;
 	uint32_t events_to_come; /* Async events yet to be raised, even after a removal. */
 	bool device_gone;
 	bool closing;

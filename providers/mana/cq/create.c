@@ -58,8 +58,9 @@ int mana_cq_init(struct mana_cq *cq, struct mana_context *ctx,
 	cq->vector = attr->comp_vector;
 	cq->ops = ops;
 	cq->visible = visible;
-	cq->lock.elided = (attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
-			  mana_pd_is_single_threaded(cq->pd);
+	cq->lock.elided = ctx->can_fence_threads &&
+			  ((attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
+			   mana_pd_is_single_threaded(cq->pd));
 	cq->session.elided = cq->lock.elided;
 	cq->wake.run = wake;
 	cq->report_overflow.run = report_overflow;

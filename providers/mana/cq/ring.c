@@ -123,14 +123,14 @@ uint64_t mana_cq_ring_tail(struct mana_cq_ring *ring)
 	return ring->known_tail;
 }
 
-/* Marks an unread CQE, so that the consumer skips it. The error scan may be reading it. */
+/* Marks an unread CQE, so that the consumer skips it. */
 void mana_cq_ring_remove(struct mana_cq_ring *ring, uint64_t index)
 {
 	struct gdma_cqe *cqe = mana_cq_ring_slot(ring, index);
 
 	if (cqe->type == MANA_CQE_REMOVED)
 		return;
-	__atomic_store_n(&cqe->type, MANA_CQE_REMOVED, __ATOMIC_RELAXED);
+	mana_cqe_set_type(cqe, MANA_CQE_REMOVED);
 	store_relaxed(&ring->removed, load_relaxed(&ring->removed) + 1);
 }
 
@@ -163,6 +163,6 @@ void mana_cq_ring_compact(struct mana_cq_ring *ring)
 		mana_cq_ring_advance(ring, load_relaxed(&ring->next));
 	ring->compactions++;
 	ring->compacted_tail = tail;
-	ring->indexed = 0;
+	store_relaxed(&ring->indexed, 0);
 	store_relaxed(&ring->removed, 0);
 }

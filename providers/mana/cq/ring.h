@@ -43,7 +43,7 @@ struct mana_cq_ring {
 	uint64_t known_tail;	    /* The device has written at least the CQEs before this one. */
 
 	/* The consumer's too; qp/data/unread.c explains them. */
-	uint64_t indexed;
+	_Atomic uint64_t indexed;
 	uint32_t *links;
 	atomic_uint removed;	 /* CQEs that are marked as removed, and still take room. */
 	atomic_uint compactions; /* Odd while CQEs are being moved. */
@@ -62,8 +62,17 @@ struct mana_cq_ring {
 	uint64_t error_scanned; /* The error scan has seen the CQEs before this one. */
 };
 
-/* Replaces the type of a CQE that is to be skipped. The device has no such type. */
-#define MANA_CQE_REMOVED 0xff
+/* Types that the device does not have, which the consumer gives to CQEs in the ring. */
+enum {
+	MANA_CQE_NOTED = 0xfe,	 /* What it says of sends is noted, but they have yet to complete. */
+	MANA_CQE_REMOVED = 0xff, /* It is to be skipped. */
+};
+
+/* The error scan may be reading the CQE. */
+static inline void mana_cqe_set_type(struct gdma_cqe *cqe, uint8_t type)
+{
+	__atomic_store_n(&cqe->type, type, __ATOMIC_RELAXED);
+}
 
 /* Without the consumer's lock, the result may be too low, but never too high. */
 static inline uint64_t mana_cq_ring_head(struct mana_cq_ring *ring)

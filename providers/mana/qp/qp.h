@@ -13,7 +13,7 @@ enum {
 	MANA_QP_OWN_POSTS = 1 << 0, /* It is not RC or UC, and its ops post for it. */
 	MANA_QP_MUTED = 1 << 1,	    /* A reset or destroy is under way. */
 	MANA_QP_STOPPED = 1 << 2,   /* DMA has ended: every WR is ours to flush. */
-	MANA_QP_STAGED = 1 << 3,    /* It has long WRs; see data/stage.h. */
+	MANA_QP_STAGED = 1 << 3,    /* Software holds sends back; see data/stage.h. */
 };
 
 /* One kind of QP. */

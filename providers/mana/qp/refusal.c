@@ -35,7 +35,6 @@ static const struct {
 					 "a WRITE with immediate is longer than max_msg_sz, by default 16 MiB; set MANA_MAX_MESSAGE=1G if its receiver can do without byte_len" },
 	[MANA_REFUSE_LONG_UC_IMMEDIATE] = { EINVAL, true,
 					    "on UC a WRITE with immediate has at most 16 MiB; use RC" },
-	[MANA_REFUSE_NO_MEMORY] = { ENOMEM, false, "no memory to split a WR" },
 	[MANA_REFUSE_INLINE_READ] = { EINVAL, false, "a READ cannot be inline" },
 	[MANA_REFUSE_INLINE_LENGTH] = { EINVAL, false, "the data is longer than max_inline_data" },
 	[MANA_REFUSE_NO_BUILDER] = { EINVAL, false, "a data setter follows no builder" },

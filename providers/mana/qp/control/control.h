@@ -51,6 +51,9 @@ void mana_qp_halted(struct mana_rc_qp *qp);
 /* Handles the kernel's IBV_EVENT_QP_FATAL. */
 void mana_qp_fatal_event(struct mana_qp *base);
 
+/* Call before a move to ERR that the device has not caused. */
+void mana_qp_ask_for_progress(struct mana_rc_qp *qp);
+
 /* Asks the kernel to move the QP to ERR, and enters ERR if DMA has then stopped. */
 int mana_qp_force_error(struct mana_rc_qp *qp);
 
@@ -61,6 +64,11 @@ void mana_qp_enter_error(struct mana_rc_qp *qp);
 void mana_error_scan_qp(struct mana_rc_qp *qp);
 void mana_error_scan_start(struct mana_context *ctx);
 uint64_t mana_error_scan_tick(struct mana_context *ctx, uint64_t now_ms);
+
+/* stage_watch.c. Stop watching with the QP's posters shut out. */
+void mana_stage_watch(struct mana_deferred *work);
+void mana_stage_unwatch(struct mana_stage *stage);
+uint64_t mana_stages_tick(struct mana_context *ctx, uint64_t now_ms);
 
 /* kernel_events.c */
 void mana_kernel_events_read(struct mana_context *ctx);

@@ -6,6 +6,7 @@
 
 #include "qp/data/flush.h"
 #include "qp/data/inline.h"
+#include "qp/data/stage.h"
 #include "qp/data/data.h"
 
 /*
@@ -55,8 +56,9 @@ static int alloc_records(struct mana_rc_qp *qp)
 	qp->sq.record_mask = sends - 1;
 	qp->rq.records = mana_zalloc_aligned(receives * sizeof(*qp->rq.records));
 	qp->rq.record_mask = receives - 1;
-	if (!qp->sq.records || !qp->rq.records)
+	if (!qp->sq.records || !qp->rq.records || mana_stage_create(qp))
 		return ENOMEM;
+	qp->sq.stage->watch.run = mana_stage_watch;
 	qp->sq.read_lengths = (uint32_t *)(qp->sq.records + sends);
 	return 0;
 }

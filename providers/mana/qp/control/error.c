@@ -6,6 +6,7 @@
 
 #include "core/event.h"
 #include "hw/vendor_err.h"
+#include "qp/data/arm.h"
 #include "qp/data/flush.h"
 
 static void pass_event(struct mana_qp *qp, enum ibv_event_type type)
@@ -25,17 +26,15 @@ void mana_qp_raise_event(struct mana_rc_qp *qp, enum ibv_event_type type)
 }
 
 /*
- * A post publishes its WRs and then reads the STOPPED flag, in mana_qp_is_direct(). We set that
- * flag and then read the WRs. This is the full barrier between the two steps, for both threads.
- * Either we see the WRs and flush them, or the poster sees the flag and does.
+ * A post of receives publishes its WRs and then reads the STOPPED flag. We set that flag and then
+ * read the WRs. This is the full barrier between the two steps, for both threads. Either we see the
+ * WRs and flush them, or the poster sees the flag and does. A post of sends has its own barrier.
  */
 static void fence_posters(struct mana_rc_qp *qp)
 {
 	if (qp->base.ctx->can_fence_threads && mana_fence_threads())
 		return;
-	/* Without membarrier(2) a QP's locks are never elided, so taking them is enough. */
-	mana_lock(&qp->sq.lock);
-	mana_unlock(&qp->sq.lock);
+	/* Without membarrier(2) a QP's locks are never elided, so taking one is enough. */
 	mana_lock(&qp->rq.lock);
 	mana_unlock(&qp->rq.lock);
 }
@@ -60,6 +59,19 @@ static int kernel_error(struct mana_rc_qp *qp)
 	if (load_relaxed(&qp->base.state) == IBV_QPS_ERR)
 		return 0;
 	return mana_qp_kernel_modify(&qp->base, &attr, IBV_QP_STATE);
+}
+
+/*
+ * The device reports acknowledgements once for each arm, and nothing once the QP is in ERR. Sends
+ * that were acknowledged after the last ACK CQE would then be flushed, though they were delivered.
+ * So first arm a PSN that is known to be acknowledged: the device at once reports the newest.
+ */
+void mana_qp_ask_for_progress(struct mana_rc_qp *qp)
+{
+	if (qp->base.ibv.qp_type == IBV_QPT_RC && load_relaxed(&qp->base.state) == IBV_QPS_RTS &&
+	    mana_qp_may_ring(qp) &&
+	    mana_sq_posted(&qp->sq) != load_acquire(&qp->sq.progress->retired))
+		mana_sq_force_arm(&qp->sq, mana_sq_acked_psn(&qp->sq));
 }
 
 /* If the kernel refuses, DMA may go on and we must not flush, unless the device says otherwise. */
@@ -118,6 +130,7 @@ void mana_qp_finish_failure(struct mana_deferred *work)
 			  manadv_vendor_err_str(vendor_err));
 	if (failure & MANA_FAILURE_UNREPORTED)
 		mana_qp_raise_event(qp, event_for(status));
+	mana_qp_ask_for_progress(qp);
 	err = mana_qp_force_error(qp);
 	if (err)
 		verbs_log(ibv->context, VERBS_LOG_ERROR, "QP %u: cannot be moved to ERR: %s",

@@ -4,8 +4,8 @@
 
 #include "cq/source.h"
 #include "qp/data/data.h"
-#include "qp/data/retire.h"
 #include "qp/data/sq.h"
+#include "qp/data/stage.h"
 
 /* Shuts out the QP's posters and pollers. */
 static void lock_all(struct mana_rc_qp *qp)
@@ -28,22 +28,15 @@ static void unlock_all(struct mana_rc_qp *qp)
 	mana_unlock(&qp->sq.lock);
 }
 
-static void set_psn(struct mana_sq *sq, uint32_t psn)
-{
-	sq->progress->armed_psn = psn;
-	sq->progress->acked_psn = psn - SEQ_ONE;
-}
-
 static void rewind_sq(struct mana_sq *sq, uint32_t index)
 {
 	sq->progress->rollback.left_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
 	sq->progress->scanned = index;
 	store_relaxed(&sq->progress->retired, index);
 	sq->done_fsn = sq->retired_fsn = MANA_FIRST_FSN - SEQ_ONE;
-	sq->psn_unrung = false;
 	sq->error_assigned = false;
 	sq->vendor_err = 0;
-	set_psn(sq, 0);
+	store_relaxed(&sq->progress->acked_psn, -SEQ_ONE);
 }
 
 static void rewind_rq(struct mana_rq *rq, uint32_t index)
@@ -70,7 +63,6 @@ void mana_qp_rewind(struct mana_rc_qp *qp)
 	rewind_rq(&qp->rq, first_record);
 	qp->base.attr = (struct ibv_qp_attr){ 0 };
 	qp->fatal_raised = false;
-	qp->progress_asked = false;
 	store_relaxed(&qp->failure, 0);
 	store_relaxed(&qp->base.state, IBV_QPS_RESET);
 	store_relaxed(&qp->base.slow_path, 0);
@@ -94,10 +86,8 @@ void mana_qp_unmute(struct mana_rc_qp *qp)
 {
 	lock_all(qp);
 	atomic_fetch_and(&qp->base.slow_path, ~MANA_QP_MUTED);
-	mana_sq_ring(qp);
+	mana_sq_resume(qp);
 	mana_rq_ring(qp);
-	if (qp->sq.psn_unrung)
-		mana_sq_ring_psn(qp);
 	unlock_all(qp);
 	if (qp->recv_ops)
 		qp->recv_ops->mute(qp, false);
@@ -122,6 +112,7 @@ void mana_qp_discard(struct mana_rc_qp *qp, bool for_good)
 	mana_cq_remove_source(mana_send_cq(&qp->base), &qp->sq.source);
 	mana_cq_remove_source(mana_recv_cq(&qp->base), &qp->rq.source);
 	mana_deferred_cancel(qp->base.ctx, &qp->fail);
+	mana_stage_unwatch(qp->sq.stage);
 	if (for_good)
 		mana_qp_set_in_table(qp, NULL);
 	mana_qp_rewind(qp);
@@ -147,32 +138,29 @@ static int reset(struct mana_rc_qp *qp, const struct ibv_qp_attr *attr, int mask
 	return 0;
 }
 
-/*
- * The device reports acknowledgements once per arm, and nothing once the QP is in ERR. Sends that
- * were acknowledged after the last ACK CQE would then be flushed, though they were delivered. So
- * arm the same PSN again first: if it is acknowledged, the device at once reports the newest.
- */
-static void ask_for_progress(struct mana_rc_qp *qp)
-{
-	struct mana_cq *cq = mana_send_cq(&qp->base);
-
-	if (qp->base.ibv.qp_type != IBV_QPT_RC || load_relaxed(&qp->base.state) != IBV_QPS_RTS ||
-	    qp->progress_asked ||
-	    load_acquire(&qp->sq.posted) == load_acquire(&qp->sq.progress->retired))
-		return;
-	/*
-	 * Ask only once, however often the kernel refuses the move: the CQ has room for one answer.
-	 */
-	qp->progress_asked = true;
-	mana_lock(&cq->lock);
-	mana_sq_ring_psn(qp);
-	mana_unlock(&cq->lock);
-}
-
 static int move_to_error(struct mana_rc_qp *qp)
 {
-	ask_for_progress(qp);
+	lock_all(qp);
+	/* The kernel may refuse again and again, and our questions' answers must not pile up. */
+	mana_unread_index(qp->send_cq_ring);
+	mana_qp_ask_for_progress(qp);
+	unlock_all(qp);
 	return mana_qp_force_error(qp);
+}
+
+/* As the device's other drivers do, we arm the first PSN before any WR has it. */
+static void start_sending(struct mana_rc_qp *qp, uint32_t psn)
+{
+	struct mana_sq *sq = &qp->sq;
+
+	mana_sq_start(qp, qp->base.attr.path_mtu, psn);
+	mana_stage_start(qp);
+	store_relaxed(&sq->progress->acked_psn, psn - SEQ_ONE);
+	store_relaxed(&sq->published, mana_published(sq->next.head, psn));
+	if (qp->base.ibv.qp_type == IBV_QPT_RC) {
+		mana_sq_store_arm(sq, psn);
+		mana_doorbell_flush();
+	}
 }
 
 static int advance(struct mana_rc_qp *qp, enum ibv_qp_state to, const struct ibv_qp_attr *attr,
@@ -190,12 +178,8 @@ static int advance(struct mana_rc_qp *qp, enum ibv_qp_state to, const struct ibv
 	mana_qp_attr_merge(&qp->base.attr, attr, mask);
 
 	lock_all(qp);
-	if ((mask & IBV_QP_SQ_PSN) && !mana_qp_is_stopped(qp)) {
-		mana_sq_start(qp, qp->base.attr.path_mtu, seq_from_number(attr->sq_psn));
-		set_psn(&qp->sq, seq_from_number(attr->sq_psn));
-		if (qp->base.ibv.qp_type == IBV_QPT_RC)
-			mana_sq_ring_psn(qp);
-	}
+	if ((mask & IBV_QP_SQ_PSN) && !mana_qp_is_stopped(qp))
+		start_sending(qp, seq_from_number(attr->sq_psn));
 	store_relaxed(&qp->base.state, to);
 	unlock_all(qp);
 	return 0;

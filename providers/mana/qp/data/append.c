@@ -4,7 +4,7 @@
 
 #include "libibverbs/newer_flags.h"
 
-#include "qp/data/data.h"
+#include "qp/data/stage.h"
 
 #define KNOWN_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
 
@@ -48,8 +48,12 @@ enum mana_refusal mana_sq_open(struct mana_rc_qp *qp, enum ibv_wr_opcode opcode,
 	if (refusal)
 		return refusal;
 	flags |= sq->next.flags;
-	*draft = mana_wqe_open(sq, opcode, flags & MANA_OP_FLAGS, &wr_id, operands);
-	mana_wqe_fence(sq, *draft, flags);
+	if ((flags & MANA_SEND_HOLD) || mana_fence_must_wait(sq, flags)) {
+		*draft = mana_hold_open(sq, opcode, flags, wr_id, operands);
+	} else {
+		*draft = mana_wqe_open(sq, opcode, flags & MANA_OP_FLAGS, &wr_id, operands);
+		mana_wqe_fence(sq, *draft, flags);
+	}
 	sq->next.flags &= ~MANA_SEND_AFTER_MMQ;
 	return MANA_ACCEPTED;
 }
@@ -58,10 +62,23 @@ enum mana_refusal mana_sq_append_local_inv(struct mana_rc_qp *qp, uint32_t flags
 					   uint32_t key)
 {
 	enum mana_refusal refusal = admit(qp, IBV_WR_LOCAL_INV, flags);
+	struct mana_sq *sq = &qp->sq;
 
-	if (!refusal)
-		mana_put_local_inv(&qp->sq, flags | qp->sq.next.flags, wr_id, key);
-	return refusal;
+	if (refusal)
+		return refusal;
+	flags |= sq->next.flags;
+	if (flags & MANA_SEND_HOLD)
+		mana_hold_open(sq, IBV_WR_LOCAL_INV, flags, wr_id,
+			       (struct mana_operands){ .invalidate_rkey = key });
+	else
+		mana_put_local_inv_wqe(sq, flags, key);
+	mana_put_local_inv_record(sq, flags, wr_id);
+	return MANA_ACCEPTED;
+}
+
+static bool is_read(struct mana_draft draft)
+{
+	return (draft.record->op & GDMA_OP_TYPE) == IBV_WC_RDMA_READ;
 }
 
 static bool has_psns(struct mana_rc_qp *qp, uint32_t more_psns)
@@ -77,36 +94,35 @@ enum mana_refusal mana_sq_close(struct mana_rc_qp *qp, struct mana_draft draft,
 				const struct ibv_sge *sges, size_t count)
 {
 	struct mana_sq *sq = &qp->sq;
-	struct mana_payload payload;
 	enum mana_refusal refusal;
+	uint64_t length = 0;
 	uint32_t more_psns;
-	bool is_long;
 
 	if (count > qp->base.cap.max_send_sge)
 		return MANA_REFUSE_SGES;
-	if (draft.kind == MANA_DRAFT_READ && count > GDMA_MAX_RECV_SGE)
+	if (is_read(draft) && count > GDMA_MAX_RECV_SGE)
 		return MANA_REFUSE_READ_SGES;
-	payload = mana_wqe_put_list(sq, draft, sges, count);
-	is_long = payload.length > GDMA_MAX_MESSAGE_BYTES;
-	if (is_long && (refusal = mana_split_check(qp, draft, payload.length)))
+	for (size_t i = 0; i < count; i++)
+		length += sges[i].length;
+	if (length > GDMA_MAX_MESSAGE_BYTES && (refusal = mana_hold_long(qp, &draft, length)))
 		return refusal;
 	/* Every MTU divides the largest message, so splitting takes no more PSNs. */
-	more_psns = mana_more_psns(sq, MAX(payload.length, 1));
+	more_psns = mana_more_psns(sq, MAX(length, 1));
 	if (!has_psns(qp, more_psns))
 		return MANA_REFUSE_PACKETS;
-	if (is_long)
-		return mana_split(qp, draft, sges, payload.length);
-	mana_wqe_add_psns(sq, draft, more_psns);
-	mana_wqe_close_list(sq, draft, payload);
+	if (draft.kind == MANA_DRAFT_HELD) {
+		mana_hold_close(sq, draft, sges, count, length);
+	} else {
+		mana_wqe_add_psns(sq, draft, more_psns);
+		mana_wqe_close_list(sq, draft, mana_wqe_put_list(sq, draft, sges, count));
+	}
 	return MANA_ACCEPTED;
 }
 
 enum mana_refusal mana_sq_close_inline(struct mana_rc_qp *qp, struct mana_draft draft,
 				       struct mana_inline_slot slot)
 {
-	if (draft.kind == MANA_DRAFT_READ)
-		return MANA_REFUSE_INLINE_READ;
-	if (mana_sq_try_inline(&qp->sq, draft, slot))
-		return MANA_ACCEPTED;
-	return mana_sq_close(qp, draft, NULL, 0);
+	struct ibv_sge sge = { (uintptr_t)slot.data, slot.next - slot.data, qp->sq.inline_lkey };
+
+	return is_read(draft) ? MANA_REFUSE_INLINE_READ : mana_sq_close(qp, draft, &sge, 1);
 }

@@ -28,12 +28,4 @@ int mana_req_notify_cq(struct ibv_cq *ibv, int solicited_only);
 void mana_unread_index(struct mana_cq_ring *ring);
 void mana_unread_remove(struct mana_rc_qp *qp, struct mana_cq_ring *ring);
 
-/*
- * split.c. One says why @draft cannot be closed with @length bytes, which are more than one
- * message. The other closes a draft that has passed that check and has PSNs.
- */
-enum mana_refusal mana_split_check(struct mana_rc_qp *qp, struct mana_draft draft, uint64_t length);
-enum mana_refusal mana_split(struct mana_rc_qp *qp, struct mana_draft draft,
-			     const struct ibv_sge *sges, uint32_t length);
-
 #endif

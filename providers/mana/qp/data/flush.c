@@ -13,7 +13,7 @@
 
 void mana_sq_flush_later(struct mana_rc_qp *qp)
 {
-	if (load_acquire(&qp->sq.posted) != load_relaxed(&qp->sq.progress->retired))
+	if (mana_sq_posted(&qp->sq) != load_relaxed(&qp->sq.progress->retired))
 		mana_cq_add_flush(mana_send_cq(&qp->base), &qp->sq.source, qp->send_cq_ring);
 }
 
@@ -45,7 +45,7 @@ bool mana_sq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
 {
 	struct mana_rc_qp *qp = container_of(source, struct mana_rc_qp, sq.source);
 	struct mana_sq *sq = &qp->sq;
-	uint32_t posted = load_acquire(&sq->posted), index = load_relaxed(&sq->progress->retired);
+	uint32_t posted = mana_sq_posted(sq), index = load_relaxed(&sq->progress->retired);
 
 	sq->error_assigned = true;
 	for (; index != posted && wcs->next != wcs->end; index++, wcs->next++) {
@@ -83,7 +83,7 @@ bool mana_rq_flush(struct mana_cq_source *source, struct mana_wcs *wcs)
  */
 static bool find_failed_wr(struct mana_sq *sq, uint32_t sequence, bool on_mmq)
 {
-	uint32_t posted = load_acquire(&sq->posted), fsn = sq->retired_fsn;
+	uint32_t posted = mana_sq_posted(sq), fsn = sq->retired_fsn;
 
 	for (uint32_t index = load_relaxed(&sq->progress->retired); index != posted; index++) {
 		uint32_t op = mana_send_record(sq, index)->op;
@@ -94,9 +94,9 @@ static bool find_failed_wr(struct mana_sq *sq, uint32_t sequence, bool on_mmq)
 			sq->failed_wr = index;
 			sq->done_fsn = fsn;
 			if (!on_mmq)
-				sq->progress->acked_psn = sequence - SEQ_ONE;
+				store_release(&sq->progress->acked_psn, sequence - SEQ_ONE);
 			else if (op & GDMA_OP_FENCE)
-				sq->progress->acked_psn = op & SEQ_MASK;
+				store_release(&sq->progress->acked_psn, op & SEQ_MASK);
 			return true;
 		}
 		if (is_mmq)
@@ -121,7 +121,7 @@ static bool assign_send_error(struct mana_rc_qp *qp, const struct gdma_cqe *cqe,
 	if (qp->base.ibv.qp_type != IBV_QPT_RC ||
 	    !find_failed_wr(sq, seq_from_number(cqe->sequence), on_mmq))
 		sq->failed_wr = load_relaxed(&sq->progress->retired);
-	if (sq->failed_wr != load_acquire(&sq->posted))
+	if (sq->failed_wr != mana_sq_posted(sq))
 		sq->vendor_err = vendor_err;
 	return sq->vendor_err;
 }

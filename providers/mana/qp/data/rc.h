@@ -4,7 +4,7 @@
  *
  * Every WR has a record, which the poster writes and the poller reads. They hold different locks,
  * and each publishes a free-running count of records to the other. The rings are sized for the
- * largest WQEs, so a free record is all the room that a WR needs, unless it is long (stage.h).
+ * largest WQEs, so a free record is all the room that a WR needs, unless it is staged.
  */
 #ifndef MANA_QP_DATA_RC_H
 #define MANA_QP_DATA_RC_H
@@ -70,8 +70,9 @@ struct mana_recv_record {
 	uint32_t end_position;
 };
 
-/* Beside the verbs' send flags: the MMQ has had a WQE since the SQ last did. */
-#define MANA_SEND_AFTER_MMQ ((uint32_t)BIT(15))
+/* Beside the verbs' send flags. */
+#define MANA_SEND_HOLD ((uint32_t)BIT(14))	/* WRs go to the stage. */
+#define MANA_SEND_AFTER_MMQ ((uint32_t)BIT(15)) /* The MMQ has had a WQE since the SQ last did. */
 
 /* All that posting changes, so that ibv_wr_abort() can put it back. */
 struct mana_sq_cursor {
@@ -84,6 +85,7 @@ struct mana_sq_cursor {
 	uint32_t flags; /* Send flags that are added to the next WR's own. */
 	uint32_t read_position;
 	uint32_t mmq_position;
+	uint32_t newest_read; /* Its record's index. */
 	uint16_t rsn;
 };
 
@@ -96,6 +98,7 @@ struct mana_draft {
 		MANA_DRAFT_NONE,
 		MANA_DRAFT_SEND, /* Its SGEs go on the SQ, as a WRITE's do too. */
 		MANA_DRAFT_READ,
+		MANA_DRAFT_HELD, /* It has only a record, and a slot in the stage. */
 	} kind;
 };
 
@@ -110,9 +113,8 @@ struct mana_draft {
 struct mana_sq_progress {
 	struct gdma_rollback rollback;
 	atomic_uint retired;
-	uint32_t scanned; /* No record from retired up to here needs a completion. */
-	uint32_t acked_psn;
-	uint32_t armed_psn;
+	uint32_t scanned;      /* No record from retired up to here needs a completion. */
+	atomic_uint acked_psn; /* The newest that a CQE has reported, consumed or not. */
 	uint64_t psn_doorbell; /* The word that arms a PSN, with that field zero. */
 };
 
@@ -132,17 +134,17 @@ struct mana_sq {
 	uint32_t record_mask;
 	uint32_t min_wqe_bytes; /* Only a legacy WQE is ever larger. */
 	uint64_t write_header;	/* Headers are for one SGE. */
+	uint32_t *right_units;	/* The rollback area's word, or unused_right_units. */
 
 	/* The poster's, under the lock. */
-	own_cache_line struct mana_lock lock;
-	bool other_queues_unrung; /* The requester RQ or the MMQ may have new WQEs. */
+	own_cache_line _Atomic uint64_t published; /* The poller changes it too; see arm.h. */
+	struct mana_lock lock;
+	bool needs_more_than_sq; /* The requester RQ, the MMQ or the stage may have new WRs. */
 	uint8_t min_tail_bytes;
-	atomic_uint posted;  /* For the poller. */
 	uint32_t head_limit; /* Posting reads the poller's counter only when head gets here. */
 	uint32_t rung_position;
 	uint32_t mtu_bytes;
 	uint32_t unused_right_units;
-	uint32_t *right_units; /* The rollback area's word, or the stand-in above. */
 	uint64_t send_header;
 	struct mana_sq_cursor next;
 	uint32_t psn_limit;
@@ -153,7 +155,6 @@ struct mana_sq {
 	own_cache_line struct mana_sq_progress own_progress; /* If there is no rollback area. */
 	uint32_t done_fsn;
 	uint32_t retired_fsn;
-	bool psn_unrung;     /* The QP was muted when armed_psn was set. */
 	bool error_assigned; /* No later error CQE may change failed_wr. */
 	uint32_t failed_wr;
 	uint32_t vendor_err; /* The failed WR's, if there is one. */
@@ -178,7 +179,7 @@ struct mana_sq {
 	struct mana_ring read_ring;
 	struct mana_ring mmq;
 	struct mana_piece inline_ring;
-	struct mana_stage *stage; /* Allocated for the first long WR. */
+	struct mana_stage *stage;
 };
 
 static_assert(offsetof(struct mana_sq, next.read_position) == 2 * CACHE_LINE_BYTES,
@@ -261,7 +262,6 @@ struct mana_rc_qp {
 	struct mana_buf rings;
 	uint32_t soft_receives; /* The depth of an RQ that has recv_ops. */
 	bool fatal_raised;
-	bool progress_asked;
 };
 
 static inline struct mana_rc_qp *to_rc_qp(struct ibv_qp *ibv)
@@ -295,18 +295,30 @@ static inline bool mana_qp_may_ring(struct mana_rc_qp *qp)
 	return !(load_relaxed(&qp->base.slow_path) & (MANA_QP_MUTED | MANA_QP_STOPPED));
 }
 
-/*
- * The last step of a post, after it has published its WRs. Returns true if it may simply store the
- * doorbell.
- *
- * If another thread is stopping the QP, either this load sees the flag or that thread sees the WRs.
- * That takes a full barrier between the publishing and this load. We do not pay for one here,
- * because fence_posters() in qp/control/error.c runs it on our behalf.
- */
-static inline bool mana_qp_is_direct(struct mana_rc_qp *qp)
+/* How many records the poster has published. */
+static inline uint32_t mana_sq_posted(struct mana_sq *sq)
 {
-	atomic_signal_fence(memory_order_seq_cst);
-	return !load_relaxed(&qp->base.slow_path);
+	return load_acquire(&sq->published) >> 32;
+}
+
+static inline uint32_t mana_sq_acked_psn(const struct mana_sq *sq)
+{
+	return load_acquire(&sq->progress->acked_psn);
+}
+
+/* Gives up the WQEs before @position. Needs the send CQ's lock. */
+static inline void mana_sq_free_wqes(struct mana_sq_progress *progress, uint32_t position)
+{
+	__atomic_store_n(&progress->rollback.left_units, position / GDMA_UNIT_BYTES,
+			 __ATOMIC_RELEASE);
+	/* The device must see that it cannot roll back to these before they are reused. */
+	dma_write_barrier();
+}
+
+/* Whether @psn has reached the last packet of the WR whose record has @op. */
+static inline bool mana_psn_covers(uint32_t psn, uint32_t op)
+{
+	return !is_before(psn | ~SEQ_MASK, op);
 }
 
 static inline struct mana_send_record *mana_send_record(const struct mana_sq *sq, uint32_t index)

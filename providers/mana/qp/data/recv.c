@@ -52,6 +52,19 @@ static enum mana_refusal append_any(struct mana_rc_qp *qp, const struct ibv_recv
 	return MANA_ACCEPTED;
 }
 
+/*
+ * The last step of a post, after it has published its WRs. Returns true if it may simply ring.
+ *
+ * If another thread is stopping the QP, either this load sees the flag or that thread sees the WRs.
+ * That takes a full barrier between the publishing and this load. We do not pay for one here,
+ * because fence_posters() in qp/control/error.c runs it on our behalf.
+ */
+static inline bool may_simply_ring(struct mana_rc_qp *qp)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	return mana_qp_may_ring(qp);
+}
+
 static inline_always void announce(struct mana_rq *rq, uint32_t count, uint32_t end_position)
 {
 	rq->rung += count;
@@ -79,7 +92,7 @@ static inline_never int post_rest(struct mana_rc_qp *qp, struct ibv_recv_wr *wr,
 		wr = wr->next;
 
 	store_release(&qp->rq.posted, qp->rq.head);
-	if (!mana_qp_is_direct(qp) && mana_qp_is_stopped(qp))
+	if (!may_simply_ring(qp) && mana_qp_is_stopped(qp))
 		mana_rq_flush_later(qp);
 	mana_rq_ring(qp);
 	mana_unlock(&qp->rq.lock);
@@ -117,7 +130,7 @@ int mana_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_w
 
 	count = rq->head - rq->rung;
 	store_release(&rq->posted, rq->head);
-	if (unlikely(!mana_qp_is_direct(qp) || count > GDMA_DB_MAX_COUNT))
+	if (unlikely(!may_simply_ring(qp) || count > GDMA_DB_MAX_COUNT))
 		return post_rest(qp, NULL, bad_wr);
 	announce(rq, count, rq->position);
 	mana_unlock(&rq->lock);

@@ -10,7 +10,7 @@
  */
 static bool mmq_wr_is_done(const struct mana_sq *sq, uint32_t op)
 {
-	return is_before(sq->retired_fsn, sq->done_fsn) || is_before(op, sq->progress->acked_psn);
+	return is_before(sq->retired_fsn, sq->done_fsn) || is_before(op, mana_sq_acked_psn(sq));
 }
 
 /*
@@ -54,7 +54,7 @@ complete_stretch(struct mana_rc_qp *qp, const struct mana_send_record *record,
 		 const struct mana_send_record *end, struct mana_wcs *wcs, bool *finished)
 {
 	struct mana_sq *sq = &qp->sq;
-	uint32_t acked = sq->progress->acked_psn;
+	uint32_t acked = mana_sq_acked_psn(sq);
 
 	for (; record != end; record++) {
 		uint32_t op = record->op;
@@ -78,6 +78,7 @@ complete_stretch(struct mana_rc_qp *qp, const struct mana_send_record *record,
 static inline_always void release_covered(struct mana_sq *sq)
 {
 	uint32_t retired = load_relaxed(&sq->progress->retired), index = sq->progress->scanned;
+	uint32_t end_position;
 
 	if (index == retired)
 		return;
@@ -85,19 +86,25 @@ static inline_always void release_covered(struct mana_sq *sq)
 	 * The scan may have passed unsignalled WRs that are not yet acknowledged. Searching from
 	 * the oldest record visits each only once.
 	 */
-	if (!mana_psn_covers(sq->progress->acked_psn, mana_send_record(sq, index - 1)->op)) {
+	if (!mana_psn_covers(mana_sq_acked_psn(sq), mana_send_record(sq, index - 1)->op)) {
 		for (index = retired;
-		     mana_psn_covers(sq->progress->acked_psn, mana_send_record(sq, index)->op);)
+		     mana_psn_covers(mana_sq_acked_psn(sq), mana_send_record(sq, index)->op);)
 			index++;
 		if (index == retired)
 			return;
 	}
-	mana_sq_release(sq->progress, index, mana_send_record(sq, index - 1));
+	/* The stage may have freed later WQEs already. */
+	end_position = mana_send_record(sq, index - 1)->end_position;
+	if (likely(is_before(sq->progress->rollback.left_units * GDMA_UNIT_BYTES, end_position)))
+		mana_sq_free_wqes(sq->progress, end_position);
+	store_release(&sq->progress->retired, index);
 }
 
-static inline_always bool retire(struct mana_rc_qp *qp, struct mana_wcs *wcs, uint32_t posted)
+/* Completes, in posting order, the sends that acked_psn and done_fsn cover. */
+bool mana_sq_retire(struct mana_rc_qp *qp, struct mana_wcs *wcs)
 {
 	struct mana_sq *sq = &qp->sq;
+	uint32_t posted = mana_sq_posted(sq);
 	struct mana_wcs room = *wcs; /* A copy can stay in registers. */
 	bool finished = true;
 
@@ -118,156 +125,91 @@ static inline_always bool retire(struct mana_rc_qp *qp, struct mana_wcs *wcs, ui
 	return finished;
 }
 
-/* Completes, in posting order, the sends that acked_psn and done_fsn cover. */
-bool mana_sq_retire(struct mana_rc_qp *qp, struct mana_wcs *wcs)
+/* One with a NAK may name the packet that was refused, so only those before it count. */
+static uint32_t psn_of_ack(struct mana_sq *sq, const struct gdma_cqe *cqe)
 {
-	return retire(qp, wcs, load_acquire(&qp->sq.posted));
-}
+	uint32_t psn = seq_from_number(cqe->sequence), posted = mana_sq_posted(sq);
 
-void mana_sq_ring_psn(struct mana_rc_qp *qp)
-{
-	qp->sq.psn_unrung = !mana_qp_may_ring(qp);
-	if (!qp->sq.psn_unrung)
-		mana_doorbell(qp->sq.doorbells, GDMA_DB_PSN,
-			      mana_psn_doorbell_word(qp->sq.progress, qp->sq.progress->armed_psn));
-}
-
-/* Whether @psn belongs to a WR that has been posted. */
-static inline_always bool is_assigned(struct mana_sq *sq, uint32_t psn, uint32_t posted)
-{
-	if (unlikely(posted == load_relaxed(&sq->progress->retired)))
-		return !is_before(sq->progress->acked_psn, psn);
-	return mana_psn_covers(mana_send_record(sq, posted - 1)->op, psn);
-}
-
-/*
- * Some ACK CQEs cannot be taken as they are. One that carries a NAK may name the packet that was
- * refused, and one with a PSN that we have not assigned tells us nothing. This rewrites such a CQE
- * as an ACK of what is known to have arrived. It does so in the ring, as the CQE may be read again.
- * It also notes that the CQE has used up the arm, so that the caller arms again.
- */
-static void correct_ack_cqe(struct mana_sq *sq, struct gdma_cqe *cqe, uint32_t posted)
-{
-	bool nak = cqe->aeth & GDMA_CQE_AETH_NAK;
-	uint32_t psn = seq_from_number(cqe->sequence) - (nak ? SEQ_ONE : 0);
-
-	/* A NAK may repeat the PSN of an earlier ACK CQE, and must not take that ACK back. */
-	if (!is_assigned(sq, psn, posted) || (nak && is_before(psn, sq->progress->acked_psn)))
-		psn = sq->progress->acked_psn;
-	else if (!nak)
-		return;
-	cqe->aeth = 0;
-	cqe->sequence = seq_to_number(psn);
-	sq->progress->armed_psn = psn;
-}
-
-/*
- * The device writes one ACK CQE for each arm. Returns the PSN to arm after a CQE for @acked: the
- * last PSN of the oldest signalled WR beyond it. If there is none, it returns the very next PSN,
- * because posting never arms and the next WR must still get its CQE.
- */
-static inline uint32_t next_arm(struct mana_sq *sq, uint32_t acked, uint32_t posted)
-{
-	for (uint32_t index = sq->progress->scanned; index != posted; index++) {
-		uint32_t op = mana_send_record(sq, index)->op;
-
-		if ((op & MANA_RECORD_NEEDS_COMPLETION) && !mana_psn_covers(acked, op))
-			return op & SEQ_MASK;
-	}
-	return acked + SEQ_ONE;
-}
-
-static inline_always void rearm_past(struct mana_rc_qp *qp, uint32_t psn, uint32_t posted)
-{
-	struct mana_sq *sq = &qp->sq;
-
-	if (is_before(psn, sq->progress->armed_psn))
-		return;
-	sq->progress->armed_psn = next_arm(sq, psn, posted);
-	if (likely(!load_relaxed(&qp->base.slow_path))) {
-		mana_doorbell(sq->doorbells, GDMA_DB_PSN,
-			      mana_psn_doorbell_word(sq->progress, sq->progress->armed_psn));
-		return;
-	}
-	if (mana_qp_is_staged(qp))
-		sq->progress->armed_psn = mana_stage_limit_arm(qp, psn, sq->progress->armed_psn);
-	mana_sq_ring_psn(qp);
-}
-
-/*
- * The PSN is armed again when an ACK CQE is first seen, and not when it is consumed: a program may
- * take some of its completions, or none, and then sleep. The armed PSN then lies beyond the CQE's,
- * so seeing that CQE a second time rings no second doorbell.
- */
-void mana_sq_rearm_psn(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
-{
-	uint32_t posted = load_acquire(&qp->sq.posted);
-
-	correct_ack_cqe(&qp->sq, cqe, posted);
-	rearm_past(qp, seq_from_number(cqe->sequence), posted);
-}
-
-/* Takes an ACK CQE of an RC QP. */
-bool mana_take_ack(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
-{
-	struct mana_sq *sq = &qp->sq;
-	uint32_t posted = load_acquire(&sq->posted);
-	bool finished;
-
-	if (unlikely((cqe->aeth & GDMA_CQE_AETH_NAK) ||
-		     !is_assigned(sq, seq_from_number(cqe->sequence), posted)))
-		correct_ack_cqe(sq, cqe, posted);
-	sq->progress->acked_psn = seq_from_number(cqe->sequence);
-	finished = retire(qp, wcs, posted);
-	if (unlikely(mana_qp_is_staged(qp)) && finished)
-		mana_stage_refill(qp);
-	rearm_past(qp, sq->progress->acked_psn, posted);
-	return finished;
-}
-
-/* Finds the last PSN of the WR whose WQE is at @position. */
-static bool find_psn(struct mana_sq *sq, uint32_t position, uint32_t *psn)
-{
-	uint32_t posted = load_acquire(&sq->posted);
-	uint32_t start = sq->progress->rollback.left_units * GDMA_UNIT_BYTES;
-
-	for (uint32_t index = load_relaxed(&sq->progress->retired); index != posted; index++) {
-		const struct mana_send_record *record = mana_send_record(sq, index);
-
-		if (gdma_same_position(position, start)) {
-			*psn = record->op & SEQ_MASK;
-			return true;
-		}
-		start = record->end_position;
-	}
-	return false;
+	if (unlikely(cqe->aeth & GDMA_CQE_AETH_NAK))
+		psn -= SEQ_ONE;
+	/* A PSN that we have not assigned tells us nothing. */
+	if (unlikely(posted == load_relaxed(&sq->progress->retired) ||
+		     !mana_psn_covers(mana_send_record(sq, posted - 1)->op, psn)))
+		return mana_sq_acked_psn(sq);
+	return psn;
 }
 
 /* A UC CQE names a signalled WQE by its position, and stands for those before it too. */
-static bool take_uc_send(struct mana_rc_qp *qp, const struct gdma_cqe *cqe, struct mana_wcs *wcs)
+static uint32_t psn_of_uc_send(struct mana_rc_qp *qp, const struct gdma_cqe *cqe)
 {
 	struct mana_sq *sq = &qp->sq;
-	bool staged = mana_qp_is_staged(qp);
+	uint32_t start = sq->progress->rollback.left_units * GDMA_UNIT_BYTES;
+	uint32_t posted = mana_sq_posted(sq), psn = mana_sq_acked_psn(sq);
 
-	if (!(staged && mana_stage_find_psn(qp, cqe->uc_position, &sq->progress->acked_psn)) &&
-	    !find_psn(sq, cqe->uc_position, &sq->progress->acked_psn))
-		return true;
-	if (!mana_sq_retire(qp, wcs))
-		return false;
-	if (staged)
-		mana_stage_refill(qp);
-	return true;
+	if (mana_qp_is_staged(qp) && mana_stage_find_psn(qp, cqe->uc_position, &psn))
+		return psn;
+	for (uint32_t index = load_relaxed(&sq->progress->retired); index != posted; index++) {
+		const struct mana_send_record *record = mana_send_record(sq, index);
+
+		if (!is_before(start, record->end_position))
+			continue;
+		if (gdma_same_position(cqe->uc_position, start))
+			return record->op & SEQ_MASK;
+		start = record->end_position;
+	}
+	return psn;
+}
+
+static inline void note_progress(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
+{
+	uint32_t psn =
+		cqe->type == GDMA_CQE_ACK ? psn_of_ack(&qp->sq, cqe) : psn_of_uc_send(qp, cqe);
+
+	if (is_before(mana_sq_acked_psn(&qp->sq), psn))
+		store_release(&qp->sq.progress->acked_psn, psn);
+	mana_cqe_set_type(cqe, MANA_CQE_NOTED);
+}
+
+/*
+ * This is done when a CQE is first seen, and not when it is consumed: a program may take some of
+ * its completions, or none, and then sleep.
+ */
+static inline void feed_and_rearm(struct mana_rc_qp *qp)
+{
+	for (;;) {
+		/* Load this before the flag. If a post stages the QP after that, the swap fails. */
+		uint64_t published = load_acquire(&qp->sq.published);
+
+		if (unlikely(mana_qp_is_staged(qp))) {
+			if (mana_stage_refill(qp))
+				return;
+		} else if (qp->base.ibv.qp_type != IBV_QPT_RC ||
+			   mana_sq_try_rearm(qp, published, MANA_UNARMED)) {
+			return;
+		}
+	}
+}
+
+void mana_sq_note_cqe(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
+{
+	note_progress(qp, cqe);
+	feed_and_rearm(qp);
 }
 
 /* Takes a CQE of the QP's send CQ that is no error. One of an unknown type is skipped. */
 bool mana_take_send_cqe(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
 {
-	if (qp->base.ibv.qp_type == IBV_QPT_UC)
-		return !gdma_cqe_is_uc_send(cqe) || take_uc_send(qp, cqe, wcs);
-	if (cqe->type == GDMA_CQE_ACK)
-		return mana_take_ack(qp, cqe, wcs);
-	if (cqe->type != GDMA_CQE_MMQ || !qp->sq.extended)
+	bool finished;
+
+	if (likely(mana_cqe_reports_sends(qp, cqe))) {
+		note_progress(qp, cqe);
+		finished = mana_sq_retire(qp, wcs);
+		feed_and_rearm(qp);
+		return finished;
+	}
+	if (cqe->type == GDMA_CQE_MMQ && qp->sq.extended)
+		qp->sq.done_fsn = seq_from_number(cqe->sequence);
+	else if (cqe->type != MANA_CQE_NOTED)
 		return true;
-	qp->sq.done_fsn = seq_from_number(cqe->sequence);
 	return mana_sq_retire(qp, wcs);
 }

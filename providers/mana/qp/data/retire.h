@@ -41,12 +41,6 @@ static inline_always void mana_wc_receive(struct ibv_wc *wc, const struct mana_r
 		wc->opcode = IBV_WC_RECV_RDMA_WITH_IMM;
 }
 
-/* Whether @psn has reached the last packet of the WR whose record has @op. */
-static inline bool mana_psn_covers(uint32_t psn, uint32_t op)
-{
-	return !is_before(psn | ~SEQ_MASK, op);
-}
-
 static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_rc_qp *qp,
 				       const struct mana_send_record *record, uint32_t op)
 {
@@ -55,23 +49,6 @@ static inline_always void mana_wc_send(struct ibv_wc *wc, const struct mana_rc_q
 	mana_wc_start(wc, qp, record->wr_id, opcode);
 	if (unlikely(opcode == IBV_WC_RDMA_READ))
 		wc->byte_len = *mana_read_length(&qp->sq, record - qp->sq.records);
-}
-
-/* Frees the records before @index, the last of which is @last, and their WQEs. */
-static inline void mana_sq_release(struct mana_sq_progress *progress, uint32_t index,
-				   const struct mana_send_record *last)
-{
-	__atomic_store_n(&progress->rollback.left_units, last->end_position / GDMA_UNIT_BYTES,
-			 __ATOMIC_RELEASE);
-	/* The device must see that it cannot roll back to these before they are reused. */
-	dma_write_barrier();
-	store_release(&progress->retired, index);
-}
-
-static inline uint64_t mana_psn_doorbell_word(const struct mana_sq_progress *progress, uint32_t psn)
-{
-	/* We keep a PSN shifted left by eight, so this moves it to its field with one shift. */
-	return progress->psn_doorbell | psn * (field_put(GDMA_DB_VALUE, 1) / SEQ_ONE);
 }
 
 /* Returns false, and takes nothing, if the CQE is not for the oldest receive. */
@@ -92,14 +69,21 @@ static inline_always bool mana_take_receive(struct mana_rc_qp *qp, const struct 
 	return true;
 }
 
+static inline bool mana_cqe_reports_sends(const struct mana_rc_qp *qp, const struct gdma_cqe *cqe)
+{
+	if (qp->base.ibv.qp_type == IBV_QPT_RC)
+		return cqe->type == GDMA_CQE_ACK;
+	return gdma_cqe_is_uc_send(cqe) && !gdma_cqe_is_error(cqe);
+}
+
 /*
  * retire.c. Those that take @wcs return false if they have more completions than fit; the CQE then
  * stays in the ring.
  */
 bool mana_sq_retire(struct mana_rc_qp *qp, struct mana_wcs *wcs);
-void mana_sq_ring_psn(struct mana_rc_qp *qp);
-void mana_sq_rearm_psn(struct mana_rc_qp *qp, struct gdma_cqe *cqe);
-bool mana_take_ack(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
 bool mana_take_send_cqe(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs);
+
+/* Takes note of a new CQE that reports on sends, arms and feeds, but completes nothing. */
+void mana_sq_note_cqe(struct mana_rc_qp *qp, struct gdma_cqe *cqe);
 
 #endif

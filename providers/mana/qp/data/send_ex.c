@@ -52,7 +52,8 @@ static inline_never void set_any_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64
 	struct mana_rc_qp *qp = from_ex(ex);
 	struct mana_draft draft = qp->batch.draft;
 
-	if (!awaits_data(qp) || !mana_sq_fit(&qp->sq, draft, length)) {
+	if (!awaits_data(qp) || draft.kind == MANA_DRAFT_HELD ||
+	    !mana_sq_fit(&qp->sq, draft, length)) {
 		close_any(qp, &(struct ibv_sge){ addr, length, lkey }, 1);
 		return;
 	}

@@ -7,6 +7,7 @@
 #ifndef MANA_QP_DATA_SHORTCUT_H
 #define MANA_QP_DATA_SHORTCUT_H
 
+#include "qp/data/arm.h"
 #include "qp/data/retire.h"
 
 static inline_always bool take_lone_ack(struct mana_rc_qp *qp, const struct gdma_cqe *cqe,
@@ -14,7 +15,8 @@ static inline_always bool take_lone_ack(struct mana_rc_qp *qp, const struct gdma
 {
 	struct mana_sq *sq = &qp->sq;
 	struct mana_sq_progress *progress = sq->progress;
-	uint32_t posted = load_acquire(&sq->posted), psn;
+	uint64_t published = load_acquire(&sq->published);
+	uint32_t posted = published >> 32, psn;
 	const struct mana_send_record *record;
 
 	if (unlikely(posted - 1 != progress->scanned || load_relaxed(&qp->base.slow_path) ||
@@ -23,21 +25,23 @@ static inline_always bool take_lone_ack(struct mana_rc_qp *qp, const struct gdma
 	record = mana_send_record(sq, posted - 1);
 	psn = seq_from_number(cqe->sequence);
 	if (unlikely(((record->op ^ psn) & (SEQ_MASK | MANA_RECORD_NEEDS_COMPLETION)) !=
-			     GDMA_OP_SIGNALED ||
-		     is_before(psn, progress->armed_psn)))
+		     GDMA_OP_SIGNALED))
+		return false;
+	/* Nothing is left to arm for, unless a post comes in between. */
+	store_release(&progress->acked_psn, psn);
+	if (unlikely(!atomic_compare_exchange_strong(&sq->published, &published,
+						     published | MANA_UNARMED)))
 		return false;
 
 	progress->scanned = posted;
-	progress->acked_psn = psn;
-	progress->armed_psn = psn + SEQ_ONE;
-	mana_doorbell(sq->doorbells, GDMA_DB_PSN, mana_psn_doorbell_word(progress, psn + SEQ_ONE));
 	mana_wc_send(wc, qp, record, record->op);
-	mana_sq_release(progress, posted, record);
+	mana_sq_free_wqes(progress, record->end_position);
+	store_release(&progress->retired, posted);
 	return true;
 }
 
 /*
- * @cqe is the next CQE of the CQ's only ring. Returns false, having changed nothing, if it is not
+ * @cqe is the next CQE of the CQ's only ring. Returns false if it is not
  * for the shortcut. Needs the CQ's lock.
  */
 static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct gdma_cqe *cqe,

@@ -52,8 +52,6 @@ void mana_sq_rewind(struct mana_rc_qp *qp, uint32_t index)
 {
 	struct mana_sq *sq = &qp->sq;
 
-	if (mana_qp_is_staged(qp))
-		mana_stage_end(qp);
 	sq->next = (struct mana_sq_cursor){
 		.head = index,
 		.position = MANA_FIRST_POSITION,
@@ -61,41 +59,56 @@ void mana_sq_rewind(struct mana_rc_qp *qp, uint32_t index)
 		.read_position = MANA_FIRST_POSITION,
 		.mmq_position = MANA_FIRST_POSITION,
 		.ssn_offset = MANA_FIRST_SSN - index,
+		.newest_read = index - 1,
 		.rsn = MANA_FIRST_RSN,
 		.flags = qp->base.forced_flags,
 	};
 	sq->rung_position = sq->rung_read_position = sq->rung_mmq_position = MANA_FIRST_POSITION;
 	*sq->right_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
-	store_relaxed(&sq->posted, index);
+	store_relaxed(&sq->published, mana_published(index, 0));
 	/* A QP that fails before it has an MTU still takes WRs. */
 	mana_sq_start(qp, IBV_MTU_4096, 0);
 }
 
-void mana_sq_ring(struct mana_rc_qp *qp)
+void mana_sq_resume(struct mana_rc_qp *qp)
 {
-	if (!mana_qp_may_ring(qp))
-		return;
-	qp->sq.other_queues_unrung = false;
-	if (unlikely(mana_qp_is_staged(qp)))
+	if (mana_qp_is_staged(qp)) {
 		mana_stage_post(qp);
-	else
-		mana_sq_ring_up_to(qp, &qp->sq.next);
+	} else if (mana_qp_may_ring(qp)) {
+		mana_sq_ring_late(&qp->sq, &qp->sq.next);
+		mana_sq_arm(qp, MANA_UNARMED);
+	}
 }
 
-int mana_sq_finish_all_queues(struct mana_rc_qp *qp)
+/* Without this, no poll would make room on an SQ whose WRs are all unsignalled. */
+static void arm_for_oldest_wr(struct mana_rc_qp *qp)
 {
-	qp->sq.other_queues_unrung = false;
-	mana_sq_ring_up_to(qp, &qp->sq.next);
-	mana_unlock(&qp->sq.lock);
-	return 0;
+	struct mana_sq *sq = &qp->sq;
+	uint32_t oldest = load_acquire(&sq->progress->retired);
+
+	if (oldest != sq->next.head && !mana_stage_backlog(qp))
+		mana_sq_arm(qp, mana_send_record(sq, oldest)->op & SEQ_MASK);
 }
 
 int mana_sq_finish_slowly(struct mana_rc_qp *qp, enum mana_refusal refusal)
 {
-	if (mana_qp_is_stopped(qp))
+	struct mana_sq *sq = &qp->sq;
+
+	sq->needs_more_than_sq = false;
+	if (unlikely(sq->next.flags & MANA_SEND_HOLD)) {
+		mana_stage_post(qp);
+	} else if (likely(mana_qp_may_ring(qp))) {
+		mana_sq_ring_reads(sq, &sq->next);
+		mana_sq_mark_newest(sq, &sq->next);
+		mana_sq_ring_queues(sq, &sq->next, mana_sq_publish(sq));
+	} else {
+		mana_sq_publish_only(sq);
+	}
+	if (unlikely(atomic_load(&qp->base.slow_path) & MANA_QP_STOPPED))
 		mana_sq_flush_later(qp);
-	mana_sq_ring(qp);
-	mana_unlock(&qp->sq.lock);
+	else if (unlikely(refusal == MANA_REFUSE_FULL || refusal == MANA_REFUSE_PACKETS))
+		arm_for_oldest_wr(qp);
+	mana_unlock(&sq->lock);
 	mana_run_deferred(qp->base.ctx);
 	return refusal ? mana_refuse_send(&qp->base.ibv, refusal) : 0;
 }

@@ -11,14 +11,15 @@ void mana_sq_set_format(struct mana_sq *sq, uint32_t wqe_bytes);
 /* These need the SQ's lock. Rewinding empties the poster's side, with @index its next record. */
 void mana_sq_rewind(struct mana_rc_qp *qp, uint32_t index);
 void mana_sq_start(struct mana_rc_qp *qp, enum ibv_mtu mtu, uint32_t psn);
-void mana_sq_ring(struct mana_rc_qp *qp);
+
+/* Rings and arms what was held back while the QP was muted. Needs the send CQ's lock too. */
+void mana_sq_resume(struct mana_rc_qp *qp);
 
 static inline bool mana_sq_takes_wrs(struct mana_rc_qp *qp)
 {
 	return likely(load_relaxed(&qp->base.state) == IBV_QPS_RTS) || mana_qp_is_stopped(qp);
 }
 
-int mana_sq_finish_all_queues(struct mana_rc_qp *qp);
 int mana_sq_finish_slowly(struct mana_rc_qp *qp, enum mana_refusal refusal);
 
 /* Ends a post: sends what was appended, drops the SQ's lock, and returns the errno of @refusal. */
@@ -26,12 +27,16 @@ static inline_always int mana_sq_finish(struct mana_rc_qp *qp, enum mana_refusal
 {
 	struct mana_sq *sq = &qp->sq;
 
-	store_release(&sq->posted, sq->next.head);
-	if (unlikely(!mana_qp_is_direct(qp) || refusal))
+	if (unlikely(load_relaxed(&qp->base.slow_path) || refusal || sq->needs_more_than_sq))
 		return mana_sq_finish_slowly(qp, refusal);
-	if (unlikely(sq->other_queues_unrung))
-		return mana_sq_finish_all_queues(qp);
-	mana_doorbell(sq->doorbells, GDMA_DB_SEND, mana_sq_release_wqes(sq, &sq->next));
+	mana_sq_mark_newest(sq, &sq->next);
+	mana_sq_ring_sq(sq, &sq->next, mana_sq_publish(sq));
+	/*
+	 * If another thread is stopping the QP, either it sees the new records or this load sees
+	 * its flag. Publishing was the full barrier between the two.
+	 */
+	if (unlikely(atomic_load(&qp->base.slow_path)))
+		return mana_sq_finish_slowly(qp, refusal);
 	mana_unlock(&sq->lock);
 	return 0;
 }

@@ -11,6 +11,7 @@
 #include "qp/data/data.h"
 
 #include "qp/data/retire.h"
+#include "qp/data/stage.h"
 
 /* Returns the QP's reservation in @ring, with no index from before the last compaction, or NULL. */
 static struct mana_cq_reservation *reservation_in(struct mana_rc_qp *qp, struct mana_cq_ring *ring)
@@ -27,38 +28,33 @@ static struct mana_cq_reservation *reservation_in(struct mana_rc_qp *qp, struct 
 	return reservation;
 }
 
-static uint32_t psn_at(struct mana_cq_ring *ring, uint64_t index)
-{
-	return seq_from_number(mana_cq_ring_slot(ring, index)->sequence);
-}
-
 /*
- * Each ACK CQE uses up the QP's armed PSN, and no later send could wake a sleeper until we arm it
- * again, so we do that here. A program may arm its CQ many times and never poll, and each time
- * brings another ACK CQE. ACKs are cumulative, so we remove all but the furthest, which bounds what
- * the QP leaves in the ring.
+ * Each ACK CQE uses up the QP's armed PSN, and no later send could wake a sleeper, or leave the
+ * stage, until we arm again. So we do that here. A program may never poll, and each arm brings
+ * another CQE. But these CQEs are cumulative, so we remove all but the newest, which bounds what
+ * the QP leaves in the ring. The same goes for a UC QP's while it is staged.
  */
-static void index_ack(struct mana_rc_qp *qp, struct mana_cq_reservation *reservation,
-		      uint64_t index)
+static void index_send_cqe(struct mana_rc_qp *qp, struct mana_cq_reservation *reservation,
+			   uint64_t index)
 {
 	struct mana_cq_ring *ring = reservation->ring;
-	uint64_t older = reservation->newest_ack;
+	struct gdma_cqe *cqe = mana_cq_ring_slot(ring, index);
 
-	mana_sq_rearm_psn(qp, mana_cq_ring_slot(ring, index));
-	if (older < mana_cq_ring_head(ring)) {
-		reservation->newest_ack = index;
+	if (mana_cqe_reports_sends(qp, cqe) && (cqe->type == GDMA_CQE_ACK || mana_qp_is_staged(qp)))
+		mana_sq_note_cqe(qp, cqe);
+	if (cqe->type != MANA_CQE_NOTED)
 		return;
-	}
-	if (!is_before(psn_at(ring, index), psn_at(ring, older)))
-		reservation->newest_ack = index;
-	mana_cq_ring_remove(ring, reservation->newest_ack == index ? older : index);
+	if (reservation->newest_ack >= mana_cq_ring_head(ring))
+		mana_cq_ring_remove(ring, reservation->newest_ack);
+	reservation->newest_ack = index;
 }
 
 static void index_new_cqes(struct mana_cq_ring *ring)
 {
 	uint64_t head = mana_cq_ring_head(ring), tail = mana_cq_ring_tail(ring);
+	uint64_t indexed = load_relaxed(&ring->indexed);
 
-	for (uint64_t index = MAX(ring->indexed, head); index < tail; index++) {
+	for (uint64_t index = MAX(indexed, head); index < tail; index++) {
 		struct gdma_cqe *cqe = mana_cq_ring_slot(ring, index);
 		struct mana_cq_reservation *reservation;
 		struct mana_rc_qp *qp;
@@ -72,11 +68,10 @@ static void index_new_cqes(struct mana_cq_ring *ring)
 		ring->links[cqe - ring->base] =
 			reservation->newest_cqe < head ? 0 : index - reservation->newest_cqe;
 		reservation->newest_cqe = index;
-		if (cqe->type == GDMA_CQE_ACK && reservation == &qp->send_reservation &&
-		    qp->base.ibv.qp_type == IBV_QPT_RC)
-			index_ack(qp, reservation, index);
+		if (reservation == &qp->send_reservation)
+			index_send_cqe(qp, reservation, index);
 	}
-	ring->indexed = tail;
+	store_relaxed(&ring->indexed, tail);
 }
 
 /* Compacts if that frees at least as many CQEs as it moves, or if the QPs may need the room. */

@@ -290,8 +290,9 @@ static inline_always void advance_read_rq(struct mana_sq *sq, uint32_t sges, uin
 {
 	*mana_read_length(sq, sq->next.head) = length;
 	sq->next.read_position += gdma_recv_wqe_bytes(sges);
+	sq->next.newest_read = sq->next.head;
 	sq->next.rsn++;
-	sq->other_queues_unrung = true;
+	sq->needs_more_than_sq = true;
 }
 
 /* Closes a draft whose slot has been given one SGE of @length, which is not 0. */
@@ -339,34 +340,38 @@ static inline_always void mana_wqe_close_list(struct mana_sq *sq, struct mana_dr
 }
 
 /* A LOCAL_INV has no data, so it needs no draft. It goes on the MMQ, but takes an SQ record. */
-static inline void mana_put_local_inv(struct mana_sq *sq, uint32_t flags, uint64_t wr_id,
-				      uint32_t key)
+static inline void mana_put_local_inv_wqe(struct mana_sq *sq, uint32_t flags, uint32_t key)
 {
 	struct mana_sq_cursor *next = &sq->next;
-	uint32_t op = flags & IBV_SEND_SIGNALED ? GDMA_OP_SIGNALED : 0;
-	bool fenced = flags & IBV_SEND_FENCE;
 	struct gdma_mmq_wqe *wqe = mana_ring_at(&sq->mmq, next->mmq_position);
 
 	*wqe = (struct gdma_mmq_wqe){
 		.head.header = GDMA_HDR_EXTENDED | field_put(GDMA_HDR_OOB, GDMA_OOB_LONG) |
 			       field_put(GDMA_HDR_SLOTS, 1) |
-			       (fenced ? GDMA_HDR_FENCE | GDMA_HDR_FENCE_EXTENDED : 0),
-		.head.op = op | mana_next_fsn(next) | GDMA_WQE_LOCAL_INV,
+			       (flags & IBV_SEND_FENCE ? GDMA_HDR_FENCE | GDMA_HDR_FENCE_EXTENDED : 0),
+		.head.op = (flags & IBV_SEND_SIGNALED ? GDMA_OP_SIGNALED : 0) |
+			   mana_next_fsn(next) | GDMA_WQE_LOCAL_INV,
 		.head.ssn = mana_ssn(next, next->head),
 		.head.operand = key,
 		.tail.operands = field_put(GDMA_TAIL_BOUND, seq_to_number(next->psn)),
 		.sge = mana_dummy_sge,
 	};
+	next->mmq_position += sizeof(*wqe);
+}
+
+static inline void mana_put_local_inv_record(struct mana_sq *sq, uint32_t flags, uint64_t wr_id)
+{
+	struct mana_sq_cursor *next = &sq->next;
+
 	*mana_send_record(sq, next->head++) = (struct mana_send_record){
 		.wr_id = wr_id,
-		.op = op | IBV_WC_LOCAL_INV | MANA_RECORD_MMQ | (fenced ? GDMA_OP_FENCE : 0) |
-		      (next->psn - SEQ_ONE),
+		.op = (flags & (IBV_SEND_SIGNALED | IBV_SEND_FENCE)) << MANA_SEND_FLAGS_SHIFT |
+		      IBV_WC_LOCAL_INV | MANA_RECORD_MMQ | (next->psn - SEQ_ONE),
 		.end_position = next->position,
 	};
-	next->mmq_position += sizeof(*wqe);
 	next->ssn_offset--;
 	next->flags |= MANA_SEND_AFTER_MMQ;
-	sq->other_queues_unrung = true;
+	sq->needs_more_than_sq = true;
 }
 
 #endif
