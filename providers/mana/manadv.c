@@ -65,7 +65,7 @@ static int describe_cq(struct ibv_cq *ibv, struct manadv_cq *out)
 	mana_control_lock(cq->ctx);
 	ethernet = mana_cq_is_ethernet(cq) || (cq->ethernet.entries && !cq->users) ||
 		   cq->ctx->attr.orig_attr.vendor_part_id == MANA_PART_ETHERNET;
-	err = ethernet ? mana_cq_make_ethernet(cq) : mana_cq_make_first_ring(cq, ibv->cqe);
+	err = ethernet ? mana_cq_make_ethernet(cq) : mana_cq_make_first_ring(cq);
 	kernel = ethernet ? &cq->ethernet : &cq->first.kernel;
 	if (!err)
 		*out = (struct manadv_cq){ .buf = kernel->buf.data,

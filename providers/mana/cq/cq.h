@@ -3,9 +3,9 @@
  * A CQ is a set of hardware rings, and the completions that software adds to theirs.
  *
  * The device cannot resize a ring, overwrites a full one, and writes CQEs that the application does
- * not count. So each QP reserves room for the most that it can leave unread, and a ring is added
- * when none has that room. All rings share the CQ's user handle and channel, and stay until the CQ
- * is destroyed, so that a poller can walk them without a lock.
+ * not count. Most CQs have one ring, which keeps their completions in order; room.c says when
+ * another is added. All rings share the CQ's user handle and channel, and stay until the CQ is
+ * destroyed, so that a poller can walk them without a lock.
  */
 #ifndef MANA_CQ_CQ_H
 #define MANA_CQ_CQ_H

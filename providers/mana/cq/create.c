@@ -41,7 +41,7 @@ static int allocate_early(struct mana_cq *cq)
 	if (device->vendor_part_id == MANA_PART_ETHERNET ||
 	    (device->vendor_part_id != MANA_PART_RDMA && allocators))
 		return cq->ibv.cqe > device->max_cqe ? 0 : mana_cq_make_ethernet(cq);
-	return mana_cq_make_first_ring(cq, MIN(cq->ibv.cqe, device->max_cqe) + MANA_UNCOUNTED_CQES);
+	return mana_cq_make_first_ring(cq);
 }
 
 int mana_cq_init(struct mana_cq *cq, struct mana_context *ctx,
@@ -58,9 +58,9 @@ int mana_cq_init(struct mana_cq *cq, struct mana_context *ctx,
 	cq->vector = attr->comp_vector;
 	cq->ops = ops;
 	cq->visible = visible;
-	cq->lock.elided = ctx->can_fence_threads &&
-			  ((attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
-			   mana_pd_is_single_threaded(cq->pd));
+	cq->lock.elided =
+		ctx->can_fence_threads && ((attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
+					   mana_pd_is_single_threaded(cq->pd));
 	cq->session.elided = cq->lock.elided;
 	cq->wake.run = wake;
 	cq->report_overflow.run = report_overflow;
@@ -119,7 +119,6 @@ static uint64_t count_unread(struct mana_cq *cq)
 	return count;
 }
 
-/* The rings already hold all that the QPs can write, so only the number changes. */
 int mana_resize_cq(struct ibv_cq *ibv, int cqe)
 {
 	struct mana_cq *cq = to_cq(ibv);
@@ -136,7 +135,7 @@ int mana_resize_cq(struct ibv_cq *ibv, int cqe)
 		err = verbs_refuse(ibv->context, EINVAL,
 				   "resize CQ: it holds more than %d completions", cqe);
 	else
-		ibv->cqe = cqe;
+		err = mana_cq_set_size(cq, cqe);
 	mana_control_unlock_and_run_deferred(cq->ctx);
 	return err;
 }

@@ -115,6 +115,20 @@ struct gdma_cqe *mana_cq_ring_peek(struct mana_cq_ring *ring, uint64_t index)
 	return mana_cq_ring_slot(ring, index);
 }
 
+bool mana_cq_ring_is_lapped(struct mana_cq_ring *ring)
+{
+	uint64_t head = mana_cq_ring_head(ring);
+
+	if (likely(mana_cqe_is_consumed(mana_cq_ring_slot(ring, head - 1))))
+		return false;
+	/* A ring with nothing to spare may be just full. */
+	if (ring->reserved >= ring->kernel.entries && mana_cq_ring_peek(ring, head) &&
+	    mana_cq_ring_peek(ring, head + ring->kernel.entries - 1))
+		return false;
+	/* If the consumer has moved on meanwhile, that slot was free for the device. */
+	return mana_cq_ring_head(ring) == head;
+}
+
 uint64_t mana_cq_ring_tail(struct mana_cq_ring *ring)
 {
 	ring->known_tail = MAX(ring->known_tail, mana_cq_ring_head(ring));

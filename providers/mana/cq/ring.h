@@ -58,13 +58,15 @@ struct mana_cq_ring {
 
 	/* Under the control lock. */
 	struct mana_kernel_cq kernel;
-	atomic_uint reserved;	/* The most CQEs that its QPs can leave unread. */
+	atomic_uint reserved; /* The CQEs that it must be able to hold. */
+	uint32_t qps;
+	uint64_t worst_case;	/* The most CQEs that those could ever leave unread. */
 	uint64_t error_scanned; /* The error scan has seen the CQEs before this one. */
 };
 
 /* Types that the device does not have, which the consumer gives to CQEs in the ring. */
 enum {
-	MANA_CQE_NOTED = 0xfe,	 /* What it says of sends is noted, but they have yet to complete. */
+	MANA_CQE_NOTED = 0xfe, /* What it says of sends is noted, but they have yet to complete. */
 	MANA_CQE_REMOVED = 0xff, /* It is to be skipped. */
 };
 
@@ -135,6 +137,23 @@ bool mana_cq_ring_has_fired(struct mana_cq_ring *ring);
 /* Returns the unread CQE at @index, if the device has written it. Needs no lock. */
 struct gdma_cqe *mana_cq_ring_peek(struct mana_cq_ring *ring, uint64_t index);
 
+/*
+ * Whether the device has come round and overwritten unread CQEs. The owner bits cannot tell that
+ * after seven or eight laps, so a consumed CQE is given queue id 0, which no RDMA queue has. Needs
+ * no lock.
+ */
+bool mana_cq_ring_is_lapped(struct mana_cq_ring *ring);
+
+static inline bool mana_cqe_is_consumed(const struct gdma_cqe *cqe)
+{
+	return !(load_acquire(&cqe->info) & GDMA_CQE_QUEUE);
+}
+
+static inline void mana_cqe_consume(struct gdma_cqe *cqe)
+{
+	store_release(&cqe->info, load_relaxed(&cqe->info) & GDMA_CQE_OWNER);
+}
+
 /* The rest are for the consumer. The tail is the first CQE that the device has yet to write. */
 uint64_t mana_cq_ring_tail(struct mana_cq_ring *ring);
 void mana_cq_ring_wrap(struct mana_cq_ring *ring);
@@ -143,6 +162,7 @@ void mana_cq_ring_compact(struct mana_cq_ring *ring);
 
 static inline void mana_cq_ring_advance(struct mana_cq_ring *ring, struct gdma_cqe *consumed)
 {
+	mana_cqe_consume(consumed);
 	if (unlikely(consumed == ring->last))
 		mana_cq_ring_wrap(ring);
 	else

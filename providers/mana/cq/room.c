@@ -1,14 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Finds room for QPs in a CQ's rings, and adds a ring when none has it. */
+/*
+ * Finds room for QPs in a CQ's rings.
+ *
+ * A ring's first QP gets room for all that it can ever leave unread, because a QP cannot move to
+ * another ring when its CQ is resized. For later QPs we trust cqe, as other providers do, and add a
+ * little for the CQEs that complete nothing. Only when that does not fit is a ring added.
+ */
 #include "cq/room.h"
 
 #include <stdlib.h>
 
+#include "core/memlock.h"
 #include "cq/source.h"
 
 /* Each ring is this many times the last, so that thousands of QPs need only a few. */
 #define GROWTH 4
 #define MAX_GROWN_ENTRIES 65536
+/* A program may ask for a huge CQ and use little of it. Beyond these, its QPs must show the need.
+ */
+#define MAX_ENTRIES_ON_TRUST 16384
+#define MEMLOCK_PARTS_ON_TRUST 32
+/* The answers to a QP's first arm and to the question before ERR, or an error that fails no WR. */
+#define UNCOUNTED_CQES_PER_QP 2
+#define MAX_EXPECTED_QPS 512
 #define NO_HANDLE UINT32_MAX
 
 static uint32_t entries_for(uint64_t needed)
@@ -143,93 +157,155 @@ static int add_ring(struct mana_cq *cq, bool for_handler, uint32_t wanted, uint3
 	return 0;
 }
 
-/*
- * The size of a ring that polls read. It has room for cqe completions too, up to the size that the
- * firmware surely takes, so that most CQs need only one ring. A CQ that has another ring already
- * gains nothing by doubling this one for the sake of a few CQEs.
- */
-static uint32_t modest_entries(struct mana_cq *cq)
+/* Room for cqe completions, and for a QP to every two of them. */
+static uint32_t likely_entries(struct mana_cq *cq)
 {
-	uint32_t uncounted = mana_cq_ring_after(&cq->first) ? 0 : MANA_UNCOUNTED_CQES;
-	uint64_t spare = cq->ctx->config.cq_spare;
+	uint64_t cqe = cq->ibv.cqe, qps = MIN(cqe / 2, MAX_EXPECTED_QPS);
+	uint64_t most =
+		mana_memlock_limit_bytes() / MEMLOCK_PARTS_ON_TRUST / sizeof(struct gdma_cqe);
 
-	return entries_for(spare + MIN(cq->ibv.cqe + uncounted, sure_entries(cq->ctx)));
+	most = MAX(MIN(most, MAX_ENTRIES_ON_TRUST), sure_entries(cq->ctx));
+	return MIN(cqe + UNCOUNTED_CQES_PER_QP * qps, most);
 }
 
-int mana_cq_make_first_ring(struct mana_cq *cq, uint32_t entries)
+static uint32_t ring_entries(struct mana_cq *cq, uint32_t needed)
+{
+	uint32_t likely = likely_entries(cq);
+
+	return entries_for((uint64_t)MAX(needed, likely) + cq->ctx->config.cq_spare);
+}
+
+int mana_cq_make_first_ring(struct mana_cq *cq)
 {
 	struct mana_cq_ring *ring;
 
 	if (cq->first.kernel.entries)
 		return 0;
-	return add_ring(cq, false, MAX(entries_for(entries), modest_entries(cq)), entries_for(1),
-			&ring);
+	return add_ring(cq, false, ring_entries(cq, 0), entries_for(1), &ring);
 }
 
-/*
- * A shared ring keeps a quarter of itself free. That lets reservations grow, and lets removed CQEs
- * pile up so that compactions are rare. One entry is for a CQE of an unknown type.
- */
-static bool has_room(struct mana_cq_ring *ring, uint32_t entries)
+/* What @qps QPs can leave unread on one ring, if the program keeps within @cqe. */
+static uint64_t needed_entries(uint64_t worst_case, uint32_t qps, uint32_t cqe)
 {
-	uint32_t size = ring->kernel.entries;
+	return MIN(worst_case, cqe + (uint64_t)UNCOUNTED_CQES_PER_QP * qps);
+}
 
-	if (ring->reserved)
-		return mana_cq_ring_room(ring) >= entries + size / 4;
+static uint64_t usable_entries(struct mana_cq_ring *ring)
+{
+	return ring->kernel.entries - load_relaxed(&ring->removed);
+}
+
+static bool has_room(struct mana_cq_ring *ring, uint32_t worst_case)
+{
+	struct mana_cq *cq = ring->cq;
+
+	if (ring->qps)
+		return needed_entries(ring->worst_case + worst_case, ring->qps + 1, cq->ibv.cqe) <=
+		       usable_entries(ring);
 	/* If the firmware allows no larger ring, a new one would be no better. */
-	return mana_cq_ring_room(ring) > entries ||
-	       (ring->cq->ctx->refuses_large_rings &&
-		mana_cq_ring_room(ring) >= sure_entries(ring->cq->ctx));
+	return worst_case < usable_entries(ring) ||
+	       (cq->ctx->refuses_large_rings && usable_entries(ring) >= sure_entries(cq->ctx));
 }
 
-static bool is_open_to(struct mana_cq_ring *ring, const struct mana_cq_handler *handler)
+/* A ring that has QPs is preferred to an empty one, as only one ring keeps their CQEs in order. */
+static int find_room(struct mana_cq *cq, uint32_t worst_case, struct mana_cq_ring **found)
 {
-	const struct mana_cq_handler *present = load_relaxed(&ring->handler);
-
-	return ring->for_handler == !!handler && (!present || present == handler);
-}
-
-static int find_room(struct mana_cq *cq, const struct mana_cq_handler *handler, uint32_t entries,
-		     struct mana_cq_ring **found)
-{
-	uint32_t least = entries_for(entries + 1), wanted;
+	uint32_t needed = worst_case + 1;
 	struct mana_cq_ring *ring;
 
-	wanted = entries_for((uint64_t)entries + 1 + cq->ctx->config.cq_spare);
-	if (!handler)
-		wanted = MAX(wanted, modest_entries(cq));
+	*found = NULL;
 	FOR_EACH_CQ_RING(ring, cq) {
-		if (!is_open_to(ring, handler))
+		if (ring->for_handler)
 			continue;
-		if (has_room(ring, entries)) {
+		if (has_room(ring, worst_case) && (!*found || ring->qps > (*found)->qps))
 			*found = ring;
-			return 0;
-		}
-		if (ring->reserved)
-			wanted = MAX(wanted, MIN(GROWTH * ring->kernel.entries, MAX_GROWN_ENTRIES));
+		if (ring->qps)
+			needed = MAX(needed, MIN(GROWTH * ring->kernel.entries, MAX_GROWN_ENTRIES));
 	}
-	return add_ring(cq, handler, wanted, least, found);
+	if (*found)
+		return 0;
+	return add_ring(cq, false, ring_entries(cq, needed), entries_for(worst_case + 1), found);
 }
 
-int mana_cq_reserve(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t entries,
+static void update_reserved(struct mana_cq_ring *ring)
+{
+	uint64_t needed = ring->qps == 1 ?
+				  ring->worst_case :
+				  needed_entries(ring->worst_case, ring->qps, ring->cq->ibv.cqe);
+
+	ring->reserved = MIN(needed, ring->kernel.entries);
+}
+
+/* A CQ that raw packet queues have left can serve other QPs. */
+static int claim_for_rdma(struct mana_cq *cq)
+{
+	if (!mana_cq_is_ethernet(cq))
+		return 0;
+	if (cq->users)
+		return verbs_refuse(cq->ibv.context, EINVAL,
+				    "create QP: its CQ is used by raw packet queues");
+	mana_cq_flag(cq, MANA_CQ_ETHERNET, false);
+	return 0;
+}
+
+static int refuse_ring(struct mana_cq *cq, int err, uint32_t entries)
+{
+	return verbs_refuse(cq->ibv.context, err, "create QP: no CQ ring of %u entries", entries);
+}
+
+int mana_cq_reserve(struct mana_cq *cq, uint32_t worst_case,
 		    struct mana_cq_reservation *reservation)
 {
 	struct mana_cq_ring *ring;
-	int err;
+	int err = claim_for_rdma(cq);
 
-	if (mana_cq_is_ethernet(cq) && cq->users)
-		return verbs_refuse(cq->ibv.context, EINVAL,
-				    "create QP: its CQ is used by raw packet queues");
-	err = find_room(cq, handler, entries, &ring);
 	if (err)
-		return verbs_refuse(cq->ibv.context, err, "create QP: no CQ ring of %u entries",
-				    entries);
-	if (mana_cq_is_ethernet(cq))
-		mana_cq_flag(cq, MANA_CQ_ETHERNET, false);
-	*reservation =
-		(struct mana_cq_reservation){ .ring = ring,
-					      .entries = MIN(entries, ring->kernel.entries) };
-	ring->reserved += reservation->entries;
+		return err;
+	err = find_room(cq, worst_case, &ring);
+	if (err)
+		return refuse_ring(cq, err, worst_case);
+	*reservation = (struct mana_cq_reservation){ .ring = ring, .entries = worst_case };
+	ring->worst_case += worst_case;
+	ring->qps++;
+	update_reserved(ring);
+	return 0;
+}
+
+void mana_cq_unreserve(struct mana_cq_reservation *reservation)
+{
+	struct mana_cq_ring *ring = reservation->ring;
+
+	if (!reservation->entries)
+		return;
+	if (ring->for_handler) {
+		ring->reserved -= reservation->entries;
+	} else {
+		ring->worst_case -= reservation->entries;
+		ring->qps--;
+		update_reserved(ring);
+	}
+	reservation->entries = 0;
+}
+
+bool mana_cq_ring_suffices(struct mana_cq_ring *ring, uint32_t cqe)
+{
+	return needed_entries(ring->worst_case, ring->qps, cqe) <= usable_entries(ring);
+}
+
+int mana_cq_set_size(struct mana_cq *cq, int cqe)
+{
+	struct mana_cq_ring *ring;
+
+	FOR_EACH_CQ_RING(ring, cq)
+		if (cqe > cq->ibv.cqe && !ring->for_handler && !mana_cq_ring_suffices(ring, cqe))
+			return verbs_refuse_limit(
+				cq->ibv.context, EBUSY,
+				"resize CQ: its QPs are tied to a ring of %u entries; give the CQ its size before creating them, or set MANA_CQ_SPARE to %d",
+				ring->kernel.entries, cqe);
+	cq->ibv.cqe = cqe;
+	FOR_EACH_CQ_RING(ring, cq)
+		if (!ring->for_handler)
+			update_reserved(ring);
 	return 0;
 }
 
@@ -239,32 +315,19 @@ int mana_cq_handler_ring(struct mana_cq *cq, struct mana_cq_handler *handler, ui
 	uint32_t enough =
 		cq->ctx->refuses_large_rings ? MIN(wanted, sure_entries(cq->ctx)) : wanted;
 	struct mana_cq_ring *ring;
-	int err = 0;
+	int err = claim_for_rdma(cq);
 
-	if (mana_cq_is_ethernet(cq) && cq->users)
-		return verbs_refuse(cq->ibv.context, EINVAL,
-				    "create QP: its CQ is used by raw packet queues");
+	if (err)
+		return err;
 	FOR_EACH_CQ_RING(ring, cq)
 		if (ring->for_handler && !load_relaxed(&ring->handler) &&
 		    ring->kernel.entries >= enough)
 			break;
-	if (!ring)
-		err = add_ring(cq, true, wanted, entries_for(least), &ring);
-	if (err)
-		return verbs_refuse(cq->ibv.context, err, "create QP: no CQ ring of %u entries",
-				    least);
-	if (mana_cq_is_ethernet(cq))
-		mana_cq_flag(cq, MANA_CQ_ETHERNET, false);
+	if (!ring && (err = add_ring(cq, true, wanted, entries_for(least), &ring)))
+		return refuse_ring(cq, err, least);
 	store_release(&ring->handler, handler);
 	*found = ring;
 	return 0;
-}
-
-void mana_cq_unreserve(struct mana_cq_reservation *reservation)
-{
-	if (reservation->ring)
-		reservation->ring->reserved -= reservation->entries;
-	reservation->entries = 0;
 }
 
 int mana_cq_make_ethernet(struct mana_cq *cq)

@@ -5,10 +5,7 @@
 
 #include "cq/cq.h"
 
-/* Covers the CQEs of one QP that its application does not count. */
-#define MANA_UNCOUNTED_CQES 16
-
-/* The entries of a ring that are set aside for one QP's CQEs. */
+/* A QP's place on a ring, and the most CQEs that it can leave unread there. */
 struct mana_cq_reservation {
 	struct mana_cq_ring *ring;
 	uint32_t entries;
@@ -19,17 +16,19 @@ struct mana_cq_reservation {
 	uint64_t newest_ack;
 };
 
-/*
- * Reserves @entries in a ring that @handler consumes or, if that is NULL, in one that polls read.
- * If the firmware takes no ring so large, the reservation
- * gets the whole of its largest.
- */
-int mana_cq_reserve(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t entries,
+/* Finds a ring that polls read, for a QP that can leave @worst_case CQEs unread. */
+int mana_cq_reserve(struct mana_cq *cq, uint32_t worst_case,
 		    struct mana_cq_reservation *reservation);
+
+/* Whether its QPs cannot overflow the ring while the program keeps within @cqe. */
+bool mana_cq_ring_suffices(struct mana_cq_ring *ring, uint32_t cqe);
+
+/* Changes cqe, unless that would let a ring overflow. */
+int mana_cq_set_size(struct mana_cq *cq, int cqe);
 
 /*
  * Gives @handler an empty ring of @wanted entries, which is a power of two. If memory or the
- * firmware refuses that, it has room for at @least so many.
+ * firmware refuses that, it has room for at @least so many. The handler keeps ring->reserved itself.
  */
 int mana_cq_handler_ring(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t wanted,
 			 uint32_t least, struct mana_cq_ring **found);
@@ -37,8 +36,8 @@ int mana_cq_handler_ring(struct mana_cq *cq, struct mana_cq_handler *handler, ui
 /* Does nothing for a reservation that was never made. */
 void mana_cq_unreserve(struct mana_cq_reservation *reservation);
 
-/* Makes the first ring before a QP needs it, as near to @entries as the firmware allows. */
-int mana_cq_make_first_ring(struct mana_cq *cq, uint32_t entries);
+/* Makes the first ring before a QP needs it. */
+int mana_cq_make_first_ring(struct mana_cq *cq);
 
 /* Makes the CQ that raw packet queues use, unless it is there. */
 int mana_cq_make_ethernet(struct mana_cq *cq);

@@ -16,25 +16,36 @@
  */
 #define ACK_CQES 3
 
-/* Where both sides have one CQ, they share a ring if they can, which keeps their CQEs in order. */
+static uint32_t most_send_cqes(struct mana_rc_qp *qp)
+{
+	uint32_t wrs = qp->base.cap.max_send_wr;
+
+	/* A UC QP has a CQE for each signalled WR, and one for the stage. */
+	if (qp->base.ibv.qp_type == IBV_QPT_UC)
+		return MANA_SEND_ERROR_CQES + wrs + 1;
+	/* So has the MMQ, for each signalled LOCAL_INV. */
+	return MANA_SEND_ERROR_CQES + ACK_CQES +
+	       (mana_prefers_extended_wqes(qp->base.ctx) ? wrs : 0);
+}
+
+/* Where both sides have one CQ, they share a ring, unless the firmware's largest is too small. */
 static int reserve_cq_room(struct mana_rc_qp *qp)
 {
-	bool is_rc = qp->base.ibv.qp_type == IBV_QPT_RC;
-	uint32_t sends = MANA_SEND_ERROR_CQES + (is_rc ? ACK_CQES : qp->base.cap.max_send_wr);
+	struct mana_cq *send_cq = mana_send_cq(&qp->base), *recv_cq = mana_recv_cq(&qp->base);
+	uint32_t sends = most_send_cqes(qp);
 	uint32_t receives = MANA_RECV_ERROR_CQES + qp->base.cap.max_recv_wr;
-	bool shares = !mana_qp_has_two_cqs(qp) && !qp->recv_ops;
-	uint32_t entries = receives + (shares ? sends : 0);
+	bool shares = send_cq == recv_cq && !qp->recv_ops;
 	int err = 0;
 
 	if (!qp->recv_ops)
-		err = mana_cq_reserve(mana_recv_cq(&qp->base), NULL, entries,
+		err = mana_cq_reserve(recv_cq, receives + (shares ? sends : 0),
 				      &qp->recv_reservation);
 	if (err)
 		return err;
-	if (shares && qp->recv_reservation.entries == entries)
+	if (shares && mana_cq_ring_suffices(qp->recv_reservation.ring, recv_cq->ibv.cqe))
 		qp->send_reservation.ring = qp->recv_reservation.ring;
 	else
-		err = mana_cq_reserve(mana_send_cq(&qp->base), NULL, sends, &qp->send_reservation);
+		err = mana_cq_reserve(send_cq, sends, &qp->send_reservation);
 	qp->send_cq_ring = qp->send_reservation.ring;
 	qp->recv_cq_ring = qp->recv_reservation.ring;
 	return err;

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Looks for error CQEs that nobody polls.
+ * Looks for error CQEs and overflows that nobody polls.
  *
  * The target of a bad request may never poll, and a QP with two CQs may fail on one while the
  * program waits on the other. The device need not raise QP_FATAL as well, so the context's thread
- * looks at the unread CQEs now and then. It consumes nothing, and cannot take the CQ's lock, which
- * a single-threaded CQ does not have.
+ * looks at the unread CQEs now and then. It consumes nothing, and takes no lock, so it never
+ * delays a poller.
  */
 #include "qp/control/control.h"
 
+#include "cq/source.h"
 #include "qp/data/flush.h"
 
 #define SCAN_PERIOD_MS 250
@@ -70,6 +71,8 @@ static void scan_ring(struct mana_cq_ring *ring)
 
 	if (ring->for_handler)
 		return;
+	if (mana_cq_ring_is_lapped(ring))
+		mana_cq_overflowed(ring->cq);
 	ring->error_scanned = MAX(ring->error_scanned, mana_cq_ring_head(ring));
 	for (; copy_cqe(ring, ring->error_scanned, &copy); ring->error_scanned++)
 		if (gdma_cqe_is_error(&copy))

@@ -26,6 +26,10 @@ static inline_always bool take_any(struct mana_cq_ring *ring, struct mana_rc_qp 
 static inline_always void take_cqes(struct mana_cq *cq, struct mana_cq_ring *ring,
 				    struct mana_wcs *wcs)
 {
+	if (!mana_cq_ring_is_empty(ring) && unlikely(mana_cq_ring_is_lapped(ring))) {
+		mana_cq_overflowed(cq);
+		return;
+	}
 	while (wcs->next != wcs->end) {
 		struct gdma_cqe *cqe = load_relaxed(&ring->next);
 		uint32_t info = load_acquire(&cqe->info);

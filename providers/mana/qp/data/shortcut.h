@@ -51,7 +51,8 @@ static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct gdma_cqe
 	uint32_t info = load_acquire(&cqe->info);
 	struct mana_rc_qp *qp;
 
-	if (unlikely(cqe == ring->last || !mana_cq_ring_is_new(ring, info)))
+	if (unlikely(cqe == ring->last || cqe == ring->base || !mana_cq_ring_is_new(ring, info) ||
+		     !mana_cqe_is_consumed(cqe - 1)))
 		return false;
 	qp = mana_cq_find_qp(cq, info);
 	if (unlikely(!qp))
@@ -63,6 +64,7 @@ static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct gdma_cqe
 			    !mana_take_receive(qp, cqe, wc))) {
 		return false;
 	}
+	mana_cqe_consume(cqe);
 	store_release(&ring->next, cqe + 1);
 	return true;
 }

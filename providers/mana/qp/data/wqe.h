@@ -346,9 +346,10 @@ static inline void mana_put_local_inv_wqe(struct mana_sq *sq, uint32_t flags, ui
 	struct gdma_mmq_wqe *wqe = mana_ring_at(&sq->mmq, next->mmq_position);
 
 	*wqe = (struct gdma_mmq_wqe){
-		.head.header = GDMA_HDR_EXTENDED | field_put(GDMA_HDR_OOB, GDMA_OOB_LONG) |
-			       field_put(GDMA_HDR_SLOTS, 1) |
-			       (flags & IBV_SEND_FENCE ? GDMA_HDR_FENCE | GDMA_HDR_FENCE_EXTENDED : 0),
+		.head.header =
+			GDMA_HDR_EXTENDED | field_put(GDMA_HDR_OOB, GDMA_OOB_LONG) |
+			field_put(GDMA_HDR_SLOTS, 1) |
+			(flags & IBV_SEND_FENCE ? GDMA_HDR_FENCE | GDMA_HDR_FENCE_EXTENDED : 0),
 		.head.op = (flags & IBV_SEND_SIGNALED ? GDMA_OP_SIGNALED : 0) |
 			   mana_next_fsn(next) | GDMA_WQE_LOCAL_INV,
 		.head.ssn = mana_ssn(next, next->head),
