@@ -73,17 +73,16 @@ static bool any_is_signalled(const struct mana_sq *sq, uint32_t first, uint32_t 
 }
 
 /* How far @head is beyond @tail, which was read first and may have moved on since. */
-static uint32_t backlog(uint32_t tail, atomic_uint *head, uint32_t depth)
+static uint32_t backlog(uint32_t tail, uint32_t head, uint32_t depth)
 {
-	uint32_t count = load_acquire(head) - tail;
-
-	return MIN(count, depth);
+	return MIN(head - tail, depth);
 }
 
 static void describe_rc(struct mana_rc_qp *qp, struct status_qp *entry, uint64_t now_ms)
 {
 	uint32_t retired = load_acquire(&qp->sq.progress->retired);
-	uint32_t sends = backlog(retired, &qp->sq.posted, entry->send_depth);
+	uint32_t received = load_acquire(&qp->rq.retired);
+	uint32_t sends = backlog(retired, mana_sq_posted(&qp->sq), entry->send_depth);
 	const struct mana_stall *cq_stall = &mana_send_cq(&qp->base)->stall;
 	bool signalled = any_is_signalled(&qp->sq, retired, sends);
 
@@ -101,21 +100,23 @@ static void describe_rc(struct mana_rc_qp *qp, struct status_qp *entry, uint64_t
 	if (cq_stall->since_ms != now_ms)
 		entry->flags |= STATUS_QP_UNPOLLED;
 	entry->receives_posted =
-		backlog(load_acquire(&qp->rq.retired), &qp->rq.posted, qp->base.cap.max_recv_wr);
+		backlog(received, load_acquire(&qp->rq.posted), qp->base.cap.max_recv_wr);
 }
 
 static void describe_ud(struct mana_ud_qp *ud, struct status_qp *entry, uint64_t now_ms)
 {
 	struct mana_ud_counters *counters = &ud->counters;
 	uint32_t polled = load_acquire(&ud->sq.completions.polled);
-	uint32_t sends = backlog(polled, &ud->sq.completions.added, entry->send_depth);
+	uint32_t received = load_acquire(&ud->rq.completions.polled);
+	uint32_t sends =
+		backlog(polled, load_acquire(&ud->sq.completions.added), entry->send_depth);
 
 	/* A send is over when its post returns, and only its completion is left. */
 	entry->sends_outstanding = sends;
 	entry->waiting_ms = stalled_ms(&ud->base.stall, sends, polled, now_ms);
 	entry->flags = sends ? STATUS_QP_SIGNALLED | STATUS_QP_UNPOLLED : 0;
-	entry->receives_posted = backlog(load_acquire(&ud->rq.completions.polled), &ud->rq.posted,
-					 ud->base.cap.max_recv_wr);
+	entry->receives_posted =
+		backlog(received, load_acquire(&ud->rq.posted), ud->base.cap.max_recv_wr);
 
 	entry->ud.sent = load_relaxed(&counters->sent);
 	entry->ud.sent_bytes = load_relaxed(&counters->sent_bytes);

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 mana_test_program(verbs-test main.c
-  bad_input.c child.c cq_rings.c cq_size.c cqes.c device.c domains.c errors.c
-  extended_api.c flush.c format.c inline.c logging.c memory.c newer_flags.c notices.c qp.c queues.c
-  reregister.c reset.c srq.c srq_buffers.c srq_bursts.c srq_few.c srq_held.c srq_memory.c
-  srq_order.c srq_progress.c srq_threads.c
-  threads.c transfer.c unpolled.c wakeup.c
+  arm_race.c async_order.c bad_input.c child.c cq_rings.c cq_size.c cqes.c device.c domains.c
+  doorbells.c errors.c extended_api.c fence.c flush.c format.c inline.c logging.c memory.c
+  newer_flags.c notices.c qp.c queues.c reregister.c reset.c srq.c srq_buffers.c srq_bursts.c
+  srq_few.c srq_held.c srq_memory.c srq_order.c srq_progress.c srq_threads.c threads.c transfer.c
+  unpolled.c wakeup.c
   LIBS test_support ${CMAKE_DL_LIBS})
 # Optimising the tests themselves would only double the time that they take to build.
 target_compile_options(verbs-test PRIVATE -O0)
@@ -32,7 +32,8 @@ endfunction()
 # completions a failure can give. Those have tests of their own.
 set(other_answers fatal-after-cqe cqe-on-err extra-error-cqes uc-error-no-psn nak-cqes unknown-cqes
   junk-bits legacy-fence-waits legacy-send-inv legacy-padding empty-sges invalidate-any legacy-mmq
-  any-doorbell-page short-doorbells any-transition reuse-ids no-modify-in-rts)
+  any-doorbell-page short-doorbells any-transition reuse-ids
+  deaf-to-same-psn unordered-doorbells no-modify-in-rts)
 
 verbs_run(next next call)
 verbs_run(next-defer next defer EXTENDED_API)
@@ -47,6 +48,8 @@ verbs_run(6.12 6.12 call)
 mana_sim_test(verbs-wake-ups-on-port-2 PROGRAM verbs-test SIM --ports=2 --link-down=1 ARGS wakeup)
 mana_sim_test(verbs-a-million-racing-wrs PROGRAM verbs-test ARGS one_thread_posts_and_another_polls
               ENV MANA_TEST_RACE_WRS=1000000)
+mana_sim_test(verbs-ten-million-arms PROGRAM verbs-test ARGS no_arm_is_lost_on_a_thread_domain
+              TIMEOUT 900 SERIAL ENV MANA_TEST_RACE_WRS=10000000)
 
 # These move gigabytes, so they run in fewer configurations.
 mana_test_program(verbs-long main.c long_rdma.c LIBS test_support)

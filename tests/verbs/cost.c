@@ -176,9 +176,10 @@ static int count_atomic_instructions(bool lock_free)
 	return atomic_instructions;
 }
 
-TEST(a_thread_domain_does_without_atomic_instructions, MODEL)
+/* A round has six posts of sends and one ACK CQE. Each is one side of the arm's handshake. */
+TEST(a_thread_domain_has_no_atomic_instructions_but_the_handshake, MODEL)
 {
-	assert_true(count_atomic_instructions(false) > 0);
-	assert_int_equal(count_atomic_instructions(true), 0);
+	assert_true(count_atomic_instructions(false) > 6 + 1);
+	assert_int_equal(count_atomic_instructions(true), 6 + 1);
 }
 #endif

@@ -5,14 +5,16 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Each is deep enough to need a ring of its own on a small CQ, or nearly. */
 #define DEEP_QPS 6
-#define DEEP_WRS 500
 
+/* Each is deeper than the last, and the CQ grows to match, so that it needs a ring of its own. */
 static struct end *add_receiver(struct ibv_cq *cq, struct ibv_srq *srq)
 {
-	struct end_attr attr = { .recv_wr = DEEP_WRS, .recv_cq = cq, .srq = srq };
+	struct end_attr attr = { .recv_wr = 2 * cq->cqe, .recv_cq = cq, .srq = srq };
 
+	if (attr.recv_wr > 2048)
+		attr.recv_wr = 2048;
+	assert_ok(ibv_resize_cq(cq, 4 * cq->cqe));
 	return make_unequal_pair(&attr, NULL);
 }
 
@@ -173,4 +175,20 @@ TEST(waking_many_cqs_takes_one_hidden_pd, MODEL)
 		expect_flushes(a->recv_cq, 0, 1);
 	}
 	assert_in_range(mana_sim_live_objects(MANA_SIM_PD), pds, pds + 1);
+}
+
+TEST(two_qps_deeper_than_their_cq_are_polled_in_order, 0)
+{
+	struct end_attr attr = { .send_wr = 100, .recv_wr = 100 };
+	struct end *control, *data;
+
+	attr.send_cq = attr.recv_cq = make_cq(200, NULL);
+	control = make_unequal_pair(&attr, NULL);
+	data = make_unequal_pair(&attr, NULL);
+	for (uint64_t id = 0; id < 8; id++)
+		receive_unread(data, id);
+	receive_unread(control, 8);
+	for (uint64_t id = 0; id < 8; id++)
+		expect_received(data, id);
+	expect_received(control, 8);
 }

@@ -117,49 +117,97 @@ TEST(both_kinds_of_qp_come_in_turn, MODEL)
 
 #define DEEP_WRS 1000
 
-/*
- * Three owner bits tell eight laps of a ring apart. So a ring that is overwritten seven or eight
- * times over would look empty, or just as full as it should be.
- */
-static void expect_nothing_lost_beyond_cqe(enum ibv_qp_type type, unsigned int qps)
+static void expect_lone_qp_to_lose_nothing(enum ibv_qp_type type)
 {
 	struct end_attr attr = { .type = type, .send_wr = DEEP_WRS, .recv_wr = DEEP_WRS };
-	uint64_t carried = counted("messages");
-	uint32_t completed[2][32] = {};
+	struct end_attr peer_attr = attr;
+	struct end *a;
 
 	attr.send_cq = make_cq(16, NULL);
-	attr.recv_cq = make_cq(16, NULL);
-	for (uint64_t i = 0; i < qps; i++) {
-		crowd[i] = make_pair(&attr);
-		post_many_recvs(crowd[i]->peer, i << 32, DEEP_WRS);
-		post_many(crowd[i], IBV_WR_SEND, i << 32, DEEP_WRS);
-	}
-	WAIT_UNTIL(counted("messages_received") == carried + qps * DEEP_WRS);
-	for (unsigned int i = 0; i < 2 * qps * DEEP_WRS; i++) {
-		struct ibv_wc wc = next_wc(i % 2 ? attr.send_cq : attr.recv_cq);
-
-		assert_int_equal(wc.status, IBV_WC_SUCCESS);
-		require(wc.wr_id >> 32 < qps);
-		assert_int_equal((uint32_t)wc.wr_id, completed[i % 2][wc.wr_id >> 32]++);
-	}
-	for (unsigned int i = 0; i < qps; i++)
-		expect_copied(crowd[i], crowd[i]->peer, 0, DEEP_WRS * SLOT_BYTES);
-	expect_empty(attr.send_cq);
-	expect_empty(attr.recv_cq);
+	peer_attr.recv_cq = make_cq(16, NULL);
+	a = make_unequal_pair(&attr, &peer_attr);
+	post_many_recvs(a->peer, 0, DEEP_WRS);
+	post_many(a, IBV_WR_SEND, 0, DEEP_WRS);
+	WAIT_UNTIL(counted("messages_received") == DEEP_WRS);
+	expect_successes(a->send_cq, 0, DEEP_WRS);
+	expect_successes(a->peer->recv_cq, 0, DEEP_WRS);
+	expect_copied(a, a->peer, 0, DEEP_WRS * SLOT_BYTES);
 	expect_no_async_event();
 }
 
-TEST(a_program_that_exceeds_cqe_many_times_over_loses_nothing, MODEL)
+TEST(a_lone_qp_that_exceeds_cqe_many_times_over_loses_nothing, MODEL)
 {
-	static const unsigned int counts[] = { 2, 8, 9, 17 };
-
-	FOR_EACH(qps, counts)
-		expect_nothing_lost_beyond_cqe(IBV_QPT_RC, *qps);
+	expect_lone_qp_to_lose_nothing(IBV_QPT_RC);
 }
 
-TEST(uc_sends_beyond_cqe_are_not_lost_either, MODEL | KERNEL_7_3)
+TEST(nor_does_a_uc_qp, MODEL | KERNEL_7_3)
 {
-	expect_nothing_lost_beyond_cqe(IBV_QPT_UC, 8);
+	expect_lone_qp_to_lose_nothing(IBV_QPT_UC);
+}
+
+/* Leaves @count receives unread on a CQ of 16, whose ring has 64 entries. Returns the CQ. */
+static struct ibv_cq *overrun(uint32_t count, uint32_t read_first)
+{
+	struct end_attr attr = { .recv_cq = make_cq(16, NULL) };
+	struct end *a;
+
+	make_end(&attr);
+	attr.recv_wr = 2048;
+	a = make_unequal_pair(&attr, &(struct end_attr){ .send_wr = 2048 });
+	post_many_recvs(a, 0, read_first + count);
+	post_many(a->peer, IBV_WR_SEND, 0, read_first);
+	expect_successes(a->recv_cq, 0, read_first);
+	post_many(a->peer, IBV_WR_SEND, read_first, count);
+	expect_successes(a->peer->send_cq, 0, read_first + count);
+	return attr.recv_cq;
+}
+
+/*
+ * Three owner bits tell eight laps of a ring apart. So a ring that is overwritten seven or eight
+ * times over looks empty, or just as full as it should be.
+ */
+TEST(an_overrun_of_a_shared_cq_is_reported_at_any_number_of_laps, MODEL | NO_FAULTS)
+{
+	stop_the_clock();
+	for (uint32_t count = 96; count < 18 * 64; count += 32) {
+		struct ibv_cq *cq = overrun(count, count % 3);
+		struct ibv_wc wc;
+
+		/* A poll may find the ring empty, but must never take what is left for the first.
+		 */
+		if (count % 5)
+			assert_in_set(poll_cq(cq, 1, &wc), ((uintmax_t[]){ 0, -EOVERFLOW }), 2);
+		mana_sim_advance(300 * NS_PER_MS);
+		expect_async_event(IBV_EVENT_CQ_ERR, cq);
+		assert_int_equal(poll_cq(cq, 1, &wc), -EOVERFLOW);
+	}
+}
+
+TEST(five_hundred_deep_qps_share_one_ring_and_are_polled_in_order, MODEL)
+{
+	struct end_attr attr = { .send_wr = 128, .recv_wr = 512, .send_sge = 1, .recv_sge = 1 };
+	struct ibv_cq *senders = make_cq(16, NULL);
+	unsigned int rings;
+
+	attr.send_cq = attr.recv_cq = make_cq(1024, NULL);
+	for (unsigned int i = 0; i < 500; i++)
+		crowd[i] = make_unequal_pair(
+			&attr, &(struct end_attr){ .send_cq = senders, .recv_cq = senders });
+	for (uint64_t id = 0; id < 1000; id++) {
+		struct end *a = crowd[id * 7 % 500];
+
+		post_recv(a, id, 0, SLOT_BYTES);
+		post(a->peer, IBV_WR_SEND, id, 0, SLOT_BYTES);
+		expect_success(senders, id);
+	}
+	expect_successes(attr.recv_cq, 0, 1000);
+	for (unsigned int i = 0; i < 500; i++) {
+		expect_copied(crowd[i]->peer, crowd[i], 0, SLOT_BYTES);
+		destroy(crowd[i]->qp);
+	}
+	rings = mana_sim_live_objects(MANA_SIM_CQ);
+	destroy(attr.recv_cq);
+	assert_int_equal(mana_sim_live_objects(MANA_SIM_CQ), rings - 1);
 }
 
 TEST(qps_fail_together_and_are_destroyed_with_completions_unread, MODEL)

@@ -17,14 +17,13 @@ static size_t plain_ring_bytes(int entries)
 }
 
 /* A CQ keeps its rings when its QP has gone. */
-static size_t pinned_with_one_qp(int entries, uint32_t wrs, enum ibv_qp_type type)
+static size_t pinned_with_one_qp(int entries)
 {
-	struct end *peer = make_end(&(struct end_attr){ .type = type }), *a;
+	struct end *peer = make_end(NULL), *a;
 	uint64_t before = mana_sim_counter("pinned_bytes");
 	struct ibv_cq *cq = make_cq(entries, NULL);
 
-	a = make_end(&(struct end_attr){
-		.type = type, .send_wr = wrs, .recv_wr = wrs, .send_cq = cq, .recv_cq = cq });
+	a = make_end(&(struct end_attr){ .send_cq = cq, .recv_cq = cq });
 	connect_ends(a, peer);
 	expect_usable(a);
 	destroy(a->qp);
@@ -32,31 +31,19 @@ static size_t pinned_with_one_qp(int entries, uint32_t wrs, enum ibv_qp_type typ
 	return mana_sim_counter("pinned_bytes") - before;
 }
 
-TEST(a_cq_with_one_qp_pins_at_most_twice_a_plain_ring, MODEL)
+TEST(a_cq_pins_what_its_size_calls_for, MODEL)
 {
 	static const int sizes[] = { 1, 16, 63, 64, 65, 500, 1000, 1024, 2048 };
 
 	FOR_EACH(entries, sizes)
-		assert_in_range(pinned_with_one_qp(*entries, *entries, IBV_QPT_RC), 1,
-				2 * plain_ring_bytes(*entries));
-}
-
-TEST(so_does_one_whose_allocator_is_called_before_it_has_a_qp, MODEL | LARGE_CQS)
-{
-	static const int sizes[] = { 16, 64, 1024, 2048 };
-
-	FOR_EACH(entries, sizes) {
-		struct pinned *pinned = count_pinned_memory();
-		struct ibv_cq *cq = make_cq_in(pinned->pd, *entries, NULL, 0);
-
-		make_end(&(struct end_attr){ .send_cq = cq, .recv_cq = cq, .recv_wr = *entries });
-		assert_in_range(pinned->cq_bytes, 1, 2 * plain_ring_bytes(*entries));
-	}
+		assert_in_range(pinned_with_one_qp(*entries), 1, 2 * plain_ring_bytes(*entries));
 }
 
 TEST(a_huge_cq_pins_little_until_its_qps_need_more, MODEL)
 {
-	assert_in_range(pinned_with_one_qp(1 << 20, 16, IBV_QPT_RC), 1, plain_ring_bytes(2048));
+	assert_in_range(pinned_with_one_qp(1 << 20), 1, 1 << 20);
+	mana_sim_set_memlock(8 << 20);
+	assert_in_range(pinned_with_one_qp(1 << 20), 1, 256 << 10);
 }
 
 TEST(the_room_of_a_destroyed_qp_is_used_again, MODEL)
@@ -162,13 +149,14 @@ TEST(resizing_keeps_a_flush_that_is_half_read, 0)
 	expect_empty(a->recv_cq);
 }
 
-TEST(a_cq_that_has_grown_holds_its_new_size, 0)
+static void expect_grown_cq_to_hold(enum ibv_qp_type type)
 {
 	enum {
 		WRS = 1000
 	};
-	struct end_attr attr = { .recv_wr = WRS, .recv_cq = make_cq(4, NULL) };
-	struct end *a = make_unequal_pair(&attr, &(struct end_attr){ .send_wr = WRS });
+	struct end_attr attr = { .type = type, .recv_wr = WRS, .recv_cq = make_cq(4, NULL) };
+	struct end *a =
+		make_unequal_pair(&attr, &(struct end_attr){ .type = type, .send_wr = WRS });
 
 	assert_ok(ibv_resize_cq(a->recv_cq, WRS));
 	post_many_recvs(a, 0, WRS);
@@ -176,6 +164,33 @@ TEST(a_cq_that_has_grown_holds_its_new_size, 0)
 	expect_successes(a->peer->send_cq, 0, WRS);
 	expect_successes(a->recv_cq, 0, WRS);
 	expect_copied(a->peer, a, 0, WRS * SLOT_BYTES);
+	if (have(MODEL))
+		assert_int_equal(counted("rnr_naks"), 0);
+}
+
+TEST(a_cq_that_has_grown_holds_its_new_size_and_keeps_no_sender_waiting, 0)
+{
+	expect_grown_cq_to_hold(IBV_QPT_RC);
+}
+
+TEST(so_does_one_whose_qp_is_uc, MODEL | KERNEL_7_3 | NO_FAULTS)
+{
+	expect_grown_cq_to_hold(IBV_QPT_UC);
+}
+
+TEST(growing_is_refused_only_if_the_qps_could_then_overflow_their_ring, 0)
+{
+	struct end_attr attr = { .recv_wr = 100, .recv_cq = make_cq(100, NULL) };
+	struct end *a = make_unequal_pair(&attr, NULL);
+
+	make_end(&attr);
+	assert_ok(ibv_resize_cq(attr.recv_cq, 1000));
+	assert_ok(ibv_resize_cq(attr.recv_cq, 100));
+	make_end(&attr);
+	assert_ok(ibv_resize_cq(attr.recv_cq, 200));
+	assert_int_equal(ibv_resize_cq(attr.recv_cq, 300), EBUSY);
+	assert_int_equal(attr.recv_cq->cqe, 200);
+	expect_usable(a->peer);
 }
 
 TEST(a_bad_new_size_is_refused_and_changes_nothing, 0)

@@ -160,6 +160,46 @@ TEST(a_sleeper_is_woken_to_make_room, 0)
 	expect_copied(a, a->peer, 0, TWO_MESSAGES);
 }
 
+/* The WRITEs have twice the WQEs that the ring holds, and the SEND is behind them all. */
+static void expect_delivery_unpolled(enum ibv_qp_type type, bool single_threaded)
+{
+	struct end_attr attr = { .type = type,
+				 .send_wr = RING_WQES,
+				 .send_sge = MAX_SEND_SGE,
+				 .buffer_bytes = TWO_MESSAGES + 4096 };
+	struct end_attr peer_attr = attr;
+	struct end *a;
+
+	if (single_threaded) {
+		attr.pd = make_thread_domain();
+		attr.send_cq = make_cq_in(attr.pd, 1, NULL, IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
+	}
+	a = make_unequal_pair(&attr, &peer_attr);
+	post_recv(a->peer, 7, 0, 0);
+	for (uint64_t id = 0; id < RING_WQES - 1; id++)
+		post_unsignalled(a, IBV_WR_RDMA_WRITE, id, id, TWO_MESSAGES);
+	post_unsignalled(a, IBV_WR_SEND, 7, 0, 0);
+	expect_success(a->peer->recv_cq, 7);
+	expect_copied(a, a->peer, 0, TWO_MESSAGES + RING_WQES - 2);
+	expect_carried(2 * RING_WQES - 1, (RING_WQES - 1ULL) * TWO_MESSAGES);
+	expect_empty(a->send_cq);
+}
+
+TEST(long_wrs_go_out_though_nobody_polls, 0)
+{
+	expect_delivery_unpolled(IBV_QPT_RC, false);
+}
+
+TEST(so_they_do_on_a_thread_domain, 0)
+{
+	expect_delivery_unpolled(IBV_QPT_RC, true);
+}
+
+TEST(so_they_do_on_uc, MODEL | KERNEL_7_3)
+{
+	expect_delivery_unpolled(IBV_QPT_UC, true);
+}
+
 #define RACING_WRS 400
 
 /* Every 50th is long, so the QP is staged again and again. */
@@ -245,7 +285,7 @@ TEST(long_wrs_are_flushed_once_wherever_their_wqes_are, 0)
 	expect_copied(a, a->peer, 0, TWO_MESSAGES);
 }
 
-TEST(a_fenced_long_write_waits_for_all_of_a_long_read, EXTENDED_WQES)
+TEST(a_fenced_long_write_waits_for_all_of_a_long_read, 0)
 {
 	struct end *a = long_pair((struct end_attr){ .buffer_bytes = 3 * (size_t)TWO_MESSAGES });
 	struct end *b = a->peer;

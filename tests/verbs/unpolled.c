@@ -147,3 +147,22 @@ TEST(a_stream_of_other_events_does_not_hold_that_event_back, MODEL | KERNEL_7_3 
 
 	WAIT_UNTIL(raise_another_event(noisy, b));
 }
+
+/* The poll in the middle arms the PSN of the signalled WR, which is stuck. */
+TEST(acknowledged_sends_succeed_though_the_armed_wr_is_stuck, MODEL | NO_FAULTS)
+{
+	struct end *a = make_pair(NULL);
+
+	post_many_recvs(a->peer, 0, 1);
+	for (uint64_t id = 0; id <= 10; id++)
+		assert_ok(try_post(a, IBV_WR_SEND, id, slot_of(a, id), SLOT_BYTES,
+				   id == 10 ? IBV_SEND_SIGNALED : 0));
+	expect_carried(1, SLOT_BYTES);
+	expect_empty(a->send_cq);
+	post_many_recvs(a->peer, 1, 8);
+	expect_carried(9, 9 * SLOT_BYTES);
+	expect_copied(a, a->peer, 0, 9 * SLOT_BYTES);
+	move(a, IBV_QPS_ERR);
+	expect_flushes(a->send_cq, 9, 2);
+	expect_empty(a->send_cq);
+}

@@ -11,6 +11,7 @@
 
 #define STREAMS 42
 #define MAX_LIST_WRS 1024
+#define PSN_DOORBELL 0x408
 #define MAX_DOORBELLS 16
 #define QUEUE_ID_MASK 0xffffff
 #define BLANKS " \n"
@@ -118,6 +119,9 @@ static bool note_doorbell(const struct mana_sim_doorbell *doorbell, void *contex
 {
 	struct ring *ring = ring_of(doorbell);
 
+	/* The kernel's encoder arms only when it polls. tests/verbs/doorbells.c checks our arms. */
+	if (doorbell->offset == PSN_DOORBELL && stream.listed)
+		return false;
 	if (stream.rung < MAX_DOORBELLS)
 		stream.doorbells[stream.rung] = *doorbell;
 	stream.rung++;

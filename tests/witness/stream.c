@@ -2,6 +2,9 @@
 /*
  * Drives a provider with seeded random work on the idle adapter, and prints all that an adapter
  * would see of it: WQEs, doorbells and rollback words. Two providers must print the same.
+ *
+ * It leaves out what docs/witnesses.md lists as deliberate differences: every arm but the first,
+ * the count in a READ's doorbell, and the time for which a fenced WR waits.
  */
 #include <err.h>
 #include <errno.h>
@@ -107,6 +110,8 @@ static void print_doorbell(const struct idle_qp *qp, enum idle_doorbell which)
 		queue = "RQ";
 	else if (which != IDLE_DB_SEND && id == qp->read_rq.id)
 		queue = "READ RQ";
+	if (which == IDLE_DB_RECV && id == qp->read_rq.id)
+		value &= ~(uint64_t)UINT32_MAX;
 	printf("doorbell %03x: %010lx %s\n", which, value >> 24, queue);
 	idle_doorbell_page[which / sizeof(value)] = 0;
 }
@@ -117,7 +122,6 @@ static void print_state(const struct stream *s)
 
 	print_doorbell(s->adapter, IDLE_DB_SEND);
 	print_doorbell(s->adapter, IDLE_DB_RECV);
-	print_doorbell(s->adapter, IDLE_DB_ARM_PSN);
 	if (words)
 		printf("rollback: %x %x %x %x\n", words[0], words[1], words[2], words[3]);
 }
@@ -136,8 +140,9 @@ static void invent_send(struct stream *s, struct ibv_send_wr *wr, struct ibv_sge
 	wr->opcode = opcodes[below(s, rc && now->reads < MAX_READS ? 5 : 4)];
 	sent->read = wr->opcode == IBV_WR_RDMA_READ;
 	wr->num_sge = below(s, 1 + (sent->read ? smaller(max_sge, MAX_RECV_SGE) : max_sge));
-	wr->send_flags =
-		any(s) & (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | (rc ? IBV_SEND_FENCE : 0));
+	wr->send_flags = any(s) & (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
+	if (rc && !below(s, 4))
+		wr->send_flags |= IBV_SEND_FENCE;
 	/* A full UC queue with nothing signalled could never empty. */
 	if (now->posted - now->retired == s->asked.cap.max_send_wr)
 		wr->send_flags |= IBV_SEND_SIGNALED;
@@ -152,6 +157,32 @@ static void invent_send(struct stream *s, struct ibv_send_wr *wr, struct ibv_sge
 	sent->signalled = s->asked.sq_sig_all || wr->send_flags & IBV_SEND_SIGNALED;
 }
 
+static void expect_completions(struct stream *s, int count)
+{
+	struct ibv_wc wc[MAX_DEPTH + 1];
+
+	if (ibv_poll_cq(s->qp->send_cq, MAX_DEPTH + 1, wc) != count)
+		errx(1, "there are not %d completions", count);
+	for (int i = 0; i < count; i++)
+		printf("completion of %lx: status %d, opcode %d\n", wc[i].wr_id, wc[i].status,
+		       wc[i].opcode);
+}
+
+/* Acknowledges all but the newest WR, so that it has no READ left to wait for. */
+static void release_fenced_wr(struct stream *s)
+{
+	struct connection *now = &s->now;
+	int completions = 0;
+
+	for (; now->retired != now->posted - 1; now->retired++) {
+		now->reads -= now->sent[now->retired % MAX_DEPTH].read;
+		completions += now->sent[now->retired % MAX_DEPTH].signalled;
+	}
+	idle_acknowledge(s->adapter, now->sent[(now->retired - 1) % MAX_DEPTH].last_psn,
+			 now->retired);
+	expect_completions(s, completions);
+}
+
 static void post_sends(struct stream *s)
 {
 	struct connection *now = &s->now;
@@ -159,15 +190,23 @@ static void post_sends(struct stream *s)
 	unsigned int count = smaller(room, below(s, 2) ? 1 : 1 + below(s, MAX_LIST));
 	struct ibv_sge sge[MAX_LIST][MAX_SEND_SGE];
 	struct ibv_send_wr wr[MAX_LIST], *bad;
+	bool waits = false;
 
 	for (unsigned int i = 0; i < count; i++) {
+		bool follows_read = now->reads;
+
 		invent_send(s, &wr[i], sge[i]);
+		waits = follows_read && (wr[i].send_flags & IBV_SEND_FENCE);
+		if (waits)
+			count = i + 1;
 		wr[i].next = i + 1 < count ? &wr[i + 1] : NULL;
 		printf("post opcode %d, flags %x, %d SGEs\n", wr[i].opcode, wr[i].send_flags,
 		       wr[i].num_sge);
 	}
 	if (count && (errno = ibv_post_send(s->qp, wr, &bad)))
 		err(1, "ibv_post_send");
+	if (waits)
+		release_fenced_wr(s);
 	for (unsigned int i = first; i < now->posted; i++) {
 		struct sent *sent = &now->sent[i % MAX_DEPTH];
 
@@ -196,17 +235,6 @@ static void post_receives(struct stream *s)
 		err(1, "ibv_post_recv");
 	for (; count; count--, s->now.receives++)
 		s->now.rq_bytes = print_wqe("receive", &s->adapter->rq, s->now.rq_bytes);
-}
-
-static void expect_completions(struct stream *s, int count)
-{
-	struct ibv_wc wc[MAX_DEPTH + 1];
-
-	if (ibv_poll_cq(s->qp->send_cq, MAX_DEPTH + 1, wc) != count)
-		errx(1, "there are not %d completions", count);
-	for (int i = 0; i < count; i++)
-		printf("completion of %lx: status %d, opcode %d\n", wc[i].wr_id, wc[i].status,
-		       wc[i].opcode);
 }
 
 /* An adapter waits for the armed PSN, so this goes at least as far as the oldest signalled WR. */
@@ -257,7 +285,9 @@ static void run_connection(struct stream *s)
 
 	s->now = (struct connection){ .mtu_bytes = 128 << mtu, .next_psn = psn };
 	printf("connect with MTU %u, PSN %x\n", s->now.mtu_bytes, psn);
+	idle_doorbell_page[IDLE_DB_ARM_PSN / sizeof(uint64_t)] = 0;
 	idle_connect(s->qp, mtu, psn);
+	print_doorbell(s->adapter, IDLE_DB_ARM_PSN);
 	for (int i = 0; i < STEPS; i++) {
 		print_state(s);
 		steps[below(s, sizeof(steps) / sizeof(*steps))](s);

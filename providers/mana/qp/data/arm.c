@@ -25,8 +25,15 @@ static bool try_arm(struct mana_rc_qp *qp, uint64_t old, uint32_t index, uint32_
 	return try_swap(&qp->sq, old, mana_qp_may_ring(qp) ? psn : MANA_UNARMED);
 }
 
-bool mana_sq_try_rearm(struct mana_rc_qp *qp, uint64_t published, uint32_t needed_psn)
+bool mana_sq_try_rearm(struct mana_rc_qp *qp, uint64_t published, uint32_t cqe_psn,
+		       uint32_t needed_psn)
 {
+	/*
+	 * This CQE answers an earlier arm, and the pending one's is still to come. Its poster may
+	 * not even have rung it yet, and would then overwrite any that we made now.
+	 */
+	if (!((published | cqe_psn) & MANA_UNARMED) && is_before(cqe_psn, published))
+		return true;
 	return try_arm(qp, published, qp->sq.progress->scanned, needed_psn);
 }
 

@@ -88,10 +88,12 @@ static inline void mana_sq_publish_only(struct mana_sq *sq)
 }
 
 /*
- * The poller's side, after an ACK CQE. It arms for the oldest signalled WR, or for @needed_psn if
- * that is earlier. @published is the word as the caller saw it. Returns false if that has changed.
+ * The poller's side, after an ACK CQE that names @cqe_psn, or MANA_UNARMED if its PSN is not to be
+ * trusted. It arms for the oldest signalled WR, or for @needed_psn if that is earlier. @published
+ * is the word as the caller saw it. Returns false if that has changed.
  */
-bool mana_sq_try_rearm(struct mana_rc_qp *qp, uint64_t published, uint32_t needed_psn);
+bool mana_sq_try_rearm(struct mana_rc_qp *qp, uint64_t published, uint32_t cqe_psn,
+		       uint32_t needed_psn);
 
 /* The same at any other time, if the SQ is unarmed. Needs the lock of the SQ or of its CQ. */
 void mana_sq_arm(struct mana_rc_qp *qp, uint32_t needed_psn);

@@ -125,18 +125,28 @@ bool mana_sq_retire(struct mana_rc_qp *qp, struct mana_wcs *wcs)
 	return finished;
 }
 
-/* One with a NAK may name the packet that was refused, so only those before it count. */
-static uint32_t psn_of_ack(struct mana_sq *sq, const struct gdma_cqe *cqe)
+static inline void note_acked(struct mana_sq *sq, uint32_t psn)
+{
+	if (is_before(mana_sq_acked_psn(sq), psn))
+		store_release(&sq->progress->acked_psn, psn);
+}
+
+/* Returns the CQE's PSN, or MANA_UNARMED if that is not one that has simply been acknowledged. */
+static inline uint32_t note_ack(struct mana_sq *sq, const struct gdma_cqe *cqe)
 {
 	uint32_t psn = seq_from_number(cqe->sequence), posted = mana_sq_posted(sq);
+	bool is_nak = cqe->aeth & GDMA_CQE_AETH_NAK;
+	uint32_t last_assigned = posted == load_relaxed(&sq->progress->retired) ?
+					 mana_sq_acked_psn(sq) :
+					 mana_send_record(sq, posted - 1)->op;
 
-	if (unlikely(cqe->aeth & GDMA_CQE_AETH_NAK))
+	/* A NAK may name the packet that was refused, so only those before it count. */
+	if (unlikely(is_nak))
 		psn -= SEQ_ONE;
-	/* A PSN that we have not assigned tells us nothing. */
-	if (unlikely(posted == load_relaxed(&sq->progress->retired) ||
-		     !mana_psn_covers(mana_send_record(sq, posted - 1)->op, psn)))
-		return mana_sq_acked_psn(sq);
-	return psn;
+	if (unlikely(!mana_psn_covers(last_assigned, psn)))
+		return MANA_UNARMED;
+	note_acked(sq, psn);
+	return is_nak ? MANA_UNARMED : psn;
 }
 
 /* A UC CQE names a signalled WQE by its position, and stands for those before it too. */
@@ -160,31 +170,34 @@ static uint32_t psn_of_uc_send(struct mana_rc_qp *qp, const struct gdma_cqe *cqe
 	return psn;
 }
 
-static inline void note_progress(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
+/* Returns what note_ack() does. */
+static inline uint32_t note_progress(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
 {
-	uint32_t psn =
-		cqe->type == GDMA_CQE_ACK ? psn_of_ack(&qp->sq, cqe) : psn_of_uc_send(qp, cqe);
+	uint32_t cqe_psn = MANA_UNARMED;
 
-	if (is_before(mana_sq_acked_psn(&qp->sq), psn))
-		store_release(&qp->sq.progress->acked_psn, psn);
+	if (likely(cqe->type == GDMA_CQE_ACK))
+		cqe_psn = note_ack(&qp->sq, cqe);
+	else
+		note_acked(&qp->sq, psn_of_uc_send(qp, cqe));
 	mana_cqe_set_type(cqe, MANA_CQE_NOTED);
+	return cqe_psn;
 }
 
 /*
  * This is done when a CQE is first seen, and not when it is consumed: a program may take some of
  * its completions, or none, and then sleep.
  */
-static inline void feed_and_rearm(struct mana_rc_qp *qp)
+static inline void feed_and_rearm(struct mana_rc_qp *qp, uint32_t cqe_psn)
 {
 	for (;;) {
 		/* Load this before the flag. If a post stages the QP after that, the swap fails. */
 		uint64_t published = load_acquire(&qp->sq.published);
 
 		if (unlikely(mana_qp_is_staged(qp))) {
-			if (mana_stage_refill(qp))
+			if (mana_stage_refill(qp, cqe_psn))
 				return;
 		} else if (qp->base.ibv.qp_type != IBV_QPT_RC ||
-			   mana_sq_try_rearm(qp, published, MANA_UNARMED)) {
+			   mana_sq_try_rearm(qp, published, cqe_psn, MANA_UNARMED)) {
 			return;
 		}
 	}
@@ -192,19 +205,17 @@ static inline void feed_and_rearm(struct mana_rc_qp *qp)
 
 void mana_sq_note_cqe(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
 {
-	note_progress(qp, cqe);
-	feed_and_rearm(qp);
+	feed_and_rearm(qp, note_progress(qp, cqe));
 }
 
 /* Takes a CQE of the QP's send CQ that is no error. One of an unknown type is skipped. */
 bool mana_take_send_cqe(struct mana_rc_qp *qp, struct gdma_cqe *cqe, struct mana_wcs *wcs)
 {
-	bool finished;
-
 	if (likely(mana_cqe_reports_sends(qp, cqe))) {
-		note_progress(qp, cqe);
-		finished = mana_sq_retire(qp, wcs);
-		feed_and_rearm(qp);
+		uint32_t cqe_psn = note_progress(qp, cqe);
+		bool finished = mana_sq_retire(qp, wcs);
+
+		feed_and_rearm(qp, cqe_psn);
 		return finished;
 	}
 	if (cqe->type == GDMA_CQE_MMQ && qp->sq.extended)

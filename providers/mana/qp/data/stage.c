@@ -229,7 +229,7 @@ static void free_acknowledged_wqes(struct mana_stage *stage)
 		stage->signalled_end = oldest;
 }
 
-bool mana_stage_refill(struct mana_rc_qp *qp)
+bool mana_stage_refill(struct mana_rc_qp *qp, uint32_t cqe_psn)
 {
 	struct mana_stage *stage = qp->sq.stage;
 	uint32_t needed_psn;
@@ -241,7 +241,7 @@ bool mana_stage_refill(struct mana_rc_qp *qp)
 		free_acknowledged_wqes(stage);
 		needed_psn = feed(stage);
 		while (qp->base.ibv.qp_type == IBV_QPT_RC &&
-		       !mana_sq_try_rearm(qp, load_acquire(&qp->sq.published), needed_psn))
+		       !mana_sq_try_rearm(qp, load_acquire(&qp->sq.published), cqe_psn, needed_psn))
 			;
 	}
 	mana_unlock(&stage->lock);

@@ -101,10 +101,10 @@ void mana_stage_post(struct mana_rc_qp *qp);
 
 /*
  * These need the send CQ's lock, and return false if the QP has just ceased to be staged. One feeds
- * after a CQE has reported progress. The other finds the last PSN of the WQE that a UC CQE names,
- * and leaves @psn as it is if there is none.
+ * after a CQE has reported progress, and then does what mana_sq_try_rearm() does. The other finds
+ * the last PSN of the WQE that a UC CQE names, and leaves @psn as it is if there is none.
  */
-bool mana_stage_refill(struct mana_rc_qp *qp);
+bool mana_stage_refill(struct mana_rc_qp *qp, uint32_t cqe_psn);
 bool mana_stage_find_psn(struct mana_rc_qp *qp, uint32_t position, uint32_t *psn);
 
 /* How many WRs are waiting. */
