@@ -14,7 +14,7 @@ void profile_verbs(struct ibv_pd *pd, const char *row)
 	unsigned int rounds = COUNTED_WRS / rig->row.round_wrs;
 
 	run_rounds(rig, rig->row.qps);
-	CALLGRIND_START_INSTRUMENTATION;
+	start_profile();
 	run_rounds(rig, rounds);
 	dump_profile(row, rounds);
 	rig_destroy(rig);
@@ -26,7 +26,7 @@ void profile_rounds(struct ibv_pd *pd, const char *row)
 	unsigned int rounds = COUNTED_WRS / rig->row.round_wrs;
 
 	/* The simulated cache starts out empty, so it is warmed along with the rig. */
-	CALLGRIND_START_INSTRUMENTATION;
+	start_profile();
 	run_rounds(rig, rig->row.qps);
 	CALLGRIND_TOGGLE_COLLECT;
 	run_rounds(rig, rounds);

@@ -21,7 +21,7 @@ static void toggle_counting(bool before)
 static void start_counting(void)
 {
 	idle_command_hook = toggle_counting;
-	CALLGRIND_START_INSTRUMENTATION;
+	start_profile();
 	CALLGRIND_TOGGLE_COLLECT;
 }
 

@@ -30,7 +30,13 @@ void print_figure(const char *measure, const char *row, double value)
 	printf("%s %s %f\n", measure, row, value);
 }
 
-/* The next row's set-up runs several times faster while callgrind is not watching. */
+/* Set-up runs several times faster while callgrind is not watching. */
+void start_profile(void)
+{
+	CALLGRIND_START_INSTRUMENTATION;
+	CALLGRIND_ZERO_STATS;
+}
+
 void dump_profile(const char *row, unsigned int units)
 {
 	char label[NAME_MAX];

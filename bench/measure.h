@@ -28,6 +28,7 @@ extern atomic_uint fences_executed;
 
 void print_figure(const char *measure, const char *row, double value);
 
+void start_profile(void);
 /* Writes callgrind's profile. bench/run divides its counts by @units, such as the rounds run. */
 void dump_profile(const char *row, unsigned int units);
 

@@ -103,7 +103,7 @@ static int post_new_api(struct rig *rig, struct ibv_qp_ex *qp)
 	return error;
 }
 
-static out_of_line int post_receives(struct rig *rig, struct ibv_qp *qp)
+static out_of_line int repost(struct rig *rig, struct ibv_qp *qp)
 {
 	struct ibv_recv_wr *list = rig->recv_wr, *bad;
 	unsigned int count = rig->row.round_wrs;
@@ -228,7 +228,7 @@ static void receive_round(struct rig *rig, struct lane *lane)
 	reap(rig, lane, rig->row.round_wrs, IBV_WC_RECV);
 	rig_check(rig, rig->buffer[0][0] == stamp && rig->buffer[0][MESSAGE_WORDS - 1] == stamp,
 		  "the payload is wrong");
-	rig_check(rig, !post_receives(rig, lane->qp), "the post failed");
+	rig_check(rig, !repost(rig, lane->qp), "the post failed");
 }
 
 void run_rounds(struct rig *rig, unsigned int count)

@@ -260,7 +260,7 @@ void profile_datagrams(struct ibv_pd *pd, const char *row)
 	     idle && (polls < IDLE_POLLS || now_ns() < end); polls++)
 		poll_in_vain(&link.ends[0]);
 
-	CALLGRIND_START_INSTRUMENTATION;
+	start_profile();
 	CALLGRIND_TOGGLE_COLLECT;
 	if (idle)
 		for (int i = 0; i < IDLE_POLLS; i++)
