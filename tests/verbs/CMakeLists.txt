@@ -32,8 +32,8 @@ endfunction()
 # completions a failure can give. Those have tests of their own.
 set(other_answers fatal-after-cqe cqe-on-err extra-error-cqes uc-error-no-psn nak-cqes unknown-cqes
   junk-bits legacy-fence-waits legacy-send-inv legacy-padding empty-sges invalidate-any legacy-mmq
-  any-doorbell-page short-doorbells any-transition reuse-ids
-  deaf-to-same-psn unordered-doorbells no-modify-in-rts)
+  any-doorbell-page short-doorbells any-transition reuse-ids unordered-doorbells
+  deaf-to-same-psn no-modify-in-rts no-zero-read-depth)
 
 verbs_run(next next call)
 verbs_run(next-defer next defer EXTENDED_API)

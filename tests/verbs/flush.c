@@ -154,7 +154,7 @@ TEST(nothing_is_flushed_while_the_adapter_may_still_write, MODEL)
 	expect_copied(a, b, 0, 100);
 }
 
-TEST(an_error_cqe_flushes_even_if_the_kernel_then_refuses_err, MODEL | KERNEL_7_3)
+TEST(an_error_cqe_flushes_even_if_the_kernel_then_refuses_err, MODEL | KERNEL_6_17)
 {
 	struct end *a = make_pair(NULL);
 

@@ -37,7 +37,7 @@ static void run_probe(void)
 	pthread_join(thread, NULL);
 }
 
-TEST(errors_wake_ups_and_resets_leave_the_datapath_unlocked, MODEL | KERNEL_7_3)
+TEST(errors_wake_ups_and_resets_leave_the_datapath_unlocked, MODEL | KERNEL_6_17)
 {
 	probed = make_pair(&(struct end_attr){ .channel = make_channel() });
 	set_faults("send-error=0x207");
@@ -63,7 +63,7 @@ static void note_command(void)
 	commands_in_session += in_session;
 }
 
-TEST(no_command_is_made_between_start_poll_and_end_poll, MODEL | KERNEL_7_3)
+TEST(no_command_is_made_between_start_poll_and_end_poll, MODEL | KERNEL_6_17)
 {
 	struct ibv_poll_cq_attr attr = {};
 	struct ibv_cq_ex *cq;

@@ -100,7 +100,7 @@ TEST(each_refusal_names_its_cause, MODEL)
 }
 
 TEST(an_error_completion_names_its_vendor_code_and_success_is_silent,
-     MODEL | KERNEL_7_3 | NO_FAULTS)
+     MODEL | KERNEL_6_17 | NO_FAULTS)
 {
 	struct end *a;
 

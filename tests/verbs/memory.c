@@ -95,7 +95,7 @@ TEST(a_bad_registration_is_refused, 0)
 	munmap(hole, 4096);
 }
 
-TEST(a_deregistered_key_stops_working, KERNEL_7_3)
+TEST(a_deregistered_key_stops_working, KERNEL_6_17)
 {
 	struct end *a = make_pair(NULL);
 	struct ibv_mr *mr = make_mr(dut.pd, a->peer->data, 4096, ALL_ACCESS);
@@ -107,7 +107,7 @@ TEST(a_deregistered_key_stops_working, KERNEL_7_3)
 	expect_untouched(a->peer, 0, 10);
 }
 
-TEST(data_for_a_read_only_mr_is_a_protection_error, KERNEL_7_3)
+TEST(data_for_a_read_only_mr_is_a_protection_error, KERNEL_6_17)
 {
 	struct end *reader = make_pair(NULL), *receiver = make_pair(NULL);
 

@@ -89,7 +89,7 @@ static struct end *access_with_bad_rkey(const struct end_attr *target, enum ibv_
 	return a->peer;
 }
 
-TEST(the_target_of_a_bad_rkey_gets_one_event_without_polling, MODEL | KERNEL_7_3)
+TEST(the_target_of_a_bad_rkey_gets_one_event_without_polling, MODEL | KERNEL_6_17)
 {
 	stop_the_clock();
 	for (int variant = 0; variant < 8; variant++) {
@@ -111,7 +111,7 @@ TEST(the_target_of_a_bad_rkey_gets_one_event_without_polling, MODEL | KERNEL_7_3
 	}
 }
 
-TEST(a_query_shows_at_once_that_a_qp_on_an_srq_has_failed, MODEL | KERNEL_7_3 | NO_FAULTS)
+TEST(a_query_shows_at_once_that_a_qp_on_an_srq_has_failed, MODEL | KERNEL_6_17 | NO_FAULTS)
 {
 	struct end *b;
 
@@ -140,7 +140,7 @@ static bool raise_another_event(struct end *noisy, const struct end *target)
 	return found;
 }
 
-TEST(a_stream_of_other_events_does_not_hold_that_event_back, MODEL | KERNEL_7_3 | NO_FAULTS)
+TEST(a_stream_of_other_events_does_not_hold_that_event_back, MODEL | KERNEL_6_17 | NO_FAULTS)
 {
 	struct end *noisy = make_pair(NULL);
 	struct end *b = access_with_bad_rkey(NULL, IBV_WR_RDMA_WRITE);

@@ -301,7 +301,7 @@ TEST(a_send_error_wakes_the_receive_cq_too, 0)
 	expect_flushes(a->recv_cq, 0, 2);
 }
 
-TEST(a_send_error_that_nobody_polls_wakes_the_receive_cq, KERNEL_7_3)
+TEST(a_send_error_that_nobody_polls_wakes_the_receive_cq, KERNEL_6_17)
 {
 	struct end_attr attr = { .recv_cq = make_cq(8, make_channel()), .impatient = true };
 	struct end *a = make_unequal_pair(&attr, NULL);
