@@ -19,7 +19,7 @@
 
 #include "core/memlock.h"
 #include "hw/vendor_err.h"
-#include "qp/data/rc.h"
+#include "qp/data/stage.h"
 #include "raw/raw.h"
 #include "soft/srq/srq.h"
 #include "soft/ud/ud.h"
@@ -78,6 +78,18 @@ static uint32_t backlog(uint32_t tail, uint32_t head, uint32_t depth)
 	return MIN(head - tail, depth);
 }
 
+/* The device's own flush code is no failure, as it also follows a move to ERR. */
+static void describe_failure(struct mana_rc_qp *qp, struct status_qp *entry)
+{
+	uint32_t polled_err = load_relaxed(&qp->failure) & ~MANA_FAILURE_UNREPORTED;
+	uint32_t vendor_err = polled_err ?: qp->scanned_err;
+
+	if (!vendor_err || mana_vendor_err_status(vendor_err) == IBV_WC_WR_FLUSH_ERR)
+		return;
+	entry->vendor_err = vendor_err;
+	entry->error_status = mana_vendor_err_status(vendor_err);
+}
+
 static void describe_rc(struct mana_rc_qp *qp, struct status_qp *entry, uint64_t now_ms)
 {
 	uint32_t retired = load_acquire(&qp->sq.progress->retired);
@@ -88,11 +100,11 @@ static void describe_rc(struct mana_rc_qp *qp, struct status_qp *entry, uint64_t
 
 	memcpy(entry->peer_gid, &qp->base.attr.ah_attr.grh.dgid, sizeof(entry->peer_gid));
 	entry->peer_qp_num = qp->base.attr.dest_qp_num;
-	entry->vendor_err = load_relaxed(&qp->failure) & ~MANA_FAILURE_UNREPORTED;
-	if (entry->vendor_err)
-		entry->error_status = mana_vendor_err_status(entry->vendor_err);
+	describe_failure(qp, entry);
 
 	entry->sends_outstanding = sends;
+	if (mana_qp_is_staged(qp) && !mana_qp_is_stopped(qp))
+		entry->sends_staged = backlog(peek(&qp->sq.stage->fed), retired + sends, sends);
 	entry->waiting_ms = stalled_ms(&qp->base.stall, signalled || sends == entry->send_depth,
 				       retired, now_ms);
 	if (signalled)

@@ -107,6 +107,22 @@ TEST(an_srq_shows_its_receives_and_what_its_qps_hold, MODEL)
 	eventually(reported(".processes[0] | says(\"has discarded 2 messages\")"));
 }
 
+TEST(staged_wrs_are_counted, MODEL | LEGACY_WQES)
+{
+	struct end *a = make_pair(NULL);
+
+	/* The READ waits behind a SEND that has no receive, and the fence waits for the READ. */
+	post(a, IBV_WR_SEND, 0, 0, 8);
+	post(a, IBV_WR_RDMA_READ, 1, 0, 8);
+	assert_ok(try_post(a, IBV_WR_RDMA_WRITE, 2, 0, 8, IBV_SEND_FENCE | IBV_SEND_SIGNALED));
+	post(a, IBV_WR_RDMA_WRITE, 3, 0, 8);
+	eventually(
+		reported("qp(%u) | .sends_outstanding == 4 and .sends_staged == 2", number_of(a)));
+	post_recv(a->peer, 0, 0, 8);
+	expect_successes(a->send_cq, 0, 4);
+	eventually(reported("qp(%u).sends_staged == 0", number_of(a)));
+}
+
 TEST(ud_shows_its_traffic_and_its_drops, MODEL)
 {
 	struct end *a = make_ud_pair(NULL, NULL), *b = a->peer;

@@ -238,5 +238,5 @@ TEST(it_broke_when_the_peers_vm_moved, MODEL)
 	expect_wc(polled->send_cq, 0, IBV_WC_RETRY_EXC_ERR);
 	expect_told("the peer stopped answering");
 	eventually(reported(
-		"[.qps[] | select(.state == \"ERR\" and .vendor_err == 454)] | length >= 1"));
+		"[.qps[] | select(.state == \"ERR\" and .vendor_err == 454)] | length == 2"));
 }

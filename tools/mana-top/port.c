@@ -60,6 +60,11 @@ static void read_counter(struct port *port, int folder, const char *name)
 		*APPEND(port->counters) = counter;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct counter *)a)->name, ((const struct counter *)b)->name);
+}
+
 static void read_port(struct port *port, int folder)
 {
 	int counters = openat(folder, "hw_counters", O_RDONLY | O_DIRECTORY);
@@ -76,6 +81,7 @@ static void read_port(struct port *port, int folder)
 	for (int i = 0; i < MAX_COUNTERS && (entry = readdir(list)); i++)
 		read_counter(port, counters, entry->d_name);
 	closedir(list);
+	SORT(port->counters, compare_names);
 }
 
 static void take_rates(struct port *port, const struct port *earlier)

@@ -60,15 +60,12 @@ void snapshot_refresh(struct snapshot *snapshot, const struct options *options)
 		judge_port(port);
 	FOR_EACH(process, snapshot->processes)
 		judge_process(process);
-	if (snapshot->processes.count)
-		qsort(snapshot->processes.each, snapshot->processes.count, sizeof(struct process),
-		      compare_processes);
+	SORT(snapshot->processes, compare_processes);
 
 	FOR_EACH(process, snapshot->processes)
 		FOR_EACH(page, process->pages)
 			add_qps(snapshot, process, page);
-	if (snapshot->qps.count)
-		qsort(snapshot->qps.each, snapshot->qps.count, sizeof(struct qp), compare_qps);
+	SORT(snapshot->qps, compare_qps);
 }
 
 static void free_findings(findings_t findings)

@@ -30,9 +30,9 @@ __attribute__((format(printf, 2, 3))) static void row(struct table *table, const
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	/* No character is wider than its bytes are many. Do not cut one in two. */
-	length = strnlen(text, MIN((size_t)table->columns, sizeof(text) - 1));
-	while (length && (text[length] & 0xc0) == 0x80)
+	/* Leave out a whole word, since half of a number would mislead. */
+	length = MIN((size_t)table->columns, strlen(text));
+	while (length && text[length] && text[length] != ' ')
 		length--;
 	fprintf(table->file, "%.*s\n", length, text);
 }

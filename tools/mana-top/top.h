@@ -25,6 +25,9 @@
 	((list).each = list_grow((list).each, (list).count, sizeof(*(list).each)),                 \
 	 &(list).each[(list).count++])
 
+#define SORT(list, compare)                                                                        \
+	((list).count ? qsort((list).each, (list).count, sizeof(*(list).each), compare) : (void)0)
+
 /* What looks wrong, in words. */
 typedef LIST_OF(char *) findings_t;
 

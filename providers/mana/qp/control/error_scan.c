@@ -59,6 +59,8 @@ static void fail_qp(struct mana_context *ctx, const struct gdma_cqe *cqe)
 
 	if (!qp)
 		return;
+	if (!qp->scanned_err)
+		qp->scanned_err = vendor_err;
 	if (!may_be_reported(qp, queue, vendor_err))
 		mana_qp_fail_later(qp, vendor_err, false);
 	mana_qp_halted(qp);

@@ -62,6 +62,7 @@ void mana_qp_rewind(struct mana_rc_qp *qp)
 	rewind_sq(&qp->sq, first_record);
 	rewind_rq(&qp->rq, first_record);
 	qp->base.attr = (struct ibv_qp_attr){ 0 };
+	qp->scanned_err = 0;
 	qp->fatal_raised = false;
 	store_relaxed(&qp->failure, 0);
 	store_relaxed(&qp->base.state, IBV_QPS_RESET);

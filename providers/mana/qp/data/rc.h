@@ -261,6 +261,7 @@ struct mana_rc_qp {
 	struct mana_cq_reservation recv_reservation;
 	struct mana_buf rings;
 	uint32_t soft_receives; /* The depth of an RQ that has recv_ops. */
+	uint16_t scanned_err;	/* The vendor error of the first error CQE that nobody polled. */
 	bool fatal_raised;
 };
 
