@@ -146,6 +146,7 @@ TEST(a_sender_keeps_its_patience_and_no_qp_is_modified_for_that, MODEL | NO_FAUL
 	uint64_t commands;
 
 	stop_the_clock();
+	mana_sim_set_memlock(UINT64_MAX);
 	pool = make_end(&(struct end_attr){ .srq = make_srq(4096, 1) });
 	post_many_recvs(pool, 0, 1);
 	FOR_EACH(member, members) {
