@@ -81,6 +81,28 @@ static inline_always uint32_t mana_sq_publish(struct mana_sq *sq)
 	return old & MANA_UNARMED ? arm : MANA_UNARMED;
 }
 
+/*
+ * The same in one try, for one or more records of the SQ alone, whose PSNs are all new. Returns
+ * false if a poll has come in between.
+ */
+static inline_always bool mana_sq_try_publish(struct mana_sq *sq, uint32_t *to_arm)
+{
+	uint64_t old = load_relaxed(&sq->published);
+	uint32_t head = sq->next.head, arm = old;
+
+	*to_arm = MANA_UNARMED;
+	if (arm & MANA_UNARMED) {
+		uint32_t index = old >> 32, op;
+
+		do
+			op = mana_send_record(sq, index)->op;
+		while (!(op & GDMA_OP_SIGNALED) && ++index != head);
+		if (op & GDMA_OP_SIGNALED)
+			*to_arm = arm = op & SEQ_MASK;
+	}
+	return atomic_compare_exchange_strong(&sq->published, &old, mana_published(head, arm));
+}
+
 /* For a QP that is muted, stopped or staged. mana_sq_arm() makes up for it. */
 static inline void mana_sq_publish_only(struct mana_sq *sq)
 {

@@ -152,10 +152,11 @@ int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 	unsigned int slow_path = load_relaxed(&cq->slow_path);
 	struct gdma_cqe *cqe;
 
-	if (unlikely(slow_path & MANA_CQ_FEEDS))
-		return fetch_and_poll(cq, count, wc);
-	if (slow_path)
+	if (slow_path) {
+		if (unlikely(slow_path & MANA_CQ_FEEDS))
+			return fetch_and_poll(cq, count, wc);
 		return is_idle(cq) ? 0 : lock_and_poll(cq, count, wc);
+	}
 	if (mana_cq_ring_is_empty(&cq->first))
 		return 0;
 	if (unlikely(count <= 0 || !mana_trylock(&cq->lock)))

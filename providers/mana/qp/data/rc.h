@@ -86,7 +86,7 @@ struct mana_sq_cursor {
 	uint32_t read_position;
 	uint32_t mmq_position;
 	uint32_t newest_read; /* Its record's index. */
-	uint16_t rsn;
+	uint32_t reads;	      /* The low 16 bits are the next RSN. */
 };
 
 /* A send whose WQE and record are written, except for what depends on its data. See wqe.h. */
@@ -94,7 +94,7 @@ struct mana_draft {
 	struct gdma_send_head *wqe;
 	struct gdma_sge *slot; /* For its first SGE. */
 	struct mana_send_record *record;
-	enum {
+	enum mana_draft_kind {
 		MANA_DRAFT_NONE,
 		MANA_DRAFT_SEND, /* Its SGEs go on the SQ, as a WRITE's do too. */
 		MANA_DRAFT_READ,
@@ -148,6 +148,7 @@ struct mana_sq {
 	uint64_t send_header;
 	struct mana_sq_cursor next;
 	uint32_t psn_limit;
+	uint32_t rung_reads;
 	uint32_t rung_read_position;
 	uint32_t rung_mmq_position;
 

@@ -62,21 +62,29 @@ static inline_never void set_any_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64
 	qp->batch.draft.kind = MANA_DRAFT_NONE;
 }
 
-/* The same, for the SEND or WRITE of one packet that most calls bring. */
+static inline_always void close_with_sge(struct mana_rc_qp *qp, enum mana_draft_kind kind,
+					 struct gdma_sge sge)
+{
+	struct mana_draft *draft = &qp->batch.draft;
+
+	*draft->slot = sge;
+	mana_wqe_close(&qp->sq, (struct mana_draft){ draft->wqe, NULL, draft->record, kind },
+		       sge.length);
+	draft->kind = MANA_DRAFT_NONE;
+}
+
+/* The same, for the one packet that most calls bring. */
 static void set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr, uint32_t length)
 {
 	struct mana_rc_qp *qp = from_ex(ex);
-	struct mana_draft *draft = &qp->batch.draft;
+	bool is_one_packet = length - 1 < qp->sq.mtu_bytes;
 
-	if (unlikely(draft->kind != MANA_DRAFT_SEND || length - 1 >= qp->sq.mtu_bytes)) {
+	if (likely(is_one_packet && qp->batch.draft.kind == MANA_DRAFT_SEND))
+		close_with_sge(qp, MANA_DRAFT_SEND, (struct gdma_sge){ addr, lkey, length });
+	else if (is_one_packet && qp->batch.draft.kind == MANA_DRAFT_READ)
+		close_with_sge(qp, MANA_DRAFT_READ, (struct gdma_sge){ addr, lkey, length });
+	else
 		set_any_sge(ex, lkey, addr, length);
-		return;
-	}
-	*draft->slot = (struct gdma_sge){ addr, lkey, length };
-	mana_wqe_close(&qp->sq,
-		       (struct mana_draft){ draft->wqe, NULL, draft->record, MANA_DRAFT_SEND },
-		       length);
-	draft->kind = MANA_DRAFT_NONE;
 }
 
 static void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *sges)

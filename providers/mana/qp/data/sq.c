@@ -60,10 +60,11 @@ void mana_sq_rewind(struct mana_rc_qp *qp, uint32_t index)
 		.mmq_position = MANA_FIRST_POSITION,
 		.ssn_offset = MANA_FIRST_SSN - index,
 		.newest_read = index - 1,
-		.rsn = MANA_FIRST_RSN,
+		.reads = MANA_FIRST_RSN,
 		.flags = qp->base.forced_flags,
 	};
 	sq->rung_position = sq->rung_read_position = sq->rung_mmq_position = MANA_FIRST_POSITION;
+	sq->rung_reads = MANA_FIRST_RSN;
 	*sq->right_units = MANA_FIRST_POSITION / GDMA_UNIT_BYTES;
 	store_relaxed(&sq->published, mana_published(index, 0));
 	/* A QP that fails before it has an MTU still takes WRs. */
@@ -90,7 +91,7 @@ static void arm_for_oldest_wr(struct mana_rc_qp *qp)
 		mana_sq_arm(qp, mana_send_record(sq, oldest)->op & SEQ_MASK);
 }
 
-int mana_sq_finish_slowly(struct mana_rc_qp *qp, enum mana_refusal refusal)
+inline_never int mana_sq_finish_slowly(struct mana_rc_qp *qp, enum mana_refusal refusal)
 {
 	struct mana_sq *sq = &qp->sq;
 
@@ -111,4 +112,16 @@ int mana_sq_finish_slowly(struct mana_rc_qp *qp, enum mana_refusal refusal)
 	mana_unlock(&sq->lock);
 	mana_run_deferred(qp->base.ctx);
 	return refusal ? mana_refuse_send(&qp->base.ibv, refusal) : 0;
+}
+
+int mana_sq_finish_reads(struct mana_rc_qp *qp)
+{
+	struct mana_sq *sq = &qp->sq;
+
+	if (unlikely((sq->next.flags & MANA_SEND_HOLD) ||
+		     sq->rung_mmq_position != sq->next.mmq_position))
+		return mana_sq_finish_slowly(qp, MANA_ACCEPTED);
+	sq->needs_more_than_sq = false;
+	mana_sq_ring_reads(sq, &sq->next);
+	return mana_sq_finish_sq(qp);
 }

@@ -21,24 +21,36 @@ static inline bool mana_sq_takes_wrs(struct mana_rc_qp *qp)
 }
 
 int mana_sq_finish_slowly(struct mana_rc_qp *qp, enum mana_refusal refusal);
+int mana_sq_finish_reads(struct mana_rc_qp *qp);
 
-/* Ends a post: sends what was appended, drops the SQ's lock, and returns the errno of @refusal. */
-static inline_always int mana_sq_finish(struct mana_rc_qp *qp, enum mana_refusal refusal)
+/* The end of a post whose only doorbell left is the SQ's. */
+static inline_always int mana_sq_finish_sq(struct mana_rc_qp *qp)
 {
 	struct mana_sq *sq = &qp->sq;
+	uint32_t arm;
 
-	if (unlikely(load_relaxed(&qp->base.slow_path) || refusal || sq->needs_more_than_sq))
-		return mana_sq_finish_slowly(qp, refusal);
 	mana_sq_mark_newest(sq, &sq->next);
-	mana_sq_ring_sq(sq, &sq->next, mana_sq_publish(sq));
+	if (unlikely(!mana_sq_try_publish(sq, &arm)))
+		return mana_sq_finish_slowly(qp, MANA_ACCEPTED);
+	mana_sq_ring_sq(sq, &sq->next, arm);
 	/*
 	 * If another thread is stopping the QP, either it sees the new records or this load sees
 	 * its flag. Publishing was the full barrier between the two.
 	 */
 	if (unlikely(atomic_load(&qp->base.slow_path)))
-		return mana_sq_finish_slowly(qp, refusal);
+		return mana_sq_finish_slowly(qp, MANA_ACCEPTED);
 	mana_unlock(&sq->lock);
 	return 0;
+}
+
+/* Ends a post: sends what was appended, drops the SQ's lock, and returns the errno of @refusal. */
+static inline_always int mana_sq_finish(struct mana_rc_qp *qp, enum mana_refusal refusal)
+{
+	if (unlikely(load_relaxed(&qp->base.slow_path) || refusal))
+		return mana_sq_finish_slowly(qp, refusal);
+	if (unlikely(qp->sq.needs_more_than_sq))
+		return mana_sq_finish_reads(qp);
+	return mana_sq_finish_sq(qp);
 }
 
 #endif

@@ -8,26 +8,33 @@
 
 #include "qp/data/arm.h"
 
+static inline void ring_read_rq(struct mana_sq *sq, uint32_t count, uint32_t position)
+{
+	sq->rung_read_position = position;
+	mana_doorbell(sq->doorbells, GDMA_DB_RECV,
+		      gdma_doorbell_word(sq->read_ring.id, count, position));
+}
+
 /*
  * Rings the requester RQ, with a flush of its own: a READ must not reach the device before its
  * scatter list. The count is 0 on an extended QP, as the kernel's driver has it. On a legacy one it
  * is the number of new WQEs, as on any other RQ.
  */
-static inline void mana_sq_ring_reads(struct mana_sq *sq, const struct mana_sq_cursor *end)
+static inline_always void mana_sq_ring_reads(struct mana_sq *sq, const struct mana_sq_cursor *end)
 {
-	uint32_t position = sq->rung_read_position;
+	uint32_t count = sq->extended ? 0 : end->reads - sq->rung_reads;
 
-	while (position != end->read_position) {
-		uint32_t count = 0;
+	for (; unlikely(count > GDMA_DB_MAX_COUNT); count -= GDMA_DB_MAX_COUNT) {
+		uint32_t position = sq->rung_read_position;
 
-		if (sq->extended)
-			position = end->read_position;
-		for (; position != end->read_position && count < GDMA_DB_MAX_COUNT; count++)
+		for (int i = 0; i < GDMA_DB_MAX_COUNT; i++)
 			position += gdma_bytes_of_recv_wqe(mana_ring_at(&sq->read_ring, position));
-		mana_doorbell(sq->doorbells, GDMA_DB_RECV,
-			      gdma_doorbell_word(sq->read_ring.id, count, position));
+		ring_read_rq(sq, GDMA_DB_MAX_COUNT, position);
 	}
-	sq->rung_read_position = position;
+	if (likely(sq->rung_reads != end->reads)) {
+		sq->rung_reads = end->reads;
+		ring_read_rq(sq, count, end->read_position);
+	}
 }
 
 /* The first step. Any READs among the WQEs have been rung. */
@@ -45,10 +52,11 @@ static inline void mana_sq_mark_newest(struct mana_sq *sq, const struct mana_sq_
 static inline void mana_sq_ring_sq(struct mana_sq *sq, const struct mana_sq_cursor *end,
 				   uint32_t arm)
 {
+	uint64_t word = gdma_doorbell_word(sq->ring.id, 0, end->position);
+
 	sq->rung_position = end->position;
 	mmio_start_barrier();
-	mana_doorbell_store(sq->doorbells, GDMA_DB_SEND,
-			    gdma_doorbell_word(sq->ring.id, 0, sq->rung_position));
+	mana_doorbell_store(sq->doorbells, GDMA_DB_SEND, word);
 	mana_sq_store_arm(sq, arm);
 	mana_doorbell_flush();
 }

@@ -228,7 +228,7 @@ static inline_always struct mana_draft mana_wqe_open(struct mana_sq *sq, enum ib
 		second_unit->operands = __builtin_bswap32(operands.imm_data);
 	if (opcode == IBV_WR_RDMA_READ) {
 		if (sq->extended)
-			second_unit->operands = next->rsn;
+			second_unit->operands = (uint16_t)next->reads;
 		draft.slot->address = GDMA_DUMMY_ADDRESS;
 		draft.slot = open_read_scatter(sq);
 	}
@@ -291,7 +291,7 @@ static inline_always void advance_read_rq(struct mana_sq *sq, uint32_t sges, uin
 	*mana_read_length(sq, sq->next.head) = length;
 	sq->next.read_position += gdma_recv_wqe_bytes(sges);
 	sq->next.newest_read = sq->next.head;
-	sq->next.rsn++;
+	sq->next.reads++;
 	sq->needs_more_than_sq = true;
 }
 
