@@ -18,11 +18,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 /* clang-format off */
 #define LIBC_FUNCTIONS(X) \
-	X(close) X(fcntl) X(fstat) X(fstatat) X(open) X(openat) \
+	X(clock_gettime) X(close) X(fcntl) X(fstat) X(fstatat) X(open) X(openat) \
 	X(pread) X(pwrite) X(read) X(write) X(writev) \
 	X(accept4) X(bind) X(connect) X(getsockname) X(getsockopt) X(listen) X(recv) X(send) \
 	X(sendto) X(setsockopt) X(shutdown) X(socket) X(socketpair) \

@@ -40,7 +40,7 @@ void capture_frame(const void *frame, size_t bytes)
 
 	if (fd < 0)
 		return;
-	clock_gettime(CLOCK_REALTIME, &now);
+	libc()->clock_gettime(CLOCK_REALTIME, &now);
 	header.seconds = now.tv_sec;
 	header.nanoseconds = now.tv_nsec;
 	errno = ENOSPC; /* For a short write. */
