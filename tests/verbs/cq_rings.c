@@ -12,8 +12,8 @@ static struct end *add_receiver(struct ibv_cq *cq, struct ibv_srq *srq)
 {
 	struct end_attr attr = { .recv_wr = 2 * cq->cqe, .recv_cq = cq, .srq = srq };
 
-	if (attr.recv_wr > 2048)
-		attr.recv_wr = 2048;
+	if (attr.recv_wr > 2000)
+		attr.recv_wr = 2000;
 	assert_ok(ibv_resize_cq(cq, 4 * cq->cqe));
 	return make_unequal_pair(&attr, NULL);
 }

@@ -195,6 +195,12 @@ static uint64_t usable_entries(struct mana_cq_ring *ring)
 	return ring->kernel.entries - load_relaxed(&ring->removed);
 }
 
+static bool is_firmwares_largest(struct mana_cq_ring *ring)
+{
+	return ring->cq->ctx->refuses_large_rings &&
+	       usable_entries(ring) >= sure_entries(ring->cq->ctx);
+}
+
 static bool has_room(struct mana_cq_ring *ring, uint32_t worst_case)
 {
 	struct mana_cq *cq = ring->cq;
@@ -202,9 +208,7 @@ static bool has_room(struct mana_cq_ring *ring, uint32_t worst_case)
 	if (ring->qps)
 		return needed_entries(ring->worst_case + worst_case, ring->qps + 1, cq->ibv.cqe) <=
 		       usable_entries(ring);
-	/* If the firmware allows no larger ring, a new one would be no better. */
-	return worst_case < usable_entries(ring) ||
-	       (cq->ctx->refuses_large_rings && usable_entries(ring) >= sure_entries(cq->ctx));
+	return worst_case < usable_entries(ring) || is_firmwares_largest(ring);
 }
 
 /* A ring that has QPs is preferred to an empty one, as only one ring keeps their CQEs in order. */
@@ -292,12 +296,19 @@ bool mana_cq_ring_suffices(struct mana_cq_ring *ring, uint32_t cqe)
 	return needed_entries(ring->worst_case, ring->qps, cqe) <= usable_entries(ring);
 }
 
+static bool can_grow_to(struct mana_cq_ring *ring, uint32_t cqe)
+{
+	/* A CQ that was created at that size would give a lone QP no better ring. */
+	return ring->for_handler || mana_cq_ring_suffices(ring, cqe) ||
+	       (ring->qps == 1 && is_firmwares_largest(ring));
+}
+
 int mana_cq_set_size(struct mana_cq *cq, int cqe)
 {
 	struct mana_cq_ring *ring;
 
 	FOR_EACH_CQ_RING(ring, cq)
-		if (cqe > cq->ibv.cqe && !ring->for_handler && !mana_cq_ring_suffices(ring, cqe))
+		if (cqe > cq->ibv.cqe && !can_grow_to(ring, cqe))
 			return verbs_refuse_limit(
 				cq->ibv.context, EBUSY,
 				"resize CQ: its QPs are tied to a ring of %u entries; give the CQ its size before creating them, or set MANA_CQ_SPARE to %d",
