@@ -182,10 +182,8 @@ TEST(one_thread_fills_an_srq_and_another_polls, 0)
 	stream_messages(&(struct end_attr){ .srq = make_srq(64, 1), .recv_wr = 64 }, 1);
 }
 
-static void race_with_failure(bool by_verb)
+static void race_with_failure(struct end *a, bool by_verb)
 {
-	struct end *a = make_pair(NULL);
-
 	for (uint32_t round = 0; round < 12; round++) {
 		struct stream *sends;
 
@@ -212,12 +210,22 @@ static void race_with_failure(bool by_verb)
 
 TEST(no_wr_is_lost_when_another_thread_moves_to_err, 0)
 {
-	race_with_failure(true);
+	race_with_failure(make_pair(NULL), true);
+}
+
+/* As when rdma_cm's event thread disconnects a QP that a worker has to itself. */
+TEST(nor_is_one_on_a_thread_domain, 0)
+{
+	struct end_attr attr = { .pd = make_thread_domain() };
+
+	attr.send_cq = make_cq_in(attr.pd, 16, NULL, 0);
+	attr.recv_cq = make_cq_in(attr.pd, 16, NULL, 0);
+	race_with_failure(make_unequal_pair(&attr, NULL), true);
 }
 
 TEST(no_wr_is_lost_when_the_adapter_fails_the_qp, MODEL)
 {
-	race_with_failure(false);
+	race_with_failure(make_pair(NULL), false);
 }
 
 TEST(failed_qps_are_reset_and_destroyed_while_both_cqs_are_polled, 0)

@@ -7,7 +7,8 @@
 
 /*
  * A zeroed struct is an unlocked lock. One that is elided has a single user at a time, who takes it
- * with a plain store. The provider's thread can still get in, as a *guest* who pays for both.
+ * with a plain store. Whoever holds the control lock can still get in, as a *guest* who pays for
+ * both.
  */
 struct mana_lock {
 	atomic_bool held;
@@ -55,17 +56,9 @@ static inline void mana_unlock(struct mana_lock *lock)
 bool mana_fence_threads_init(void);
 bool mana_fence_threads(void);
 
-/* For one thread at a time that is not among a lock's users. It works on any lock. */
-static inline bool mana_trylock_as_guest(struct mana_lock *lock)
-{
-	if (!lock->elided)
-		return mana_trylock_unelided(lock);
-	store_relaxed(&lock->has_guest, true);
-	if (mana_fence_threads() && !load_acquire(&lock->held))
-		return true;
-	store_release(&lock->has_guest, false);
-	return false;
-}
+/* These need the control lock, which keeps a second guest out. They work on any lock. */
+bool mana_trylock_as_guest(struct mana_lock *lock);
+void mana_lock_as_guest(struct mana_lock *lock);
 
 static inline void mana_unlock_as_guest(struct mana_lock *lock)
 {

@@ -7,25 +7,25 @@
 #include "qp/data/sq.h"
 #include "qp/data/stage.h"
 
-/* Shuts out the QP's posters and pollers. */
+/* Shuts out the QP's posters and pollers, even those of a thread domain. */
 static void lock_all(struct mana_rc_qp *qp)
 {
 	struct mana_cq *a = mana_send_cq(&qp->base), *b = mana_recv_cq(&qp->base);
 
-	mana_lock(&qp->sq.lock);
-	mana_lock(&qp->rq.lock);
-	mana_lock(&(a < b ? a : b)->lock);
+	mana_lock_as_guest(&qp->sq.lock);
+	mana_lock_as_guest(&qp->rq.lock);
+	mana_lock_as_guest(&(a < b ? a : b)->lock);
 	if (a != b)
-		mana_lock(&(a < b ? b : a)->lock);
+		mana_lock_as_guest(&(a < b ? b : a)->lock);
 }
 
 static void unlock_all(struct mana_rc_qp *qp)
 {
 	if (mana_qp_has_two_cqs(qp))
-		mana_unlock(&mana_recv_cq(&qp->base)->lock);
-	mana_unlock(&mana_send_cq(&qp->base)->lock);
-	mana_unlock(&qp->rq.lock);
-	mana_unlock(&qp->sq.lock);
+		mana_unlock_as_guest(&mana_recv_cq(&qp->base)->lock);
+	mana_unlock_as_guest(&mana_send_cq(&qp->base)->lock);
+	mana_unlock_as_guest(&qp->rq.lock);
+	mana_unlock_as_guest(&qp->sq.lock);
 }
 
 static void rewind_sq(struct mana_sq *sq, uint32_t index)

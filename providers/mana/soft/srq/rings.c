@@ -172,11 +172,11 @@ void mana_srq_rings_leave(struct mana_srq_member *member)
 	mana_budget_charge(-member->charged_bytes);
 	if (--outlet->member_count)
 		return;
-	mana_lock(&outlet->cq->lock);
+	mana_lock_as_guest(&outlet->cq->lock);
 	mana_cq_remove_source(outlet->cq, &outlet->source);
 	LIST_FOREACH(ours, &outlet->rings, link)
 		store_release(&ours->ring->handler, NULL);
-	mana_unlock(&outlet->cq->lock);
+	mana_unlock_as_guest(&outlet->cq->lock);
 	for (ours = LIST_FIRST(&outlet->rings); ours; ours = next) {
 		next = LIST_NEXT(ours, link);
 		mana_budget_charge(-ours->charged_bytes);

@@ -58,9 +58,9 @@ void mana_ud_completions_add(struct mana_ud_completions *queue, const struct ibv
 
 void mana_ud_completions_discard(struct mana_ud_completions *queue)
 {
-	mana_lock(&queue->cq->lock);
+	mana_lock_as_guest(&queue->cq->lock);
 	mana_cq_remove_source(queue->cq, &queue->source);
 	queue->source.completions = 0;
 	store_release(&queue->polled, load_relaxed(&queue->added));
-	mana_unlock(&queue->cq->lock);
+	mana_unlock_as_guest(&queue->cq->lock);
 }
