@@ -4,7 +4,7 @@ target_link_libraries(check-raw-only PRIVATE verbs ${CMAKE_DL_LIBS})
 set_target_properties(check-raw-only PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
 
-foreach(suite sound broken absent azure)
+foreach(suite sound broken absent azure page)
   mana_test(check-${suite} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
 endforeach()
 # These make namespaces.

@@ -6,6 +6,6 @@ add_executable(mana-check ${sources})
 target_compile_definitions(mana-check PRIVATE VERSION="${PROJECT_VERSION}")
 # Not linked with the provider: it reports on whichever one libibverbs chooses.
 target_link_libraries(mana-check PRIVATE
-  json_writer ibverbs-drain ${RDMACM_LIBRARY} verbs ${CMAKE_DL_LIBS})
+  json_writer provider_support ibverbs-drain ${RDMACM_LIBRARY} verbs ${CMAKE_DL_LIBS})
 install(TARGETS mana-check)
 mana_man_page(mana-check.1.md)

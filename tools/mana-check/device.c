@@ -59,18 +59,6 @@ struct ibv_context *device_open(const char *name)
 	return context;
 }
 
-struct manadv_cq device_ring_of(const struct device *device, struct ibv_cq *cq)
-{
-	void *provider = MAKE(dlopen, device->provider, RTLD_NOW | RTLD_NOLOAD);
-	__typeof__(manadv_init_obj) *init_obj = MAKE(dlsym, provider, "manadv_init_obj");
-	struct manadv_cq ring = { 0 };
-
-	check_status("manadv_init_obj",
-		     init_obj(&(struct manadv_obj){ .cq = { cq, &ring } }, MANADV_OBJ_CQ));
-	dlclose(provider);
-	return ring;
-}
-
 static void describe_provider(struct device *device, struct ibv_context *context)
 {
 	__typeof__(manadv_query_context) *query;

@@ -56,9 +56,7 @@ struct address_text {
 
 struct address_text address_of(const union ibv_gid *gid);
 
-/* The rest are for the worker. */
+/* For the worker. */
 struct ibv_context *device_open(const char *name);
-/* Asked for a CQ's ring, libmana makes the largest that firmware takes, up to the CQ's size. */
-struct manadv_cq device_ring_of(const struct device *device, struct ibv_cq *cq);
 
 #endif

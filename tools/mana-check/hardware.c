@@ -95,9 +95,7 @@ static void check_read_fence(struct loop *loop)
 	expect_wc(loop->b.recv_cq, 0, IBV_WC_SUCCESS);
 	expect_wc(loop->a.send_cq, 0, IBV_WC_SUCCESS);
 	expect_wc(loop->a.send_cq, TAIL, IBV_WC_SUCCESS);
-	/* What the legacy bit does is unknown, and libmana promises nothing for it. */
-	if (!loop->target.extended && !has_data(&loop->b, &loop->b, TAIL))
-		skip("the legacy fence does not wait here; wait for the READ's completion");
+	/* On a legacy QP libmana does the waiting. Other providers leave it to the adapter. */
 	expect_data(&loop->b, &loop->b, TAIL, 8);
 }
 

@@ -3,13 +3,17 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "kernel-headers/mana_abi.h"
+#include "libibverbs/cmd.h"
 #include "tools/mana-check/traffic.h"
 
 #define MIB (1UL << 20)
 #define USUAL_MEMLOCK_BYTES (8 * MIB)
 #define AMPLE_MEMLOCK_BYTES (128 * MIB)
 #define CQE_BYTES 64
+#define SMALLEST_RING 64
 #define LARGEST_RING_TRIED (1 << 18)
 
 /* The kernel exempts a process with CAP_IPC_LOCK, so only trying shows whether a limit holds. */
@@ -61,21 +65,43 @@ static int largest_ring_to_try(void)
 	return entries;
 }
 
+/* Asks the kernel itself, since the provider chooses a ring's size. Returns 0 or an errno. */
+static int try_ring(struct loop *loop, uint32_t entries)
+{
+	const struct uverbs_file kernel = { loop->context->cmd_fd, MANA_DRIVER_ID };
+	size_t bytes = roundup((size_t)entries * CQE_BYTES, getpagesize());
+	void *ring = MAKE(aligned_alloc, getpagesize(), bytes);
+	struct ib_uverbs_create_cq req = { .cqe = entries, .comp_channel = -1 };
+	struct ib_uverbs_create_cq_resp resp = { 0 };
+	struct mana_abi_cq_req driver_req = { .ring = (uintptr_t)memset(ring, 0, bytes),
+					      .flags = MANA_IB_CREATE_RNIC_CQ };
+	struct mana_abi_cq_resp driver_resp = { 0 };
+	int error =
+		uverbs_cmd(&kernel, IB_USER_VERBS_CMD_CREATE_CQ, .request = UVERBS_SPAN(req),
+			   .response = UVERBS_SPAN(resp), .driver_request = UVERBS_SPAN(driver_req),
+			   .driver_response = UVERBS_SPAN(driver_resp));
+	struct ib_uverbs_destroy_cq destroy = { .cq_handle = resp.cq_handle };
+	struct ib_uverbs_destroy_cq_resp destroyed = { 0 };
+
+	if (!error)
+		check_status("destroy CQ", uverbs_cmd(&kernel, IB_USER_VERBS_CMD_DESTROY_CQ,
+						      .request = UVERBS_SPAN(destroy),
+						      .response = UVERBS_SPAN(destroyed)));
+	free(ring);
+	return error;
+}
+
 static void check_largest_ring(struct loop *loop)
 {
-	struct ibv_device_attr attr;
-	uint32_t wanted, entries;
-	struct ibv_cq *cq;
+	int entries = SMALLEST_RING, error = 0;
 
-	TRY(ibv_query_device, loop->context, &attr);
-	wanted = MIN(largest_ring_to_try(), attr.max_cqe);
-	cq = MAKE(ibv_create_cq, loop->context, wanted, NULL, NULL, 0);
-	entries = device_ring_of(loop->target.device, cq).count;
-	TRY(ibv_destroy_cq, cq);
-	if (entries < wanted)
-		pass("a CQ's ring can have %u entries and no more; a larger CQ gets several",
+	check_status("create CQ", try_ring(loop, entries));
+	while (entries < largest_ring_to_try() && !(error = try_ring(loop, 2 * entries)))
+		entries *= 2;
+	if (error && error != ENOMEM)
+		pass("a CQ's ring can have %d entries and no more; a larger CQ gets several",
 		     entries);
-	pass("a CQ's ring can have %u entries, the most that was tried", entries);
+	pass("a CQ's ring can have %d entries, the most that was tried", entries);
 }
 
 static void check_self_connect(struct loop *loop)

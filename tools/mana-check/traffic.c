@@ -111,7 +111,7 @@ void expect_event(struct end *end)
 	ibv_ack_cq_events(cq, 1);
 }
 
-bool has_data(const struct end *end, const struct end *source, size_t offset)
+static bool has_data(const struct end *end, const struct end *source, size_t offset)
 {
 	return __atomic_load_n(&end->buffer[offset], __ATOMIC_ACQUIRE) == pattern(source, offset);
 }

@@ -30,8 +30,7 @@ void await_byte(const struct end *end, size_t offset);
 /* Time for whatever the adapter is going to do, where nothing can be waited for. */
 void pause_briefly(void);
 
-/* This byte, or this span, of the end's buffer holds the source's pattern. */
-bool has_data(const struct end *end, const struct end *source, size_t offset);
+/* This span of the end's buffer holds the source's pattern. */
 void expect_data(const struct end *end, const struct end *source, size_t offset, size_t length);
 
 /* One request from a, with its receive, completions and data all checked. */
