@@ -35,7 +35,7 @@ static struct end *connect_sender(struct end *member, bool impatient)
 	return member;
 }
 
-/* No time passes while they are sent, so nothing can take them in. Their WRs are posted again. */
+/* No time passes while they are sent, unless one meets RNR. Their WRs are posted again. */
 static void pass_burst(struct end *pool, uint64_t *next_wr, struct end *member, uint32_t count)
 {
 	post_many(member->peer, IBV_WR_SEND, 0, count);
@@ -116,6 +116,21 @@ TEST(a_late_qp_gets_more_buffers_when_it_is_busy, MODEL | NO_FAULTS)
 	}
 	assert_int_not_equal(naks_in_burst[0], 0);
 	assert_int_equal(naks_in_burst[COUNT_OF(naks_in_burst) - 1], 0);
+}
+
+TEST(a_qp_that_stays_in_rtr_makes_its_sender_wait_out_a_long_timer_only_once, MODEL | NO_FAULTS)
+{
+	struct end *pool = make_stocked_pool();
+	struct end *member = make_member(pool, (struct end_attr){ .slow_rnr = true });
+	uint64_t next_wr = 0;
+
+	member->peer = make_end(&(struct end_attr){ .send_wr = WRS });
+	member->peer->peer = member;
+	bring_up(member, IBV_QPS_RTR);
+	bring_up(member->peer, IBV_QPS_RTS);
+	pass_burst(pool, &next_wr, member, WRS);
+	pass_burst(pool, &next_wr, member, WRS);
+	assert_int_equal(counted("rnr_naks"), 1);
 }
 
 static bool count_doorbell(const struct mana_sim_doorbell *doorbell, void *count)

@@ -262,9 +262,18 @@ static void grow(struct mana_srq_member *member)
 
 void mana_srq_buffers_tend(struct mana_srq_member *member, bool busy)
 {
+	struct mana_qp *qp = &member->qp->base;
+
 	/* The program does not expect calls to its allocator from our thread. */
-	if (to_pd(member->qp->base.ibv.pd)->parent.alloc)
+	if (to_pd(qp->ibv.pd)->parent.alloc)
 		return;
+	/* A QP that only receives may stay in RTR, where a long RNR timer cannot be shortened. */
+	if (load_relaxed(&qp->state) == IBV_QPS_RTR && !member->cannot_retry &&
+	    mana_srq_rnr_timer_is_long(&qp->attr)) {
+		member->cannot_retry = true;
+		mana_srq_buffers_fit(member, member->srq->wr_bytes);
+		return;
+	}
 	if (busy)
 		grow(member);
 	free_outgrown(member);

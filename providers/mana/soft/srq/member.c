@@ -5,8 +5,6 @@
 #include "soft/srq/srq.h"
 
 #define RNR_RETRY_FOR_EVER 7
-/* 10.24 ms. A peer that retries only six times still outlasts a sleep of the context's thread. */
-#define SHORT_RNR_TIMER 20
 
 static void set_open(struct mana_srq_member *member, bool open)
 {
@@ -53,11 +51,10 @@ static void shorten_rnr_timer(struct mana_srq_member *member, struct ibv_qp_attr
 {
 	const struct ibv_qp_attr *now =
 		*mask & IBV_QP_MIN_RNR_TIMER ? attr : &member->qp->base.attr;
-	/* The codes rise with the time, but for 0, which is the longest. */
-	bool is_long = !now->min_rnr_timer || now->min_rnr_timer > SHORT_RNR_TIMER;
 
-	if (is_long && !member->cannot_retry && member->depth < member->srq->max_wr) {
-		attr->min_rnr_timer = SHORT_RNR_TIMER;
+	if (mana_srq_rnr_timer_is_long(now) && !member->cannot_retry &&
+	    member->depth < member->srq->max_wr) {
+		attr->min_rnr_timer = MANA_SRQ_SHORT_RNR_TIMER;
 		*mask |= IBV_QP_MIN_RNR_TIMER;
 	}
 }

@@ -26,6 +26,8 @@
 #define MANA_SRQ_FIRST_DEPTH 40
 /* How many it gets once it is busy. */
 #define MANA_SRQ_BUSY_DEPTH 160
+/* 10.24 ms. A peer that retries only six times still outlasts a sleep of the context's thread. */
+#define MANA_SRQ_SHORT_RNR_TIMER 20
 
 /* What a CQE said of a message. */
 struct mana_srq_message {
@@ -214,6 +216,12 @@ static inline const struct mana_srq_config *mana_srq_config(const struct mana_sr
 	return &to_soft(srq->ctx)->srq_config;
 }
 
+/* The codes rise with the time, but for 0, which is the longest. */
+static inline bool mana_srq_rnr_timer_is_long(const struct ibv_qp_attr *attr)
+{
+	return !attr->min_rnr_timer || attr->min_rnr_timer > MANA_SRQ_SHORT_RNR_TIMER;
+}
+
 /* The verbs. */
 struct ibv_srq *mana_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init_attr);
 int mana_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask);
@@ -300,7 +308,7 @@ bool mana_srq_poll_queued(struct mana_cq_source *source, struct mana_wcs *wcs);
 /* Has the context's thread serve the SRQs, for as long as one has a member. */
 void mana_srq_progress_start(struct mana_context *ctx);
 
-/* Makes @count more WRs. */
+/* Makes @count more WRs. Freeing them needs no lock. */
 int mana_srq_wrs_add(struct mana_srq *srq, uint32_t count);
 void mana_srq_wrs_free(struct mana_srq *srq);
 
@@ -318,7 +326,7 @@ void mana_srq_rings_release(struct mana_srq_member *member, uint32_t depth);
  */
 int mana_srq_buffers_fit(struct mana_srq_member *member, uint32_t wr_bytes);
 int mana_srq_buffers_fit_all(struct mana_srq *srq, uint32_t wr_bytes);
-/* Frees the buffers that are outgrown, and adds more if the member is @busy. */
+/* For a member that has been through its buffers: frees outgrown ones, and may add more. */
 void mana_srq_buffers_tend(struct mana_srq_member *member, bool busy);
 /* The most receives that it can have posted, until it is given more buffers. */
 uint32_t mana_srq_buffers_count(struct mana_srq_member *member);
