@@ -27,10 +27,14 @@
 #define ATTEMPTS 1200
 #define ATTEMPT_INTERVAL_US 100000
 
-/* Message N is N in every word. The receiver answers each with an empty one, which earns the next.
- */
+/* Message N is N in every word. The receiver answers each, so that it is never overrun. */
 static uint32_t messages[MESSAGES][MESSAGE_WORDS];
 static bool sending;
+
+enum queue {
+	SEND_QUEUE,
+	RECEIVE_QUEUE
+};
 
 /* All of this goes with the device, and is made again for each connection. */
 struct connection {
@@ -40,23 +44,24 @@ struct connection {
 	bool broken;
 };
 
-static void post(struct connection *conn, bool send, uint32_t number)
+/* Messages go one way, and empty answers the other. */
+static void post(struct connection *conn, enum queue queue, uint32_t number)
 {
-	struct ibv_sge sge;
-	int count = send == sending;
+	int sge_count = (queue == SEND_QUEUE) == sending;
+	struct ibv_sge sge = { .length = sizeof(*messages) };
 
-	if (conn->broken || (count && number >= MESSAGES))
+	if (conn->broken || (sge_count && number >= MESSAGES))
 		return;
-	sge = (struct ibv_sge){ (uintptr_t)(messages + number % MESSAGES), sizeof(*messages),
-				conn->mr->lkey };
-	conn->broken = send ? rdma_post_sendv(conn->id, NULL, &sge, count, 0) :
-			      rdma_post_recvv(conn->id, NULL, &sge, count);
+	sge.addr = sge_count ? (uintptr_t)messages[number] : 0;
+	sge.lkey = conn->mr->lkey;
+	conn->broken = queue == SEND_QUEUE ? rdma_post_sendv(conn->id, NULL, &sge, sge_count, 0) :
+					     rdma_post_recvv(conn->id, NULL, &sge, sge_count);
 }
 
-static void post_window(struct connection *conn, bool send)
+static void post_window(struct connection *conn, enum queue queue)
 {
 	for (uint32_t i = 0; i < DEPTH; i++)
-		post(conn, send, conn->next + i);
+		post(conn, queue, conn->next + i);
 }
 
 /* One handler serves both the program's own polling and the drain's. */
@@ -70,8 +75,8 @@ static void on_wc(const struct ibv_wc *wc, void *context)
 		for (int i = 0; !sending && i < MESSAGE_WORDS; i++)
 			if (be32toh(messages[conn->next][i]) != conn->next)
 				errx(EXIT_FAILURE, "message %u is wrong", conn->next);
-		post(conn, false, conn->next + DEPTH);
-		post(conn, true, conn->next + DEPTH);
+		post(conn, RECEIVE_QUEUE, conn->next + DEPTH);
+		post(conn, SEND_QUEUE, conn->next + DEPTH);
 		conn->next++;
 	}
 }
@@ -108,7 +113,7 @@ static void start_receiving(struct connection *conn)
 {
 	conn->mr = rdma_reg_msgs(conn->id, messages, sizeof(messages));
 	conn->broken = !conn->mr;
-	post_window(conn, false);
+	post_window(conn, RECEIVE_QUEUE);
 }
 
 /* The drain delivers what had arrived. After it, the device has let go of every buffer. */
@@ -168,7 +173,7 @@ static void serve(struct rdma_addrinfo *address)
 		conn.next = be32toh(conn.next);
 		start_receiving(&conn);
 		if (!conn.broken && !rdma_accept(conn.id, &reply)) {
-			post_window(&conn, true);
+			post_window(&conn, SEND_QUEUE);
 			stream(&conn);
 		}
 		close_connection(&conn);

@@ -1,28 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Takes the devices away from the kernel's clients, as unbinding the driver does, and back. */
+/* Keeps track of whether the devices are there, and brings them back when a fault says. */
 #include "presence.h"
 
-#include "cm/device.h"
 #include "sim/host/adapter/model.h"
 #include "sim/host/adapter/worker.h"
 #include "sim/host/os/config.h"
-#include "uverbs/uverbs.h"
 
 static atomic_bool removed;
 static atomic_uint removals;
 static uint64_t return_ns;
 
-void devices_remove(void)
+bool devices_note_removal(void)
 {
 	uint64_t absence_ns = nic_faults(model_nic())->restore_after_ns;
 
 	if (atomic_exchange(&removed, true))
-		return;
+		return false;
 	return_ns = absence_ns ? worker_now_ns() + absence_ns : NIC_NEVER;
 	removals++;
-	/* As in Linux, rdma_cm hears first. */
-	cm_wake();
-	uverbs_remove_device();
+	return true;
 }
 
 void devices_restore(void)

@@ -13,8 +13,8 @@ unsigned int devices_removals(void);
 /* The kernel's index of a device. One that returns has a new one, by which libraries know it. */
 uint32_t device_index(unsigned int device);
 
-/* These need the model's lock, and do nothing if it is so already. */
-void devices_remove(void);
+/* These need the model's lock, and do nothing if it is so already. The first then returns false. */
+bool devices_note_removal(void);
 void devices_restore(void);
 
 void devices_after_fork(void);

@@ -126,7 +126,7 @@ void mana_sim_remove_device(void)
 {
 	model_lock();
 	nic_remove(model_nic());
-	devices_remove();
+	model_catch_up();
 	model_unlock();
 }
 

@@ -4,6 +4,7 @@
 
 #include "next.h"
 #include "sim/host/adapter/model.h"
+#include "sim/host/kernel/cm/device.h"
 #include "sim/host/kernel/presence.h"
 #include "sim/host/kernel/resources.h"
 #include "sim/host/kernel/uverbs/uverbs.h"
@@ -24,12 +25,21 @@ static void start_afresh_in_child(void)
 		uverbs_after_fork();
 }
 
+/* As in Linux, rdma_cm hears of it first. */
+static void remove_devices(void)
+{
+	if (!devices_note_removal())
+		return;
+	cm_wake();
+	uverbs_remove_device();
+}
+
 static void start(void)
 {
 	static const struct kernel_ops kernel = {
 		.cq_event = uverbs_cq_event,
 		.qp_fatal = uverbs_qp_fatal,
-		.device_removed = devices_remove,
+		.device_removed = remove_devices,
 		.port_event = uverbs_port_event,
 		.adapter_replaced = uverbs_restart_ids,
 		.find_queue = uverbs_find_queue,
