@@ -1,5 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the cases are written with: checks, and QPs that record their completions. */
+/*
+ * What the cases are written with: checks, and QPs that record their completions.
+ *
+ * These are the mistakes that such a driver invites. A case for one has trapNN in its name.
+ *
+ *  1  A WR posted in the error state wakes nobody
+ *  2  A software wake-up is lost to a soft-IRQ poll that is just ending
+ *  3  The handler of a directly polled CQ is called
+ *  4  A user QP that is modified without udata is taken for the kernel's
+ *  5  Modifying a UC QP stops working
+ *  6  The core's drain marker is read as a UD WR
+ *  7  An unsignalled SEND forgets its fence, so unsignalled REG_MRs are never freed
+ *  8  A full array of WCs stops unsignalled WRs from retiring, and no PSN is armed
+ *  9  The armed PSN is not cut to 24 bits
+ * 10  Arming does not report a half-consumed CQE
+ * 11  A ring's head and tail drift apart
+ * 12  A failed WR's error skips the registration that it was fenced on
+ * 13  CQEs from before a reset or destroy complete new WRs
+ * 14  A reset races with polling
+ * 15  Late error work hits a QP that has been reset and reused
+ * 16  Error work outlives its QP or the module
+ * 17  The GSI QP is flushed but left running; a refused move to the error state leaves a side
+ *     unflushed
+ * 18  A WR has more SGEs than its fixed-size WQE holds
+ * 19  The raw-packet device loses an SGE too; a QP for no WRs gets no ring
+ * 20  Sizes overflow at the largest advertised values
+ * 21  A user's SGE count overflows the WQE size; a user QP has no CQs
+ * 22  A CQE lands as a poll ends, and both its event and the new arm miss it
+ * 23  Destroy, on a reclaim workqueue, waits for work on an ordinary one
+ * 24  An abandoned READ makes earlier WRs look successful; a second error CQE blames an innocent
+ *     WR
+ * 25  A long unsignalled message costs a CQE for each packet
+ * 26  One GSI error ends connection management. This one stands (see docs/kernel.md); the test
+ *     shows that nothing hangs
+ */
 #ifndef MANA_IB_TEST_H
 #define MANA_IB_TEST_H
 

@@ -66,28 +66,28 @@ enum nic_switch {
 	NIC_SWITCH_COUNT,
 };
 
-/* What drivers infer about the hardware. break=NAME makes it untrue, to test mana-check. */
+/* What drivers infer about the hardware. To test mana-check, break=NAME has the model do this. */
 enum nic_assumption {
-	NIC_LOOPBACK,
-	NIC_EARLY_PSN_ARM,
-	NIC_LATE_PSN_ARM,
-	NIC_FAR_PSN_ARM,
-	NIC_SECOND_PSN_ARM,
-	NIC_ONE_ACK_CQE,
-	NIC_LATE_CQ_ARM,
-	NIC_CQ_ROUTING,
-	NIC_READ_DATA,
-	NIC_READ_RING,
-	NIC_READ_BATCH,
-	NIC_READ_FENCE,
-	NIC_EMPTY_WRITE,
-	NIC_LARGE_MESSAGE,
-	NIC_RETRANSMIT,
-	NIC_RESET_POSITIONS,
-	NIC_ERR_STOPS_DMA,
-	NIC_ERROR_CODES,
-	NIC_USER_EXTENDED,
-	NIC_STALE_PADDING,
+	NIC_LOOPBACK,	     /* Drops what it sends to its own address. */
+	NIC_EARLY_PSN_ARM,   /* Loses an arm for a PSN beyond the next, if the SQ is idle. */
+	NIC_LATE_PSN_ARM,    /* Writes no CQE when a PSN already acknowledged is armed. */
+	NIC_FAR_PSN_ARM,     /* Takes an armed PSN 2^22 ahead for an old one. */
+	NIC_SECOND_PSN_ARM,  /* Ignores an arm while another is pending. */
+	NIC_ONE_ACK_CQE,     /* Stays armed, and so writes a CQE for every ACK. */
+	NIC_LATE_CQ_ARM,     /* Raises no event for a CQE that came before the arm. */
+	NIC_CQ_ROUTING,	     /* Writes every CQE to the receive CQ. */
+	NIC_READ_DATA,	     /* Completes a READ without its last byte. */
+	NIC_READ_RING,	     /* Refuses a requester RQ of more than 4096 bytes. */
+	NIC_READ_BATCH,	     /* Takes one scatter list from a doorbell that counts several. */
+	NIC_READ_FENCE,	     /* Ignores the caller's fence. */
+	NIC_EMPTY_WRITE,     /* Refuses an empty WRITE or READ for its key. */
+	NIC_LARGE_MESSAGE,   /* Fails a message of more than 8 MiB. */
+	NIC_RETRANSMIT,	     /* Gives up at the first RNR NAK. */
+	NIC_RESET_POSITIONS, /* Keeps ring positions across RESET. */
+	NIC_ERR_STOPS_DMA,   /* Goes on receiving in ERR. */
+	NIC_ERROR_CODES,     /* Reports every error as 0x3ff. */
+	NIC_USER_EXTENDED,   /* Fails every extended WQE; the check loopback shows it. */
+	NIC_STALE_PADDING,   /* Fails an extended WQE whose padding is not zero. */
 	NIC_ASSUMPTION_COUNT,
 };
 
