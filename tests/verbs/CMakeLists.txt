@@ -49,7 +49,7 @@ mana_sim_test(verbs-wake-ups-on-port-2 PROGRAM verbs-test SIM --ports=2 --link-d
 mana_sim_test(verbs-a-million-racing-wrs PROGRAM verbs-test ARGS one_thread_posts_and_another_polls
               ENV MANA_TEST_RACE_WRS=1000000)
 mana_sim_test(verbs-ten-million-arms PROGRAM verbs-test ARGS no_arm_is_lost_on_a_thread_domain
-              TIMEOUT 900 SERIAL ENV MANA_TEST_RACE_WRS=10000000)
+              TIER apps TIMEOUT 900 SERIAL ENV MANA_TEST_RACE_WRS=10000000)
 
 # These move gigabytes, so they run in fewer configurations.
 mana_test_program(verbs-long main.c long_rdma.c LIBS test_support)
