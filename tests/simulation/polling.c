@@ -14,19 +14,37 @@ struct watched_cq *watched_as(const struct ibv_cq *cq)
 	abort();
 }
 
+/*
+ * Completions that the adapter makes come in the order of their arrival, whatever their QP. Those
+ * of the SRQ's WRs are in order among themselves.
+ */
+static void check_overtaking(const struct watched_cq *watched, const struct ibv_wc *wc,
+			     const struct request *send)
+{
+	bool of_srq = party_number_of(wc->wr_id) == SRQ_NUMBER;
+
+	if (!send || is_ud(party_numbered(wc->qp_num)) || watched->may_reorder)
+		return;
+	FOR_EACH_PARTY(other)
+		if (other->end->recv_cq == watched->cq && uses_srq(other) == of_srq)
+			check_order(other, send);
+}
+
 static void report(const struct watched_cq *watched, const struct ibv_wc *wc)
 {
 	struct party *party = party_numbered(wc->qp_num);
+	const struct request *send;
 
 	if (party_number_of(wc->wr_id) == party->number) {
-		note_completion(party, wc);
+		send = note_completion(party, wc);
 		if (uses_srq(party->peer))
 			srq_note_send_completion(party->peer, wc);
 	} else if (uses_srq(party)) {
-		srq_note_completion(party, wc);
+		send = srq_note_completion(party, wc);
 	} else {
 		stop("WR %#" PRIx64 " has the wrong QP number", wc->wr_id);
 	}
+	check_overtaking(watched, wc, send);
 }
 
 int poll_once(struct watched_cq *watched)

@@ -387,10 +387,10 @@ const struct request *note_completion(struct party *party, const struct ibv_wc *
 	return send;
 }
 
-void note_acknowledged(struct party *party, const struct request *last)
+void note_acknowledged(struct party *party, uint32_t end)
 {
-	FOR_EACH_REQUEST(send, &party->sends, party->sends.finished)
-	send->acknowledged |= send <= last;
+	for (uint32_t index = party->sends.finished; index < end; index++)
+		party->sends.requests[index].acknowledged = true;
 }
 
 void note_drained(struct party *party)

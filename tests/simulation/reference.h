@@ -96,8 +96,8 @@ void note_post(struct party *party, struct queue *queue, uint32_t offered, uint3
 	       int error);
 /* Returns the send that has succeeded or been received, or NULL after a failure. */
 const struct request *note_completion(struct party *party, const struct ibv_wc *wc);
-/* The sends up to @last have arrived, and a working QP has had time to hear so. */
-void note_acknowledged(struct party *party, const struct request *last);
+/* The sends before index @end have arrived, and a working QP has had time to hear so. */
+void note_acknowledged(struct party *party, uint32_t end);
 /* A drain of both queues has returned 0. */
 void note_drained(struct party *party);
 void note_state(struct party *party, enum ibv_qp_state state);

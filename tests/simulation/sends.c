@@ -128,7 +128,7 @@ static unsigned int choose_data(struct party *party, struct request *send)
 		send->bytes = random_length(party->end->cap.max_inline_data);
 		return IBV_SEND_INLINE;
 	}
-	if (gathers && have(EXTENDED_WQES) && one_in(3))
+	if (gathers && one_in(3))
 		send->forwards = read_to_forward(party, send);
 	if (send->forwards) {
 		send->bytes = random_length(MIN(send->forwards->bytes, MAX_BYTES));

@@ -7,8 +7,29 @@
 /* A second, and the steps of two clocks. */
 #define LAST_WQE_WITHIN_NS (1200 * NS_PER_MS)
 
+static const struct request *last_to_arrive(const struct queue *sends)
+{
+	const struct request *last = NULL;
+
+	FOR_EACH_REQUEST(send, sends, sends->finished)
+	if (has_arrived(send))
+		last = send;
+	return last;
+}
+
+/* Now and then, waits for the ACKs of what has arrived. It does not poll for them. */
 static void prepare_to_stop(struct party *party)
 {
+	const struct request *last = last_to_arrive(&party->sends);
+
+	if (last && is_reliable(party) && !(party->hazards & LOSSY) && !one_in(4)) {
+		/* An ACK may queue behind a few windows of the responses to a long READ. */
+		pass_time((world.long_mr ? 20 : 2) * LONGEST_DELAY_US * NS_PER_US);
+		/* An adapter that answers with a NAK leaves its last packet in doubt. */
+		if (is_sound(party))
+			note_acknowledged(party,
+					  index_of(last->id) + !strstr(world.quirks, "nak-cqes"));
+	}
 	add_hazard(party, STOPPED);
 	party->in_err = true;
 }

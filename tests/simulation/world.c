@@ -42,12 +42,11 @@ __attribute__((format(printf, 2, 3))) static void append(char spec[SPEC_BYTES], 
 
 static void choose_quirks(void)
 {
-	static const char *const switches[] = { "cqe-on-err",	      "extra-error-cqes",
-						"uc-error-no-psn",    "nak-cqes",
-						"unknown-cqes",	      "junk-bits",
-						"reuse-ids",	      "legacy-fence-waits",
-						"no-zero-read-depth", "no-modify-in-rts",
-						"unordered-doorbells" };
+	static const char *const switches[] = {
+		"cqe-on-err",	      "extra-error-cqes", "uc-error-no-psn",  "nak-cqes",
+		"unknown-cqes",	      "junk-bits",	  "reuse-ids",	      "legacy-fence-waits",
+		"no-zero-read-depth", "no-modify-in-rts", "deaf-to-same-psn", "unordered-doorbells"
+	};
 	static const char *const reports[] = { "no-error-cqes", "fatal-before-cqe",
 					       "fatal-after-cqe" };
 
@@ -141,7 +140,7 @@ static void add_cqs(uint32_t connections)
 	world.polled_cq_count = 1 + random_below(MAX_POLLED_CQS);
 	while (world.cq_count < world.polled_cq_count)
 		add_cq(least_cqe, false);
-	if (!world.long_mr && one_in(5))
+	if (one_in(world.long_mr ? 2 : 5))
 		world.unpolled_sends = add_cq(least_cqe, true);
 	if (world.srq.end && one_in(4))
 		world.unpolled_receives = add_cq(least_cqe, true);
