@@ -131,12 +131,24 @@ static inline bool is_idle(struct mana_cq *cq)
 	       !(load_acquire(&cq->slow_path) & ~(MANA_CQ_MANY_RINGS | MANA_CQ_FEEDS));
 }
 
+/* On a CQ of several rings, the shortcut is for the one that poll_any() would start with. */
 static inline_never int lock_and_poll(struct mana_cq *cq, int count, struct ibv_wc *wc)
 {
+	struct mana_cq_ring *ring = NULL;
+
 	if (count <= 0)
 		return count ? -EINVAL : 0;
 	mana_lock(&cq->lock);
-	return poll_any(cq, count, wc, 0);
+	if (load_relaxed(&cq->slow_path) == MANA_CQ_MANY_RINGS)
+		ring = mana_cq_find_busy_ring(cq);
+	if (!ring || ring->for_handler ||
+	    !mana_shortcut_take(cq, ring, load_relaxed(&ring->next), wc))
+		return poll_any(cq, count, wc, 0);
+	if (count > 1)
+		return poll_any(cq, count, wc, 1);
+	end_turn_if_due(cq, ring);
+	mana_unlock(&cq->lock);
+	return 1;
 }
 
 static inline_never int fetch_and_poll(struct mana_cq *cq, int count, struct ibv_wc *wc)
@@ -163,7 +175,7 @@ int mana_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 		return lock_and_poll(cq, count, wc);
 
 	cqe = load_relaxed(&cq->first.next);
-	if (unlikely(!mana_shortcut_take(cq, cqe, wc)))
+	if (unlikely(!mana_shortcut_take(cq, &cq->first, cqe, wc)))
 		return poll_any(cq, count, wc, 0);
 	if (count > 1 && mana_cq_ring_is_new(&cq->first, load_relaxed(&cqe[1].info)))
 		return poll_any(cq, count, wc, 1);

@@ -171,7 +171,7 @@ static uint32_t psn_of_uc_send(struct mana_rc_qp *qp, const struct gdma_cqe *cqe
 }
 
 /* Returns what note_ack() does. */
-static inline uint32_t note_progress(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
+static inline_always uint32_t note_progress(struct mana_rc_qp *qp, struct gdma_cqe *cqe)
 {
 	uint32_t cqe_psn = MANA_UNARMED;
 

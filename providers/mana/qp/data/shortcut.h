@@ -40,14 +40,10 @@ static inline_always bool take_lone_ack(struct mana_rc_qp *qp, const struct gdma
 	return true;
 }
 
-/*
- * @cqe is the next CQE of the CQ's only ring. Returns false if it is not
- * for the shortcut. Needs the CQ's lock.
- */
-static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct gdma_cqe *cqe,
-					     struct ibv_wc *wc)
+/* Takes @cqe, the next of @ring, unless it is not for the shortcut. Needs the CQ's lock. */
+static inline_always bool mana_shortcut_take(struct mana_cq *cq, struct mana_cq_ring *ring,
+					     struct gdma_cqe *cqe, struct ibv_wc *wc)
 {
-	struct mana_cq_ring *ring = &cq->first;
 	uint32_t info = load_acquire(&cqe->info);
 	struct mana_rc_qp *qp;
 
