@@ -206,3 +206,35 @@ TEST(a_bad_new_size_is_refused_and_changes_nothing, 0)
 	assert_int_equal(a->recv_cq->cqe, before);
 	expect_usable(a->peer);
 }
+
+TEST(a_cq_cannot_shrink_below_what_it_holds, 0)
+{
+	struct end *a = make_pair(NULL);
+
+	complete_unread(a, 0, 10);
+	assert_int_equal(ibv_resize_cq(a->recv_cq, 9), EINVAL);
+	assert_ok(ibv_resize_cq(a->recv_cq, 10));
+	expect_successes(a->recv_cq, 0, 10);
+}
+
+TEST(the_firmwares_largest_ring_can_be_filled_to_its_last_entry, MODEL | NO_FAULTS)
+{
+	enum {
+		WRS = 2048
+	};
+	struct end_attr attr = { .recv_wr = WRS };
+	struct end *a;
+
+	stop_the_clock();
+	set_faults("max-cqe=%d", WRS);
+	attr.send_cq = attr.recv_cq = make_cq(WRS, NULL);
+	a = make_unequal_pair(&attr, &(struct end_attr){ .send_wr = WRS });
+	assert_ok(ibv_resize_cq(a->recv_cq, 2 * WRS));
+	post_many_recvs(a, 0, WRS);
+	post_many(a->peer, IBV_WR_SEND, 0, WRS);
+	expect_successes(a->peer->send_cq, 0, WRS);
+	mana_sim_advance(300 * NS_PER_MS);
+	expect_successes(a->recv_cq, 0, WRS);
+	expect_copied(a->peer, a, 0, a->attr.buffer_bytes);
+	expect_no_async_event();
+}
