@@ -108,7 +108,7 @@ static void disturb(struct party *party)
 static void send_something(struct party *party)
 {
 	expect_messages(party->peer);
-	if (one_in(12))
+	if (one_in(world.server == BEFORE_SENDS ? 5 : 12))
 		post_burst(party);
 	else
 		post_random_sends(party);

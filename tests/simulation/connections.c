@@ -59,8 +59,9 @@ static void add_party(struct party *party, struct end_attr attr)
 	attr.send_wr = 1 + random_below(one_in(4) ? 64 : 16);
 	attr.recv_wr = one_in(4) ? DEEP_RECEIVES : 1 + random_below(16);
 	attr.send_sge = 1 + random_below(one_in(3) ? MAX_SEND_SGE : 3);
+	/* A queue that can take all of the SRQ's WRs in one burst, or a few more. */
 	if (world.srq.end && one_in(2))
-		attr.send_wr = 1 + random_below(world.srq.end->cap.max_recv_wr + 8);
+		attr.send_wr = world.srq.end->cap.max_recv_wr + (one_in(4) ? random_below(8) : 0);
 	/* A queue with no room to spare for the further messages of a long WR. */
 	if (world.long_mr && one_in(2)) {
 		attr.send_wr = 8;

@@ -248,7 +248,8 @@ void post_random_sends(struct party *party)
 
 void post_burst(struct party *party)
 {
-	uint32_t left = 1 + random_below(party->end->cap.max_send_wr);
+	uint32_t depth = party->end->cap.max_send_wr;
+	uint32_t left = one_in(2) ? depth : 1 + random_below(depth);
 
 	for (; left && may_post(party, 1); left--) {
 		struct request *send = new_send(party, 0);
@@ -257,7 +258,8 @@ void post_burst(struct party *party)
 		send->opcode = IBV_WR_SEND;
 		send->bytes = random_length(longest(party));
 		encode(party, send, choose_flags(party, send, 0), &wr);
-		if (!post_sends(party, &wr, 1))
+		if (!post_sends(party, &wr, 1) || (world.server == BEFORE_SENDS &&
+						   uses_srq(party->peer) && !srq_has_a_spare_wr()))
 			return;
 	}
 }

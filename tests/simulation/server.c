@@ -48,6 +48,8 @@ void add_srq(bool ample)
 	struct end *end = own(calloc(1, sizeof(*end)));
 	struct ibv_srq_attr granted;
 
+	if (world.calm && one_in(3))
+		wanted = MAX_SRQ_WRS - random_below(MAX_SRQ_WRS / 2);
 	world.srq.end = end;
 	world.srq.peer = &world.srq;
 	world.srq.number = SRQ_NUMBER;

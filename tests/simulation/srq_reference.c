@@ -97,6 +97,11 @@ bool srq_has_wrs_for_all(void)
 	return fewest_wrs_left() >= 0;
 }
 
+bool srq_has_a_spare_wr(void)
+{
+	return fewest_wrs_left() > 0;
+}
+
 /* The largest message that needs no more than a WR that is large enough. */
 static uint32_t sure_to_fit(const struct party *member)
 {

@@ -21,6 +21,7 @@ void srq_note_bystanders(void);
 bool srq_is_full(void);
 /* Whether it is sure to have a WR for every message that has been posted. */
 bool srq_has_wrs_for_all(void);
+bool srq_has_a_spare_wr(void);
 
 void srq_note_post(uint32_t offered, uint32_t taken, int error);
 /* The MR of every WR that is now in the SRQ is gone. */
