@@ -21,7 +21,8 @@ measure_fn profile_growth;
 measure_fn measure_heap, count_commands;
 measure_fn time_rounds, time_fence;
 /* The row "ud.N" passes bursts of N messages. Its time comes with that of bare UDP, as "udp.N". */
-measure_fn time_datagrams, profile_datagrams;
+measure_fn time_datagrams;
+measure_fn profile_datagrams;
 
 /* So far, by all threads of the provider. */
 extern atomic_uint fences_executed;

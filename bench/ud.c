@@ -23,7 +23,7 @@
 #define SLICE_MESSAGES 128
 #define PATIENCE_NS (60000ULL * NS_PER_MS)
 #define QUIET_NS (100ULL * NS_PER_MS)
-#define IDLE_POLLS 1000
+#define QUIET_POLLS 1000
 
 struct message {
 	struct ibv_grh grh;
@@ -142,7 +142,7 @@ static void await_completions(struct ibv_cq *cq, int count)
 }
 
 /* Each send has a call of its own, and the last is signalled. */
-static void by_ud(struct link *link, const struct end *from, const struct end *to)
+static void send_burst(struct link *link, const struct end *from, const struct end *to)
 {
 	struct ibv_sge sge = { (uintptr_t)link->out.payload, sizeof(link->out.payload),
 			       link->mr->lkey };
@@ -158,6 +158,11 @@ static void by_ud(struct link *link, const struct end *from, const struct end *t
 		must(ibv_post_send(from->qp, &wr, &bad));
 	}
 	await_completions(from->qp->send_cq, 1);
+}
+
+static void by_ud(struct link *link, const struct end *from, const struct end *to)
+{
+	send_burst(link, from, to);
 	await_completions(to->qp->recv_cq, (int)link->burst);
 	for (unsigned int i = 0; i < link->burst; i++)
 		post_receive(link, to);
@@ -176,10 +181,10 @@ static void by_udp(struct link *link, const struct end *from, const struct end *
 			err(1, "recv");
 }
 
-/* Returns how many messages it has passed. */
-static unsigned int run_slice(struct link *link, transport *carry)
+static double ns_per_message(struct link *link, transport *carry)
 {
 	unsigned int bursts = SLICE_MESSAGES / link->burst;
+	uint64_t start = now_ns();
 
 	for (unsigned int i = 0; i < bursts; i++) {
 		link->out.payload[0] = ++link->out.payload[PAYLOAD_WORDS - 1];
@@ -187,15 +192,7 @@ static unsigned int run_slice(struct link *link, transport *carry)
 		if (memcmp(link->in.payload, link->out.payload, sizeof(link->in.payload)))
 			errx(1, "a datagram's payload is wrong");
 	}
-	return bursts * link->burst;
-}
-
-static double ns_per_message(struct link *link, transport *carry)
-{
-	uint64_t start = now_ns();
-	unsigned int messages = run_slice(link, carry);
-
-	return (double)(now_ns() - start) / messages;
+	return (double)(now_ns() - start) / (bursts * link->burst);
 }
 
 static unsigned int burst_of(const char *row)
@@ -246,28 +243,26 @@ static void poll_in_vain(const struct end *end)
 		errx(1, "the CQ of a quiet UD QP is not empty");
 }
 
-/* The row "ud.idle" has empty polls of a QP that has gone quiet. */
+/* The row "ud.idle" has empty polls of a QP that has gone quiet, and any other has sends. */
 void profile_datagrams(struct ibv_pd *pd, const char *row)
 {
-	bool idle = !strcmp(row, "ud.idle");
-	unsigned int units = IDLE_POLLS;
 	struct link link;
 
-	link_open(&link, pd, idle ? 1 : burst_of(row));
-	run_slice(&link, by_ud);
+	link_open(&link, pd, 1);
+	by_ud(&link, &link.ends[1], &link.ends[0]);
 	/* Both by the clock and by the count of polls, the QP has then been quiet for long. */
-	for (uint64_t polls = 0, end = now_ns() + QUIET_NS;
-	     idle && (polls < IDLE_POLLS || now_ns() < end); polls++)
+	for (uint64_t polls = 0, end = now_ns() + QUIET_NS; polls < QUIET_POLLS || now_ns() < end;
+	     polls++)
 		poll_in_vain(&link.ends[0]);
 
 	start_profile();
 	CALLGRIND_TOGGLE_COLLECT;
-	if (idle)
-		for (int i = 0; i < IDLE_POLLS; i++)
+	for (int i = 0; i < MAX_BURST; i++)
+		if (!strcmp(row, "ud.idle"))
 			poll_in_vain(&link.ends[0]);
-	else
-		units = run_slice(&link, by_ud);
+		else
+			send_burst(&link, &link.ends[0], &link.ends[1]);
 	CALLGRIND_TOGGLE_COLLECT;
-	dump_profile(row, units);
+	dump_profile(row, MAX_BURST);
 	link_close(&link);
 }

@@ -14,14 +14,14 @@ LEGACY_ONLY = (Side.LEGACY,)
 BEATS_UPSTREAM = {M.FENCES: 1, M.INSTRUCTIONS: 3 / 5}
 
 ROUNDS = [
-    Line("write", "A signalled WRITE, and its poll"),
-    Line("send", "A signalled SEND, and its poll"),
-    Line("read", "A READ"),
-    Line("write.32list", "32 WRITEs in a list, the last signalled"),
-    Line("read.32list", "32 READs in a list"),
-    Line("answer", "Take a message, repost, and answer"),
-    Line("answer.srq.512wr", "The same through an SRQ, as MPI does"),
-    Line("recv.srq.512wr", "One message of a stream into an SRQ"),
+    Line("write", "A signalled WRITE, and its poll", {M.FENCES: 1}),
+    Line("send", "A signalled SEND, and its poll", {M.FENCES: 1}),
+    Line("read", "A READ", {M.FENCES: 2}),
+    Line("write.32list", "32 WRITEs in a list, the last signalled", {M.FENCES: 1, M.CQES: 1}),
+    Line("read.32list", "32 READs in a list", {M.FENCES: 2}),
+    Line("answer", "Take a message, repost, and answer", {M.FENCES: 2}),
+    Line("answer.srq.512wr", "The same through an SRQ, as MPI does", {M.FENCES: 1.25}),
+    Line("recv.srq.512wr", "One message of a stream into an SRQ", {M.FENCES: 0.25}),
 ]
 CALLS = [
     Line("write", "One WRITE"),
@@ -36,6 +36,7 @@ CALLS = [
     Line("recv.srq.512wr", "... through an SRQ"),
     Line("recv.16list", "Receives in lists of 16", per=16),
     Line("empty", "An empty poll"),
+    Line("empty.1000qp.1024cqe.512wr.capped", "... with 1,000 QPs on the CQ"),
 ]
 CROWDED_WRITE = "write.1000qp.1024cqe"
 GROWTH = {
@@ -95,10 +96,11 @@ TABLES = [
             Column("Ours", M.PROGRAM_FENCES, ours_alone),
         ],
         [
-            Line(command, f"`{command}`")
-            for command in ("ib_write_lat", "ib_read_bw -l 32", "ucx_perftest -t tag_lat")
+            Line("ib_write_lat", "`ib_write_lat`"),
+            Line("ib_read_bw -l 32", "`ib_read_bw -l 32`"),
+            Line("ucx_perftest -t tag_lat", "`ucx_perftest -t tag_lat`", {M.PROGRAM_FENCES: 1.5}),
         ],
-        {M.PROGRAM_FENCES: 1.1},
+        {M.PROGRAM_FENCES: 3 / 4},
         LEGACY_ONLY,
     ),
     Table(
@@ -111,7 +113,7 @@ TABLES = [
             Column("Priced ns", M.PRICED_NS),
         ],
         [Line(CROWDED_WRITE, "One WRITE, with 1,000 QPs")],
-        BEATS_UPSTREAM | {M.MISSES: 1},
+        BEATS_UPSTREAM | {M.MISSES: 0.8},
     ),
     Table(
         "scale",
@@ -137,7 +139,7 @@ TABLES = [
         "Upstream / ours, for a QP",
         [Column("Bytes beyond its rings", M.HEAP_BYTES)],
         [Line(f"write.{depth}wr", f"Queues of {depth:,} WRs") for depth in (16, 1024)],
-        {M.HEAP_BYTES: 3 / 5},
+        {M.HEAP_BYTES: 1},
     ),
     Table(
         "commands",
@@ -170,8 +172,8 @@ TABLES = [
         "On a UD QP",
         [Column("System calls", M.SYSTEM_CALLS, ours_alone)],
         [
-            # This shows that calls are seen at all. Under valgrind, reading the clock is one.
-            Line("ud.1", "A message, sent and received"),
+            # This shows that calls are seen at all.
+            Line("ud.send", "A send, and its poll"),
             Line("ud.idle", "An empty poll, once the QP is quiet", {M.SYSTEM_CALLS: 0}),
         ],
         formats=LEGACY_ONLY,
