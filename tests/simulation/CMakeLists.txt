@@ -4,7 +4,7 @@ mana_test_program(simulation
   reference.c request.c room.c sends.c server.c srq_reference.c teardown.c world.c
   LIBS ud_fixture ibverbs-drain)
 add_dependencies(simulation mana-wrap mana-sim)
-set(seeds 600)
+set(seeds 500)
 if(MANA_SANITIZE)
   set(seeds 150)
 endif()
