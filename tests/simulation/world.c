@@ -2,9 +2,12 @@
 /* Draws the settings, faults and CQs of a run from its seed. */
 #include "tests/simulation/world.h"
 
+#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define FEW_CONNECTIONS 3
 /* One long WR costs as much as several runs. */
@@ -98,21 +101,34 @@ static unsigned int choose_faults(char spec[SPEC_BYTES], bool has_long_wrs)
 	return hazards;
 }
 
+/* The model does not enforce the real limit, but the provider's budget follows it. */
+static void lower_memlock(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+	struct rlimit memlock;
+
+	assert_ok(getrlimit(RLIMIT_MEMLOCK, &memlock));
+	memlock.rlim_cur = MIN(SCARCE_MEMLOCK_BYTES, memlock.rlim_max);
+	assert_ok(setrlimit(RLIMIT_MEMLOCK, &memlock));
+	/* Root would be exempt, and a seed must mean the same to every user. */
+	assert_ok(syscall(SYS_capget, &header, sets));
+	sets->effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+	assert_ok(syscall(SYS_capset, &header, sets));
+}
+
 /* Returns whether nothing limits the memory that the provider may use for an SRQ. */
 static bool choose_srq_memory(void)
 {
 	static const char *const depths[] = { NULL, NULL, NULL, "1", "3" };
 	const char *depth = world.calm ? NULL : depths[random_below(COUNT_OF(depths))];
 	bool scarce = !world.calm && one_in(4);
-	struct rlimit memlock;
 
 	set_variable("MANA_SRQ_DEPTH", depth);
 	set_variable("MANA_SRQ_MIN_BYTES", one_in(2) ? NULL : "64");
-	/* The model does not enforce the real limit, but the provider's budget follows it. */
-	assert_ok(getrlimit(RLIMIT_MEMLOCK, &memlock));
-	memlock.rlim_cur = MIN(SCARCE_MEMLOCK_BYTES, memlock.rlim_max);
-	assert_ok(setrlimit(RLIMIT_MEMLOCK, &memlock));
-	if (!scarce)
+	if (scarce)
+		lower_memlock();
+	else
 		mana_sim_set_memlock(UINT64_MAX);
 	return !depth && !scarce;
 }
