@@ -20,7 +20,7 @@
 # Our libmana.so.1 must not be offered to packages that want rdma-core's, and the simulator's files
 # are private. Our own packages ask for the provider by name.
 %global __provides_exclude_from ^%{_libdir}/(libmana|mana-sim)/
-%global __requires_exclude ^libmana[.]so
+%global __requires_exclude ^libmana(-sim-host)?[.]so
 
 Name:           libmana
 Version:        0.3.0
