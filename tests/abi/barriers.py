@@ -38,7 +38,8 @@ VERBS = [
     Verb("mana_post_send", "ibv_send_wr", [Barrier.WRITE, Barrier.FLUSH], posts=True),
     Verb("wr_complete", None, [Barrier.WRITE, Barrier.FLUSH], posts=True),
     Verb("mana_post_recv", "ibv_recv_wr", [Barrier.FLUSH], posts=True),
-    Verb("mana_poll_cq", "ibv_wc", [Barrier.READ, Barrier.WRITE, Barrier.FLUSH]),
+    Verb("mana_poll_cq", "ibv_wc", [Barrier.READ, Barrier.WRITE]),
+    Verb("mana_sq_try_rearm", None, [Barrier.FLUSH]),
     Verb("mana_req_notify_cq", None, [Barrier.READ, Barrier.FLUSH]),
 ]
 
@@ -52,7 +53,7 @@ def barriers_in(function: Function) -> set[Barrier]:
     )
     patterns = {
         Barrier.READ: "R",
-        Barrier.WRITE: "W(?!sF)",
+        Barrier.WRITE: "W(?!s(Ws)?F)",  # Not a doorbell's own; two may share a flush.
         Barrier.FLUSH: "F",
         Barrier.UNORDERED_DOORBELL: "(?<!Ws)F",
     }

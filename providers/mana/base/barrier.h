@@ -7,7 +7,7 @@
  * dma_write_barrier():  stores to DMA memory before it, then those after it.
  * mmio_start_barrier(): stores to DMA memory before it, then the doorbell after it. On x86 that is
  *                       true of processors, but promised only by a locked instruction.
- * mmio_full_barrier():  the same, with that instruction.
+ * mmio_full_barrier():  that instruction, which goes before the start barrier.
  * mmio_flush_barrier(): pushes the doorbell before it out of the write-combining buffer, so that it
  *                       neither lingers nor is overtaken by the next lock holder's.
  */
@@ -37,7 +37,7 @@
 #define dma_read_barrier() __asm__ volatile("dmb oshld" ::: "memory")
 #define dma_write_barrier() __asm__ volatile("dmb oshst" ::: "memory")
 #define mmio_start_barrier() __asm__ volatile("dmb oshst" ::: "memory")
-#define mmio_full_barrier() mmio_start_barrier()
+#define mmio_full_barrier() compiler_barrier()
 #define mmio_flush_barrier() __asm__ volatile("dsb st" ::: "memory")
 #define cpu_relax() __asm__ volatile("yield")
 #define prefetch_for_write(address) __builtin_prefetch(address, 1)

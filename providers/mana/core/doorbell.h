@@ -21,8 +21,10 @@
 #define mmio_flush mmio_flush_barrier
 #endif
 
+/* Any WQEs that it announces are written before it. */
 static inline void mana_doorbell_store(char *page, enum gdma_doorbell which, uint64_t word)
 {
+	mmio_start_barrier();
 	mmio_write64(page + which, word);
 }
 
@@ -31,10 +33,9 @@ static inline void mana_doorbell_flush(void)
 	mmio_flush();
 }
 
-/* Rings one doorbell by itself. Any WQEs that it announces are written before it. */
+/* Rings one doorbell by itself. */
 static inline void mana_doorbell(char *page, enum gdma_doorbell which, uint64_t word)
 {
-	mmio_start_barrier();
 	mana_doorbell_store(page, which, word);
 	mana_doorbell_flush();
 }

@@ -55,7 +55,6 @@ static inline void mana_sq_ring_sq(struct mana_sq *sq, const struct mana_sq_curs
 	uint64_t word = gdma_doorbell_word(sq->ring.id, 0, end->position);
 
 	sq->rung_position = end->position;
-	mmio_start_barrier();
 	mana_doorbell_store(sq->doorbells, GDMA_DB_SEND, word);
 	mana_sq_store_arm(sq, arm);
 	mana_doorbell_flush();
