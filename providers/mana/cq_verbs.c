@@ -5,6 +5,7 @@
 #include "core/memlock.h"
 #include "qp/data/data.h"
 #include "soft/ud/ud.h"
+#include "soft/waker.h"
 
 #define SUPPORTED_WC_FLAGS IBV_WC_STANDARD_FLAGS
 

@@ -12,6 +12,7 @@
 #include "soft/context.h"
 #include "soft/srq/srq.h"
 #include "soft/ud/ud.h"
+#include "soft/waker.h"
 
 static int check_limit(struct ibv_context *ibv, const char *name, uint32_t value, uint32_t limit)
 {

@@ -28,7 +28,7 @@ int mana_cq_set_size(struct mana_cq *cq, int cqe);
 
 /*
  * Gives @handler an empty ring of @wanted entries, which is a power of two. If memory or the
- * firmware refuses that, it has room for at @least so many. The handler keeps ring->reserved itself.
+ * firmware refuses that, it has room for at @least so many. The handler keeps ring->reserved.
  */
 int mana_cq_handler_ring(struct mana_cq *cq, struct mana_cq_handler *handler, uint32_t wanted,
 			 uint32_t least, struct mana_cq_ring **found);

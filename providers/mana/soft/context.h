@@ -4,8 +4,8 @@
 #define MANA_SOFT_CONTEXT_H
 
 #include "core/context.h"
+#include "cq/cq.h"
 #include "soft/ud/context.h"
-#include "soft/waker.h"
 
 /* What the MANA_SRQ_* variables say. The first two are 0 if they are not set. */
 struct mana_srq_config {
@@ -22,6 +22,22 @@ struct mana_srqs {
 	uint32_t period_ms;
 };
 
+/* What a context's wakers share. Under the control lock. */
+struct mana_wakers {
+	struct ibv_pd *pd;
+	uint32_t count;
+	/* Those that have QPs, with the least recently used first. */
+	TAILQ_HEAD(, mana_waker) with_qps;
+	uint32_t with_qps_count;
+	bool need_two_qps; /* A QP connected to itself has failed. */
+
+	uint32_t owed_count; /* CQs whose event has yet to be raised. */
+	uint64_t failures;
+	uint64_t retry_due_ms;
+	uint32_t retry_delay_ms;
+	bool failure_reported;
+};
+
 struct mana_soft_context {
 	struct mana_context core;
 	struct mana_srq_config srq_config;
@@ -34,6 +50,14 @@ static inline struct mana_soft_context *to_soft(struct mana_context *ctx)
 {
 	return container_of(ctx, struct mana_soft_context, core);
 }
+
+/* What a CQ holds for its wake-ups. Under the control lock. */
+struct mana_cq_waking {
+	struct mana_waker *waker; /* Made on first use. */
+	uint8_t port;		  /* The latest port and address that one of its QPs was given. */
+	uint8_t gid_index;
+	bool owed;
+};
 
 struct mana_soft_cq {
 	struct mana_cq core;
