@@ -95,7 +95,14 @@ static struct {
 	uint32_t received[CLIENTS];
 } server;
 
-static void start_server(void)
+static void arm_limit(uint32_t limit)
+{
+	assert_ok(ibv_modify_srq(server.pool->attr.srq,
+				 &(struct ibv_srq_attr){ .srq_limit = limit }, IBV_SRQ_LIMIT));
+}
+
+/* The limit is armed before any traffic: an SRQ that is already empty raises no event. */
+static void start_server(uint32_t limit)
 {
 	struct end_attr attr;
 
@@ -107,6 +114,7 @@ static void start_server(void)
 		*member = make_unequal_pair(&attr, NULL);
 	server.pool = server.members[0];
 	post_many_recvs(server.pool, 0, RACE_WRS);
+	arm_limit(limit);
 	FOR_EACH(member, server.members)
 		send_to(*member, 0, RACE_WRS);
 }
@@ -142,7 +150,7 @@ static bool drain_step(int batch, bool by_marker)
 /* InfiniBand's teardown: after the event, poll until the CQ is empty or a marker WR is flushed. */
 static void tear_down(int batch, bool by_marker)
 {
-	start_server();
+	start_server(0);
 	for (int i = CLIENTS - 1; i >= 0; i--) {
 		move(server.members[i], IBV_QPS_ERR);
 		expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, server.members[i]->qp);
@@ -171,21 +179,16 @@ TEST(nor_does_one_that_polls_until_its_marker_is_flushed, MODEL)
 
 TEST(a_server_that_refills_on_the_limit_event_gets_every_message, MODEL)
 {
-	struct ibv_srq_attr attr = { .srq_limit = 2 };
-	struct ibv_srq *srq;
-
-	start_server();
-	srq = server.pool->attr.srq;
-	assert_ok(ibv_modify_srq(srq, &attr, IBV_SRQ_LIMIT));
+	start_server(2);
 	for (int round = 0; round < CLIENTS; round++) {
-		expect_async_event(IBV_EVENT_SRQ_LIMIT_REACHED, srq);
+		expect_async_event(IBV_EVENT_SRQ_LIMIT_REACHED, server.pool->attr.srq);
 		for (uint64_t id = 0; id < RACE_WRS; id++) {
 			struct ibv_wc wc = expect_success(server.pool->recv_cq, id);
 
 			count_message(&wc);
 		}
 		post_many_recvs(server.pool, 0, RACE_WRS);
-		assert_ok(ibv_modify_srq(srq, &attr, IBV_SRQ_LIMIT));
+		arm_limit(2);
 	}
 	expect_no_async_event();
 	FOR_EACH(received, server.received)
