@@ -5,7 +5,7 @@
  *
  *	--small          sends no message above 256 KiB, for hosts with little lockable memory
  *	--no-rput        leaves out MPI_Rput and the other operations that need UCX's weak fence
- *	--no-atomics     leaves out the last MPI_Fetch_and_op, which hangs over libfabric's ofi_rxd
+ *	--no-atomics     leaves out the last MPI_Fetch_and_op, on which ofi_rxd hangs, over UDP too
  *	--no-any-source  avoids MPI_ANY_SOURCE, on which MPICH 5 over UCX hangs on any network
  */
 #include <mpi.h>
