@@ -389,6 +389,10 @@ const struct request *note_completion(struct party *party, const struct ibv_wc *
 
 void note_acknowledged(struct party *party, uint32_t end)
 {
+	/* An invalidation has no packet, so only the ACK of a later WR vouches for it. */
+	while (end > party->sends.finished &&
+	       party->sends.requests[end - 1].opcode == IBV_WR_LOCAL_INV)
+		end--;
 	for (uint32_t index = party->sends.finished; index < end; index++)
 		party->sends.requests[index].acknowledged = true;
 }
